@@ -1,0 +1,199 @@
+//! Binds positional and keyword arguments to a typed struct, by Python's rules.
+
+use serde::{Deserialize, Serialize};
+
+use super::FromValue;
+use crate::error::{Error, Result};
+use crate::value::{Map, Value};
+
+/// The arguments of one call, before binding.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Args {
+    pub positional: Vec<Value>,
+    pub keywords: Map,
+}
+
+/// Builds [`Args`]: `args![path, 3; "follow_symlinks" => false]`.
+#[macro_export]
+macro_rules! args {
+    ($($item:expr),* $(; $($key:expr => $value:expr),* $(,)?)?) => {
+        $crate::function::Args {
+            positional: vec![$($item.into()),*],
+            keywords: $crate::map! { $($($key => $value),*)? },
+        }
+    };
+}
+
+/// Declares a function's parameters as a struct, in positional order.
+///
+/// A field is required unless it is an `Option` or has `= default`; a null counts as not given. A field of
+/// type [`Rest`] or [`Keywords`] is Python's `*args` or `**kwargs`. `r#type` is the parameter `type`.
+#[macro_export]
+macro_rules! arguments {
+    ($(
+        $(#[$meta:meta])*
+        $visible:vis struct $name:ident {
+            $($(#[doc = $doc:literal])* $field:ident: $type:ty $(= $default:expr)?),* $(,)?
+        }
+    )*) => {$(
+        $(#[$meta])*
+        $visible struct $name {
+            $($(#[doc = $doc])* $visible $field: $type,)*
+        }
+
+        impl $crate::function::Arguments for $name {
+            const PARAMETERS: &[$crate::function::ParameterInfo] = &[$(
+                $crate::function::ParameterInfo::new::<$type>(
+                    stringify!($field),
+                    concat!($(stringify!($default))?),
+                    concat!($($doc),*),
+                )
+            ),*];
+
+            fn bind(binder: &mut $crate::function::Binder) -> $crate::error::Result<Self> {
+                Ok(Self { $($field: $crate::arguments!(@take binder, $type $(, $default)?),)* })
+            }
+        }
+    )*};
+    (@take $binder:ident, $type:ty) => {
+        <$type as $crate::function::Parameter>::take($binder)?
+    };
+    (@take $binder:ident, $type:ty, $default:expr) => {
+        match <Option<$type> as $crate::function::Parameter>::take($binder)? {
+            Some(given) => given,
+            None => $crate::arguments!(@default $default),
+        }
+    };
+    (@default $default:expr) => {
+        $crate::function::FromValue::from_value($crate::value::Value::from($default))?
+    };
+}
+
+/// A struct that [`arguments!`] declared.
+pub trait Arguments: Sized {
+    const PARAMETERS: &[ParameterInfo];
+
+    fn bind(binder: &mut Binder) -> Result<Self>;
+}
+
+/// One parameter, for binding, `sys.doc` and `check`.
+#[derive(Debug)]
+pub struct ParameterInfo {
+    field: &'static str,
+    /// `*` or `**` for a parameter that collects.
+    pub stars: &'static str,
+    /// The default as it is written in the source, or nothing.
+    pub default: &'static str,
+    pub required: bool,
+    pub doc: &'static str,
+}
+
+impl ParameterInfo {
+    pub const fn new<T: Parameter>(field: &'static str, default: &'static str, doc: &'static str) -> Self {
+        Self { field, stars: T::STARS, default, required: T::REQUIRED && default.is_empty(), doc }
+    }
+
+    pub fn name(&self) -> &'static str {
+        self.field.trim_start_matches("r#")
+    }
+}
+
+/// Hands out the arguments of a call, one parameter after another.
+pub struct Binder {
+    parameters: &'static [ParameterInfo],
+    next: usize,
+    positional: std::vec::IntoIter<Value>,
+    keywords: Map,
+}
+
+impl Binder {
+    pub(super) fn new(parameters: &'static [ParameterInfo], args: Args) -> Self {
+        Self { parameters, next: 0, positional: args.positional.into_iter(), keywords: args.keywords }
+    }
+
+    pub(super) fn finish(&self) -> Result<()> {
+        match self.positional.len() {
+            0 => Ok(()),
+            spare => Err(Error::usage(format!("{spare} positional argument(s) too many"))),
+        }
+    }
+
+    fn advance(&mut self) -> &'static str {
+        self.next += 1;
+        self.parameters[self.next - 1].name()
+    }
+
+    fn next_value(&mut self) -> Result<(&'static str, Option<Value>)> {
+        let name = self.advance();
+        match (self.positional.next(), self.keywords.get(name)) {
+            (Some(_), Some(_)) => Err(Error::usage(format!("the argument '{name}' is given twice"))),
+            (by_place, by_name) => Ok((name, by_place.or_else(|| by_name.cloned()))),
+        }
+    }
+}
+
+/// A type that a field of an argument struct can have.
+pub trait Parameter: Sized {
+    const STARS: &'static str = "";
+    const REQUIRED: bool = false;
+
+    fn take(binder: &mut Binder) -> Result<Self>;
+}
+
+fn convert<T: FromValue>(name: &str, value: Value) -> Result<T> {
+    T::from_value(value).map_err(|error| Error::usage(format!("argument '{name}': {}", error.message)))
+}
+
+impl<T: FromValue> Parameter for T {
+    const REQUIRED: bool = true;
+
+    fn take(binder: &mut Binder) -> Result<Self> {
+        match binder.next_value()? {
+            (name, Some(value)) => convert(name, value),
+            (name, None) => Err(Error::usage(format!("the argument '{name}' is missing"))),
+        }
+    }
+}
+
+impl<T: FromValue> Parameter for Option<T> {
+    fn take(binder: &mut Binder) -> Result<Self> {
+        let (name, value) = binder.next_value()?;
+        value.filter(|value| !value.is_null()).map(|value| convert(name, value)).transpose()
+    }
+}
+
+/// The positional arguments that no earlier parameter took.
+pub struct Rest(pub Vec<Value>);
+
+impl Parameter for Rest {
+    const STARS: &'static str = "*";
+
+    fn take(binder: &mut Binder) -> Result<Self> {
+        binder.advance();
+        Ok(Self(binder.positional.by_ref().collect()))
+    }
+}
+
+/// The keyword arguments that name no other parameter.
+pub struct Keywords(pub Map);
+
+impl Parameter for Keywords {
+    const STARS: &'static str = "**";
+
+    fn take(binder: &mut Binder) -> Result<Self> {
+        binder.advance();
+        let named = |key: &Value| binder.parameters.iter().any(|it| it.stars.is_empty() && key == it.name());
+        Ok(Self(binder.keywords.iter().filter(|(key, _)| !named(key)).collect()))
+    }
+}
+
+/// The arguments of a function that takes none.
+pub struct NoArgs;
+
+impl Arguments for NoArgs {
+    const PARAMETERS: &[ParameterInfo] = &[];
+
+    fn bind(_: &mut Binder) -> Result<Self> {
+        Ok(Self)
+    }
+}

@@ -1,0 +1,172 @@
+//! The context that a function receives as its first argument: all that it may know and ask for.
+
+use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Args, Effect, Kind, StateResult};
+use crate::config::Opts;
+use crate::error::Result;
+use crate::grains::Grains;
+use crate::value::{Map, Value};
+
+/// The variables that commands start with.
+pub type Environment = BTreeMap<OsString, OsString>;
+
+/// A function to run as a job of its own.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub kind: Kind,
+    pub function: String,
+    pub args: Args,
+}
+
+/// How a job ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Returned {
+    pub jid: String,
+    /// An error if the function raised one, or if its worker crashed or was stopped.
+    pub value: Result<Value>,
+    /// Salt's `retcode`: 1 for a tree that does not compile, 2 for a failed state, 5 for a bad pillar.
+    pub retcode: i32,
+}
+
+/// The worker's side of a [`Cx`]. Functions reach the loader and the supervisor only through this.
+pub trait Runtime: Send + Sync {
+    fn opts(&self) -> &Opts;
+    fn grains(&self, cx: &Cx) -> Result<Grains>;
+    fn pillar(&self, cx: &Cx) -> Result<Map>;
+    fn environment(&self) -> Arc<Environment>;
+
+    fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value>;
+    fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult>;
+    fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool;
+    /// The name and doc string of every function of a kind.
+    fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
+
+    /// Applies an effect here at once, and in the rest of the run when this job ends.
+    fn apply(&self, effect: Effect);
+    /// The accumulators of a managed file, by name.
+    fn accumulated(&self, path: &str) -> Map;
+    /// The results of the run so far, by tag: Salt's `__running__`.
+    fn running(&self) -> Result<Map>;
+    /// Runs each call in a worker of its own, all at once, and waits for them.
+    fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>>;
+    /// Sets the exit status of `saltern call`, as `__context__['retcode']` does in Salt.
+    fn set_retcode(&self, retcode: i32);
+    /// Shows text to the user now: a runner's print.
+    fn print(&self, text: &str);
+    /// Shows a piece of a command's output now. Commands call it only under `--stream`.
+    fn stream(&self, bytes: &[u8]);
+
+    fn acquire(&self, name: &str) -> Result<Value>;
+    fn release(&self, name: &str, value: Value);
+    fn memo(&self, key: TypeId, make: fn() -> Arc<dyn Any + Send + Sync>) -> Arc<dyn Any + Send + Sync>;
+}
+
+/// What differs from one call to the next within a run.
+#[derive(Clone, Default)]
+pub struct Frame {
+    /// Change nothing; report what would change.
+    pub test: bool,
+    /// The environment of the running state or the rendering file; see [`Cx::saltenv`].
+    pub saltenv: Option<String>,
+    /// The running state's low chunk: its arguments, requisites, `__id__` and `__sls__`.
+    pub low: Option<Map>,
+    /// The mask for new files and for commands. The worker's own is never changed.
+    pub umask: Option<u32>,
+    /// Stands in for the run's pillar, as it must while the pillar itself is rendered.
+    pub pillar: Option<Map>,
+    /// Stands in for the run's grains, as it must while custom grains are worked out.
+    pub grains: Option<Grains>,
+    /// The user called this function directly, so its value goes to the screen.
+    pub direct: bool,
+}
+
+/// Cheap to clone, and usable from any thread.
+#[derive(Clone)]
+pub struct Cx {
+    pub runtime: Arc<dyn Runtime>,
+    pub frame: Frame,
+}
+
+impl Cx {
+    /// The same context with another frame: `cx.with(|frame| frame.test = true)`.
+    pub fn with(&self, change: impl FnOnce(&mut Frame)) -> Self {
+        let mut changed = self.clone();
+        changed.frame.direct = false;
+        change(&mut changed.frame);
+        changed
+    }
+
+    pub fn opts(&self) -> &Opts {
+        self.runtime.opts()
+    }
+
+    pub fn test(&self) -> bool {
+        self.frame.test
+    }
+
+    /// Where `salt://` is looked up.
+    pub fn saltenv(&self) -> &str {
+        self.frame.saltenv.as_deref().or_else(|| self.opts().text("saltenv")).unwrap_or("base")
+    }
+
+    pub fn grains(&self) -> Result<Grains> {
+        self.frame.grains.clone().map_or_else(|| self.runtime.grains(self), Ok)
+    }
+
+    /// One top-level grain, or null.
+    pub fn grain(&self, key: &str) -> Result<Value> {
+        Ok(self.grains()?.get(key).unwrap_or_default())
+    }
+
+    pub fn pillar(&self) -> Result<Map> {
+        self.frame.pillar.clone().map_or_else(|| self.runtime.pillar(self), Ok)
+    }
+
+    /// Calls an execution function by name, so that a user's override of it is honoured.
+    pub fn call(&self, function: &str, args: Args) -> Result<Value> {
+        self.runtime.call(&self.with(|_| ()), Kind::Execution, function, args)
+    }
+
+    /// Calls a state function by name, without conditions or requisites.
+    pub fn call_state(&self, function: &str, keywords: Map) -> Result<StateResult> {
+        self.runtime.call_state(self, function, keywords)
+    }
+
+    /// Whether there is such an execution function.
+    pub fn has(&self, function: &str) -> bool {
+        self.runtime.has(self, Kind::Execution, function)
+    }
+
+    /// Waits for a lock that all workers share. It is freed when the guard drops or the job dies, and a job
+    /// may take one that it holds already.
+    pub fn lock(&self, name: &str) -> Result<Lock<'_>> {
+        Ok(Lock { value: self.runtime.acquire(name)?, name: name.to_owned(), runtime: &*self.runtime })
+    }
+
+    /// This worker's one `T` for this run: the place for a cache or a live client.
+    pub fn memo<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let memo = self.runtime.memo(TypeId::of::<T>(), || Arc::new(T::default()));
+        memo.downcast().expect("memos are keyed by their type")
+    }
+}
+
+/// A held lock.
+pub struct Lock<'a> {
+    /// Kept with the lock for the rest of the run and handed to the next holder. It starts as null, and is
+    /// null again after a holder has died.
+    pub value: Value,
+    name: String,
+    runtime: &'a dyn Runtime,
+}
+
+impl Drop for Lock<'_> {
+    fn drop(&mut self) {
+        self.runtime.release(&self.name, std::mem::take(&mut self.value));
+    }
+}

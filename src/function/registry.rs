@@ -1,0 +1,153 @@
+//! How a built-in module declares its functions, and how one of them is invoked.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Args, Arguments, Binder, Cx, ParameterInfo, StateResult};
+use crate::error::{Error, Result};
+use crate::value::{Map, Value};
+
+/// The three namespaces of functions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Kind {
+    Execution,
+    State,
+    Runner,
+}
+
+type Bound<T> = Box<dyn Fn(&Cx, &mut Binder) -> Result<T> + Send + Sync>;
+
+pub enum Body {
+    Value(Bound<Value>),
+    State(Bound<StateResult>),
+}
+
+/// What a function accepts.
+pub struct Signature {
+    pub parameters: &'static [ParameterInfo],
+    /// Arguments that Salt acts on and saltern refuses.
+    pub unsupported: &'static [&'static str],
+    lenient: bool,
+}
+
+pub struct Function {
+    pub kind: Kind,
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub signature: Signature,
+    body: Body,
+}
+
+/// The functions of one Salt module, of all kinds.
+#[derive(Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+}
+
+impl Module {
+    pub fn function<A: Arguments + 'static, R: Into<Value> + 'static>(
+        &mut self,
+        name: &'static str,
+        body: fn(&Cx, A) -> Result<R>,
+        doc: &'static str,
+    ) -> &mut Function {
+        let body = Body::Value(Box::new(move |cx, binder| body(cx, bind(binder)?).map(Into::into)));
+        self.add(Kind::Execution, name, doc, A::PARAMETERS, body)
+    }
+
+    pub fn runner<A: Arguments + 'static, R: Into<Value> + 'static>(
+        &mut self,
+        name: &'static str,
+        body: fn(&Cx, A) -> Result<R>,
+        doc: &'static str,
+    ) -> &mut Function {
+        let function = self.function(name, body, doc);
+        function.kind = Kind::Runner;
+        function
+    }
+
+    /// An error from `body` fails the state and becomes its comment. A state named `mod_watch` is called when
+    /// a watched state changed, with the watcher's arguments and `sfun`, the watcher's own function.
+    pub fn state<A: Arguments + 'static>(
+        &mut self,
+        name: &'static str,
+        body: fn(&Cx, A) -> Result<StateResult>,
+        doc: &'static str,
+    ) -> &mut Function {
+        let body = Body::State(Box::new(move |cx, binder| body(cx, bind(binder)?)));
+        self.add(Kind::State, name, doc, A::PARAMETERS, body)
+    }
+
+    fn add(
+        &mut self,
+        kind: Kind,
+        name: &'static str,
+        doc: &'static str,
+        parameters: &'static [ParameterInfo],
+        body: Body,
+    ) -> &mut Function {
+        let signature = Signature { parameters, unsupported: &[], lenient: false };
+        self.functions.push_mut(Function { kind, name, doc, signature, body })
+    }
+}
+
+fn bind<A: Arguments>(binder: &mut Binder) -> Result<A> {
+    let arguments = A::bind(binder)?;
+    binder.finish().map(|()| arguments)
+}
+
+impl Function {
+    /// An unknown keyword is a warning, not an error: for functions that take `**kwargs` in Salt.
+    pub fn lenient(&mut self) -> &mut Self {
+        self.signature.lenient = true;
+        self
+    }
+
+    /// Names the arguments that Salt acts on and saltern does not. Giving one a true value is an error.
+    pub fn unsupported(&mut self, names: &'static [&'static str]) -> &mut Self {
+        self.signature.unsupported = names;
+        self
+    }
+
+    pub fn call(&self, cx: &Cx, args: Args) -> Result<Value> {
+        let mut binder = Binder::new(self.signature.parameters, args);
+        match &self.body {
+            Body::Value(body) => body(cx, &mut binder),
+            Body::State(body) => body(cx, &mut binder).map(|result| result.into_map().into()),
+        }
+    }
+
+    pub fn call_state(&self, cx: &Cx, keywords: Map) -> Result<StateResult> {
+        let Body::State(body) = &self.body else {
+            return Err(Error::unavailable(format!("'{}' is not a state", self.name)));
+        };
+        body(cx, &mut Binder::new(self.signature.parameters, Args { positional: Vec::new(), keywords }))
+    }
+}
+
+impl Signature {
+    pub fn takes(&self, name: &str) -> bool {
+        self.parameters.iter().any(|parameter| parameter.stars.is_empty() && parameter.name() == name)
+    }
+
+    /// Refuses keywords that can't be honoured, and returns a warning for each that has no effect.
+    pub fn check(&self, function: &str, keywords: &Map) -> Result<Vec<String>> {
+        let collects = self.parameters.iter().any(|parameter| parameter.stars == "**");
+        let mut warnings = Vec::new();
+        for (key, value) in keywords {
+            let key = key.text();
+            if self.unsupported.contains(&&*key) {
+                if value.is_truthy() {
+                    return Err(Error::usage(format!("saltern does not support '{key}' in {function}")));
+                }
+            } else if !(collects || key.starts_with("__") || self.takes(&key)) {
+                let hint = crate::suggest::hint(&key, self.parameters.iter().map(ParameterInfo::name));
+                let message = format!("{function} has no argument '{key}'{hint}");
+                if !self.lenient {
+                    return Err(Error::usage(message));
+                }
+                warnings.push(message);
+            }
+        }
+        Ok(warnings)
+    }
+}
