@@ -7,6 +7,7 @@ mod error;
 mod fileserver;
 mod function;
 mod grains;
+mod loader;
 mod modules;
 mod suggest;
 mod value;

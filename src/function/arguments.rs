@@ -98,6 +98,20 @@ impl ParameterInfo {
     }
 }
 
+/// As Python would declare it.
+impl std::fmt::Display for ParameterInfo {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}{}", self.stars, self.name())?;
+        match self.default {
+            "" if self.required || !self.stars.is_empty() => Ok(()),
+            "" => out.write_str("=None"),
+            "true" => out.write_str("=True"),
+            "false" => out.write_str("=False"),
+            default => write!(out, "={default}"),
+        }
+    }
+}
+
 /// Hands out the arguments of a call, one parameter after another.
 pub struct Binder {
     parameters: &'static [ParameterInfo],

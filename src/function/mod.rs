@@ -4,6 +4,7 @@ mod arguments;
 mod context;
 mod convert;
 mod effect;
+mod global;
 mod registry;
 mod state_result;
 
@@ -11,6 +12,7 @@ pub use arguments::{Args, Arguments, Binder, Keywords, NoArgs, Parameter, Parame
 pub use context::{Call, Cx, Environment, Frame, Lock, Returned, Runtime};
 pub use convert::FromValue;
 pub use effect::Effect;
+pub use global::{is_global, own_arguments};
 pub use registry::{Body, Function, Kind, Module, Signature};
 pub use state_result::StateResult;
 

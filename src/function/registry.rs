@@ -108,6 +108,20 @@ impl Function {
         self
     }
 
+    /// The text of `sys.doc`: the signature, the doc string, and what the arguments mean.
+    pub fn describe(&self, name: &str) -> String {
+        let parameters = self.signature.parameters;
+        let listed: Vec<String> = parameters.iter().map(ParameterInfo::to_string).collect();
+        let mut text = format!("{name}({})\n\n{}\n", listed.join(", "), self.doc);
+        for parameter in parameters.iter().filter(|parameter| !parameter.doc.is_empty()) {
+            text += &format!("\n{}:{}", parameter.name(), parameter.doc);
+        }
+        if !self.signature.unsupported.is_empty() {
+            text += &format!("\nNot supported: {}", self.signature.unsupported.join(", "));
+        }
+        text.trim_end().to_owned()
+    }
+
     pub fn call(&self, cx: &Cx, args: Args) -> Result<Value> {
         let mut binder = Binder::new(self.signature.parameters, args);
         match &self.body {

@@ -1,6 +1,7 @@
 //! Plain data as Salt knows it: what YAML yields, functions return and processes exchange.
 
 mod map;
+mod packed;
 mod python;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use map::Map;
+pub use packed::Packed;
 pub use python::float_repr;
 
 /// How deeply any reader lets lists and mappings nest, so that code which recurses over a value is safe.
