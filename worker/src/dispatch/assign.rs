@@ -1,0 +1,145 @@
+//! Who runs what, and when workers come and go.
+
+use std::time::Duration;
+
+use super::{Action, Assignment, Dispatcher, Phase, Process, Terms, Verdict, WorkerId};
+
+/// Workers in a row that may die before they are ready.
+const START_BUDGET: u32 = 6;
+const FIRST_BACK_OFF: Duration = Duration::from_millis(20);
+
+impl Dispatcher {
+    pub(super) fn assign(&mut self) {
+        while let Some(worker) = self.spent_worker() {
+            self.dismiss(worker);
+        }
+        let mut free = self.slots.saturating_sub(self.assignments().filter(|(_, it)| it.parked == 0).count());
+        while free > 0
+            && let Some((job, question)) = self.resuming.pop_front()
+        {
+            if let Some(worker) = self.worker_of(job)
+                && let Some(assignment) = self.assignment(worker)
+            {
+                assignment.parked = assignment.parked.saturating_sub(1);
+                free -= usize::from(assignment.parked == 0);
+                self.actions.push_back(Action::Answer(worker, question));
+            }
+        }
+        // A job without a worker keeps its claim on a slot, so that later jobs can't starve it.
+        let mut unserved = 0;
+        while unserved < free.min(self.limits.starting + 1)
+            && let Some((&(_, job), terms)) = self.queue.iter().nth(unserved)
+        {
+            let Some(worker) = self.worker_for(terms) else {
+                unserved += 1;
+                continue;
+            };
+            let (Some(terms), Some(process)) = (self.dequeue(job), self.workers.get_mut(&worker)) else {
+                break;
+            };
+            (process.context, process.lane) = (Some(terms.context), terms.lane.filter(|_| !terms.isolated));
+            let (since, verdict, kill_at) = (self.now, None, None);
+            process.phase = Phase::Busy(Assignment {
+                job,
+                terms,
+                since,
+                parked: 0,
+                verdict,
+                kill_at,
+                killed: false,
+                unanswered: 0,
+            });
+            self.actions.push_back(Action::Run(worker, job));
+            self.next_ping.get_or_insert(self.now + self.limits.ping_interval());
+            free -= 1;
+        }
+        self.grow(unserved);
+    }
+
+    fn idle(&self) -> impl Iterator<Item = (WorkerId, &Process, Duration)> {
+        self.workers.iter().filter_map(|(&worker, process)| match process.phase {
+            Phase::Idle { since } => Some((worker, process, since)),
+            _ => None,
+        })
+    }
+
+    /// The idle workers that no lane keeps, and since when they have been idle.
+    pub(super) fn spare(&self) -> impl Iterator<Item = (WorkerId, &Process, Duration)> {
+        self.idle().filter(|(_, process, _)| process.lane.is_none())
+    }
+
+    fn spent_worker(&self) -> Option<WorkerId> {
+        let worn = |process: &Process| {
+            process.outdated || self.limits.max_jobs.is_some_and(|most| process.jobs >= most)
+        };
+        let spent = |process: &Process| self.closing || (process.lane.is_none() && worn(process));
+        self.idle().find(|(_, process, _)| spent(process)).map(|(worker, ..)| worker)
+    }
+
+    fn worker_for(&self, terms: &Terms) -> Option<WorkerId> {
+        let kept = self.idle().find(|(_, process, _)| process.lane.is_some() && process.lane == terms.lane);
+        // The most recently used has the warmest caches, and lets the others reach their idle timeout.
+        let spare = || {
+            let fit = self.spare().filter(|(_, process, _)| !terms.isolated || process.jobs == 0);
+            fit.max_by_key(|&(_, process, since)| (process.context == Some(terms.context), since))
+        };
+        kept.filter(|_| !terms.isolated).or_else(spare).map(|(worker, ..)| worker)
+    }
+
+    fn grow(&mut self, unserved: usize) {
+        let starting = self.workers.values().filter(|it| matches!(it.phase, Phase::Starting { .. })).count();
+        if unserved == 0 && starting == 0 && self.queue.is_empty() && self.assignments().next().is_none() {
+            self.slots = self.limits.workers;
+        }
+        if self.closing || self.start_after.is_some() {
+            return;
+        }
+        let present = self.workers.values().filter(|it| !matches!(it.phase, Phase::Leaving { .. })).count();
+        let cold =
+            if self.failed_starts < START_BUDGET { self.limits.warm.saturating_sub(present) } else { 0 };
+        let at_once = if self.failed_starts == 0 { self.limits.starting } else { 1 };
+        for _ in 0..unserved.saturating_sub(starting).max(cold).min(at_once.saturating_sub(starting)) {
+            // Used workers are no good to isolated jobs, and must not pile up beside the new ones.
+            let surplus = self.spare().next().filter(|_| present >= self.slots).map(|(worker, ..)| worker);
+            surplus.into_iter().for_each(|worker| self.dismiss(worker));
+            self.last_worker += 1;
+            let phase = Phase::Starting { since: self.now };
+            self.workers.insert(
+                self.last_worker,
+                Process { phase, context: None, lane: None, jobs: 0, outdated: false },
+            );
+            self.actions.push_back(Action::Start(self.last_worker));
+        }
+    }
+
+    pub(super) fn start_failed(&mut self, shortage: bool) {
+        self.failed_starts += 1;
+        let running = self.assignments().filter(|(_, it)| it.parked == 0).count();
+        if shortage || self.failed_starts >= START_BUDGET {
+            // Make do with the workers that there are, even those that lanes keep.
+            for process in self.workers.values_mut() {
+                process.lane = None;
+            }
+            self.slots = (running + self.spare().count()).clamp(1, self.slots);
+        }
+        if self.failed_starts < START_BUDGET {
+            self.start_after = Some(self.now + FIRST_BACK_OFF * (1 << (self.failed_starts - 1)));
+        } else if running == 0
+            && self.queue.values().next().is_none_or(|first| self.worker_for(first).is_none())
+        {
+            self.queued.clear();
+            let doomed = std::mem::take(&mut self.queue).into_keys();
+            self.actions.extend(doomed.map(|(_, job)| Action::Finish(job, Verdict::Unavailable)));
+        } else {
+            self.start_after = Some(self.now + FIRST_BACK_OFF * (1 << START_BUDGET));
+        }
+    }
+
+    /// Gives up a slot and the idle workers, to make room for a command.
+    pub(super) fn shrink(&mut self) {
+        let running = self.assignments().filter(|(_, it)| it.parked == 0).count();
+        self.slots = running.saturating_sub(1).clamp(1, self.slots);
+        let spare: Vec<_> = self.spare().map(|(worker, ..)| worker).collect();
+        spare.into_iter().for_each(|worker| self.dismiss(worker));
+    }
+}

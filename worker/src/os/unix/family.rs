@@ -1,0 +1,155 @@
+//! Which processes a worker answers for: all of its session and their descendants, but not what finished
+//! jobs left running. As membership is read from the system, there is no moment after a start in which a
+//! command is unaccounted for.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+
+use nix::sys::signal;
+use nix::unistd::{Pid, getsid};
+
+use super::table::{self, Process};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Signal {
+    Probe,
+    Terminate,
+    Kill,
+    Suspend,
+    Resume,
+}
+
+#[derive(Default)]
+pub struct Family {
+    /// The pids and groups that were released.
+    spared: Vec<u32>,
+    residents: Vec<u32>,
+    has_spawned: bool,
+    /// The newest pid when the session was last searched.
+    mark: u32,
+    signalled: Pursuit,
+}
+
+impl Family {
+    pub fn spawn(&mut self, command: &mut Command, resident: bool) -> io::Result<(Child, Group)> {
+        let child = command.process_group(0).spawn()?;
+        self.has_spawned = true;
+        self.mark = if self.mark == 0 { std::process::id() } else { self.mark };
+        self.residents.extend(resident.then(|| child.id()));
+        let group = Group { leader: child.id(), signalled: Pursuit::default() };
+        Ok((child, group))
+    }
+
+    pub fn residents(&self) -> impl Iterator<Item = u32> {
+        self.residents.iter().copied()
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> bool {
+        let session = std::process::id();
+        self.signalled.signal(session, signal, |table| unspared(table, session, &self.spared))
+    }
+
+    pub fn release(&mut self) -> Option<Vec<u32>> {
+        self.signalled = Pursuit::default();
+        if !std::mem::take(&mut self.has_spawned) && self.residents.is_empty() {
+            return None;
+        }
+        let session = std::process::id();
+        let exists = |id: i32| signal::kill(Pid::from_raw(id), None) != Err(nix::Error::ESRCH);
+        self.residents.retain(|&pid| getsid(Some(Pid::from_raw(pid as i32))) == Ok(Pid::this()));
+        let mut spared = self.spared.clone();
+        spared.retain(|&id| exists(id as i32) || exists(-(id as i32)));
+        let left = table::since(&mut self.mark, session);
+        // Threads have pids too, and share the group of the worker or of a resident.
+        let is_ours = |id: &u32| *id == session || self.residents.contains(id);
+        let left = left.iter().filter(|process| process.group != session);
+        spared.extend(left.flat_map(|process| [process.pid, process.group]).filter(|id| !is_ours(id)));
+        spared.sort_unstable();
+        spared.dedup();
+        (spared != self.spared).then(|| {
+            self.spared.clone_from(&spared);
+            spared
+        })
+    }
+}
+
+/// One command's process group, with the descendants that have left it.
+#[derive(Debug)]
+pub struct Group {
+    leader: u32,
+    signalled: Pursuit,
+}
+
+impl Group {
+    pub fn signal(&mut self, signal: Signal) -> bool {
+        let members = |table: &[Process]| with_descendants(table, |process| process.group == self.leader);
+        self.signalled.signal(std::process::id(), signal, members)
+    }
+}
+
+/// Signals the processes that another process, a worker, answers for.
+pub fn signal_jobs_of(worker: u32, spared: &[u32], signal: Signal) {
+    Pursuit::default().signal(worker, signal, |table| unspared(table, worker, spared));
+}
+
+/// Remembers whom it has signalled, since a process in a session of its own is known only by its parent, who
+/// may be the first to go.
+#[derive(Debug, Default)]
+struct Pursuit(HashSet<(u32, u32)>);
+
+impl Pursuit {
+    fn signal(&mut self, session: u32, signal: Signal, choose: impl Fn(&[Process]) -> HashSet<u32>) -> bool {
+        use signal::Signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
+        let (signals, exhaustive): (&[_], _) = match signal {
+            Signal::Probe => (&[], false),
+            // A stopped process must run to act on the request.
+            Signal::Terminate => (&[SIGTERM, SIGCONT], false),
+            Signal::Kill => (&[SIGKILL], true),
+            Signal::Suspend => (&[SIGSTOP], true),
+            Signal::Resume => (&[SIGCONT], false),
+        };
+        let mut reached = HashSet::new();
+        // A process may fork between the listing and the signal, so the search repeats until it finds no more.
+        loop {
+            let table = table::all(session);
+            let chosen = choose(&table);
+            let known = |process: &Process| {
+                chosen.contains(&process.pid) || self.0.contains(&(process.pid, process.group))
+            };
+            let (targets, before) = (with_descendants(&table, known), reached.len());
+            for process in table.iter().filter(|process| targets.contains(&process.pid)) {
+                self.0.insert((process.pid, process.group));
+                if reached.insert(process.pid) {
+                    signals.iter().for_each(|&it| _ = signal::kill(Pid::from_raw(process.pid as i32), it));
+                }
+            }
+            if !exhaustive || reached.len() == before {
+                return !reached.is_empty();
+            }
+        }
+    }
+}
+
+fn unspared(table: &[Process], session: u32, spared: &[u32]) -> HashSet<u32> {
+    let is_spared = |process: &Process| spared.contains(&process.pid) || spared.contains(&process.group);
+    let safe = with_descendants(table, |process| process.session == session && is_spared(process));
+    let members = table.iter().filter(|process| process.session == session && process.pid != session);
+    members.map(|process| process.pid).filter(|pid| !safe.contains(pid)).collect()
+}
+
+fn with_descendants(table: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<u32> {
+    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
+    for process in table {
+        children.entry(process.parent).or_default().push(process.pid);
+    }
+    let mut waiting: Vec<u32> =
+        table.iter().filter(|process| is_root(process)).map(|process| process.pid).collect();
+    let mut found = HashSet::new();
+    while let Some(pid) = waiting.pop() {
+        found.insert(pid);
+        waiting.extend(children.remove(&pid).unwrap_or_default());
+    }
+    found
+}

@@ -1,0 +1,348 @@
+//! Carries out the dispatcher's actions. Whichever thread has news takes the lock and does so itself, which
+//! spares each job a hand-over to a central thread. Nothing blocks under the lock.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::process::ChildStdin;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use saltern_ipc::{Listener, Token};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::job::{Event, Switchboard};
+use super::outbox::Outbox;
+use super::process::Tail;
+use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
+use crate::wire::{Blob, Down, JobId, Order};
+use crate::{JobError, lock, os};
+
+pub trait Output: Serialize + DeserializeOwned + Send + 'static {}
+
+impl<T: Serialize + DeserializeOwned + Send + 'static> Output for T {}
+
+pub type Sink<O> = Arc<dyn Fn(Event<O>) + Send + Sync>;
+
+pub struct Settings {
+    pub limits: Limits,
+    pub arguments: Vec<&'static str>,
+    pub log_level: u8,
+}
+
+#[derive(Clone)]
+pub struct EncodedContext {
+    pub id: u64,
+    pub frame: Arc<Vec<u8>>,
+}
+
+pub struct Job<O> {
+    frame: Arc<Vec<u8>>,
+    pub context: EncodedContext,
+    pub label: String,
+    pub sink: Sink<O>,
+    pub depth: u32,
+    worker: Option<WorkerId>,
+    /// The questions that it waits on.
+    pub questions: HashMap<u64, Waiting>,
+    pub stopping: bool,
+    /// What it returned, or how its worker died, until the dispatcher gives its verdict.
+    pub outcome: Option<Result<O, JobError<O>>>,
+}
+
+pub struct Waiting {
+    pub parked: bool,
+    /// Kept until the job has a slot again.
+    pub answer: Option<Blob>,
+}
+
+impl<O> Job<O> {
+    pub fn new(id: JobId, job: Blob, context: EncodedContext, label: String, sink: Sink<O>) -> Self {
+        let (frame, questions) = (frame(&Down::Run(id, job)), HashMap::new());
+        Self {
+            frame,
+            context,
+            label,
+            sink,
+            depth: 0,
+            worker: None,
+            questions,
+            stopping: false,
+            outcome: None,
+        }
+    }
+}
+
+fn frame(message: &Down) -> Arc<Vec<u8>> {
+    Arc::new(saltern_ipc::to_frame(message).expect("a blob leaves room for its envelope"))
+}
+
+pub struct Process {
+    pub pid: Option<u32>,
+    pub born: Instant,
+    /// Spent by the handshake.
+    pub token: Option<Token>,
+    pub orders: Option<ChildStdin>,
+    pub outbox: Option<Arc<Outbox>>,
+    pub tail: Arc<Tail>,
+    /// Held by the thread that reads the socket, so that a death is reported after the last message.
+    pub reading: Option<std::sync::mpsc::Sender<()>>,
+    context: Option<u64>,
+    pub job: Option<JobId>,
+    /// Whether it has said anything about its job.
+    pub heard: bool,
+    pub unread: bool,
+    pub spared: Vec<u32>,
+    pub dismissed: bool,
+    /// To be killed as soon as it has a pid.
+    pub doomed: bool,
+    /// Why it was turned away or cut off.
+    pub fault: Option<String>,
+}
+
+impl Process {
+    fn order(&mut self, order: &Order) {
+        if let Some(orders) = &mut self.orders {
+            let _ = saltern_ipc::send(orders, order);
+        }
+    }
+
+    pub fn send_answer(&self, question: u64, answer: Option<Blob>) {
+        self.outbox.iter().for_each(|outbox| outbox.send(&frame(&Down::Answer(question, answer.clone()))));
+    }
+}
+
+pub struct State<O> {
+    pub dispatcher: Dispatcher,
+    pub jobs: HashMap<JobId, Job<O>>,
+    pub workers: HashMap<WorkerId, Process>,
+    /// Why the last worker failed to come up.
+    pub start_failure: String,
+    pub started: u64,
+    pub crashed: u64,
+    epoch: Instant,
+    /// When the timer thread will wake unasked.
+    alarm: Option<Time>,
+    closed: bool,
+}
+
+pub struct Engine<O> {
+    pub settings: Settings,
+    pub listener: Listener,
+    pub this: Weak<Self>,
+    state: Mutex<State<O>>,
+    /// Wakes the timer thread.
+    alarm_moved: Condvar,
+    worker_gone: Condvar,
+}
+
+impl<O: Output> Engine<O> {
+    pub fn start(settings: Settings, socket_dir: Option<&Path>) -> io::Result<Arc<Self>> {
+        let state = Mutex::new(State {
+            dispatcher: Dispatcher::new(settings.limits.clone()),
+            jobs: HashMap::new(),
+            workers: HashMap::new(),
+            start_failure: String::new(),
+            started: 0,
+            crashed: 0,
+            epoch: Instant::now(),
+            alarm: None,
+            closed: false,
+        });
+        let (listener, alarm_moved, worker_gone) =
+            (Listener::temporary(socket_dir)?, Condvar::new(), Condvar::new());
+        let engine = Arc::new_cyclic(|this| Self {
+            settings,
+            listener,
+            this: this.clone(),
+            state,
+            alarm_moved,
+            worker_gone,
+        });
+        engine.feed(Input::Tick);
+        let threads =
+            engine.thread("accept", Self::accept).and_then(|()| engine.thread("timer", Self::keep_time));
+        threads.inspect_err(|_| engine.shut_down())?;
+        Ok(engine)
+    }
+
+    pub fn thread(&self, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> io::Result<()> {
+        let engine = self.this.upgrade().ok_or(io::ErrorKind::NotConnected)?;
+        thread::Builder::new().name(name.into()).spawn(move || work(&engine)).map(drop)
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, State<O>> {
+        lock(&self.state)
+    }
+
+    pub fn feed(&self, input: Input) {
+        self.step(&mut self.lock(), input);
+    }
+
+    pub fn submit(&self, id: JobId, mut job: Job<O>, mut terms: Terms) {
+        (job.depth, terms.context) = (terms.depth, job.context.id);
+        let mut state = self.lock();
+        state.jobs.insert(id, job);
+        self.step(&mut state, Input::Submit(id, terms));
+    }
+
+    pub fn step(&self, state: &mut State<O>, input: Input) {
+        if matches!(input, Input::Exited { .. }) {
+            self.worker_gone.notify_all();
+        }
+        state.dispatcher.handle(input, state.epoch.elapsed());
+        while let Some(action) = state.dispatcher.next_action() {
+            self.perform(state, action);
+        }
+        if let Some(tick) = state.dispatcher.next_tick()
+            && state.alarm.is_none_or(|alarm| tick < alarm)
+        {
+            state.alarm = Some(tick);
+            self.alarm_moved.notify_one();
+        }
+    }
+
+    fn perform(&self, state: &mut State<O>, action: Action) -> Option<()> {
+        match action {
+            Action::Start(worker) => self.launch(state, worker),
+            Action::Run(worker, id) => {
+                let (process, job) = (state.workers.get_mut(&worker)?, state.jobs.get_mut(&id)?);
+                (process.job, process.heard, job.worker, job.outcome) = (Some(id), false, Some(worker), None);
+                process.tail.clear();
+                (job.sink)(Event::Started { pid: process.pid.unwrap_or_default() });
+                let outbox = process.outbox.as_ref()?;
+                if process.context.replace(job.context.id) != Some(job.context.id) {
+                    outbox.send(&job.context.frame);
+                }
+                outbox.send(&job.frame);
+            }
+            Action::Answer(worker, question) => {
+                let process = state.workers.get(&worker)?;
+                let waiting = state.jobs.get_mut(&process.job?)?.questions.remove(&question)?;
+                process.send_answer(question, waiting.answer);
+            }
+            Action::Stop(worker, id) => {
+                let (process, job) = (state.workers.get_mut(&worker)?, state.jobs.get_mut(&id)?);
+                job.stopping = true;
+                process.order(&Order::Stop(id));
+                job.questions
+                    .drain()
+                    .for_each(|(question, waiting)| process.send_answer(question, waiting.answer));
+            }
+            Action::Ping(worker) => state.workers.get_mut(&worker)?.order(&Order::Ping),
+            Action::Dismiss(worker) => {
+                let process = state.workers.get_mut(&worker)?;
+                process.dismissed = true;
+                process.order(&Order::Leave);
+            }
+            Action::Kill(worker) => {
+                let process = state.workers.get_mut(&worker)?;
+                process.doomed = true;
+                os::kill(process.pid?);
+            }
+            Action::Finish(id, verdict) => Self::finish(state, id, verdict)?,
+        }
+        Some(())
+    }
+
+    fn launch(&self, state: &mut State<O>, worker: WorkerId) {
+        let process = Process {
+            pid: None,
+            born: Instant::now(),
+            token: None,
+            orders: None,
+            outbox: None,
+            tail: Arc::default(),
+            reading: None,
+            context: None,
+            job: None,
+            heard: false,
+            unread: false,
+            spared: Vec::new(),
+            dismissed: false,
+            doomed: false,
+            fault: None,
+        };
+        match self.thread("worker", move |engine| engine.tend(worker)) {
+            Ok(()) => drop(state.workers.insert(worker, process)),
+            Err(error) => {
+                state.start_failure = error.to_string();
+                let exited = Input::Exited { worker, unread: false, shortage: true };
+                state.dispatcher.handle(exited, state.epoch.elapsed());
+            }
+        }
+    }
+
+    fn finish(state: &mut State<O>, id: JobId, verdict: Verdict) -> Option<()> {
+        let Job { sink, outcome, .. } = state.jobs.remove(&id)?;
+        let output = |outcome: Option<Result<O, _>>| outcome.and_then(Result::ok);
+        state.crashed += u64::from(verdict == Verdict::Crashed);
+        sink(Event::Finished(match verdict {
+            Verdict::Returned | Verdict::Crashed => outcome?,
+            Verdict::TimedOut(after) => Err(JobError::TimedOut { after, output: output(outcome) }),
+            Verdict::Cancelled { started } => Err(JobError::Cancelled { started, output: output(outcome) }),
+            Verdict::Unresponsive => Err(JobError::Unresponsive),
+            Verdict::OverMemory { used, limit } => Err(JobError::OverMemory { used, limit }),
+            Verdict::Unavailable => {
+                Err(JobError::Unavailable(format!("cannot start a worker: {}", state.start_failure)))
+            }
+        }));
+        Some(())
+    }
+
+    fn keep_time(&self) {
+        let mut state = self.lock();
+        while !state.closed {
+            state.alarm = state.dispatcher.next_tick();
+            state = match state.alarm.map(|alarm| alarm.saturating_sub(state.epoch.elapsed())) {
+                Some(Duration::ZERO) => {
+                    self.step(&mut state, Input::Tick);
+                    state
+                }
+                Some(span) => {
+                    self.alarm_moved.wait_timeout(state, span).unwrap_or_else(PoisonError::into_inner).0
+                }
+                None => self.alarm_moved.wait(state).unwrap_or_else(PoisonError::into_inner),
+            };
+        }
+    }
+
+    /// Holds the whole pool still during `pause`, and takes that time off its clock.
+    pub fn suspend(&self, pause: impl FnOnce(&State<O>)) {
+        let (mut state, began) = (self.lock(), Instant::now());
+        pause(&state);
+        state.epoch += began.elapsed();
+    }
+
+    pub fn shut_down(&self) {
+        let mut state = self.lock();
+        self.step(&mut state, Input::Shutdown);
+        // A worker that is stuck in the kernel can't be killed, and must not hold us for ever.
+        let patience = self.settings.limits.grace + Duration::from_secs(3);
+        let waited = self.worker_gone.wait_timeout_while(state, patience, |state| !state.workers.is_empty());
+        waited.unwrap_or_else(PoisonError::into_inner).0.closed = true;
+        self.alarm_moved.notify_one();
+        self.listener.close();
+        // The threads may hold the listener a moment longer than this process lives.
+        self.listener.address().clear();
+    }
+}
+
+impl<O: Output> Switchboard for Engine<O> {
+    fn feed(&self, input: Input) {
+        Self::feed(self, input);
+    }
+
+    fn answer(&self, id: JobId, question: u64, answer: Option<Blob>) {
+        let state = &mut *self.lock();
+        let Some(job) = state.jobs.get_mut(&id) else { return };
+        let Some(waiting) = job.questions.get_mut(&question) else { return };
+        waiting.answer = answer;
+        match job.worker {
+            Some(worker) if !waiting.parked => drop(self.perform(state, Action::Answer(worker, question))),
+            _ => self.step(state, Input::Unpark { job: id, question }),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The supervisor's end: the public pool, and the threads that turn I/O into the dispatcher's inputs.
+
+mod builder;
+mod engine;
+mod job;
+mod outbox;
+mod pool;
+mod process;
+mod reader;
+
+pub use builder::Builder;
+pub use job::{Event, Handle, Message, Question, Submission, Ticket};
+pub use pool::{Context, Lane, Pool, Status, WorkerStatus};

@@ -1,0 +1,181 @@
+//! The threads that admit workers and listen to them.
+
+use std::io::{BufReader, ErrorKind, Read};
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use saltern_ipc::{Error, Hello, Stream};
+use tracing::Level;
+
+use super::engine::{Engine, Job, Output, Waiting};
+use super::job::{Event, Message, Question, Switchboard, Ticket};
+use super::outbox::Outbox;
+use crate::dispatch::{Input, Terms, WorkerId};
+use crate::wire::{Blob, Fault, Up, VERSION};
+use crate::{JobError, child, os};
+
+/// How deep jobs may nest, since each level holds a process.
+const MAX_NESTING: u32 = 64;
+
+impl<O: Output> Engine<O> {
+    pub(super) fn accept(&self) {
+        loop {
+            match self.listener.accept() {
+                Ok(stream) => drop(self.thread("reader", |engine| engine.listen(stream))),
+                Err(error) if error.kind() == ErrorKind::NotConnected => return,
+                // Out of descriptors. The connection stays pending until a worker has left.
+                Err(_) => {
+                    self.feed(Input::Shortage);
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+            }
+        }
+    }
+
+    fn listen(&self, stream: Stream) {
+        let outbox = Outbox::new(stream);
+        let mut reader = BufReader::new(&outbox.stream);
+        let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
+        let end = loop {
+            match saltern_ipc::receive(&mut reader) {
+                Ok(Some(message)) => drop(self.hear(worker, message)),
+                end => break end,
+            }
+        };
+        let mut state = self.lock();
+        let Some(process) = state.workers.get_mut(&worker) else { return };
+        match end {
+            Err(Error::Io(error)) => {
+                process.unread = os::RESET_MEANS_UNREAD && error.kind() == ErrorKind::ConnectionReset;
+            }
+            Err(garbled) => process.fault = Some(format!("was killed for a garbled message: {garbled}")),
+            Ok(_) => {}
+        }
+        // Without its socket a worker is of no use. Nearly always it is dead already.
+        if let Some(pid) = process.pid.filter(|_| !process.dismissed) {
+            os::kill(pid);
+        }
+    }
+
+    fn admit(&self, mut reader: impl Read, outbox: &Arc<Outbox>) -> Option<(WorkerId, Sender<()>)> {
+        let hello = Hello::read(&mut reader).ok()?;
+        let worker = saltern_ipc::receive_capped(reader, 16).ok()??;
+        let state = &mut *self.lock();
+        let process = state.workers.get_mut(&worker)?;
+        process.token.take_if(|token| *token == hello.token)?;
+        if (hello.version, hello.build) != (VERSION, child::build_identity()) {
+            process.fault =
+                Some("is another build: the program was replaced while it ran; start it again".into());
+            os::kill(process.pid?);
+            return None;
+        }
+        let reading = process.reading.take()?;
+        process.outbox = Some(outbox.clone());
+        self.step(state, Input::Ready(worker));
+        Some((worker, reading))
+    }
+
+    fn hear(&self, worker: WorkerId, message: Up) -> Option<()> {
+        match message {
+            Up::Done { output, memory, spared } => {
+                let outcome = match output {
+                    Ok(output) => output.decode().map_err(|error| JobError::Encoding(error.to_string())),
+                    Err(Fault::Build(reason)) => Err(JobError::Unavailable(reason)),
+                    Err(Fault::Encoding(reason)) => Err(JobError::Encoding(reason)),
+                };
+                let state = &mut *self.lock();
+                let process = state.workers.get_mut(&worker)?;
+                spared.into_iter().for_each(|spared| process.spared = spared);
+                state.jobs.get_mut(&process.job.take()?)?.outcome = Some(outcome);
+                self.step(state, Input::Done { worker, memory });
+            }
+            Up::Pong { memory } => self.feed(Input::Pong { worker, memory }),
+            Up::Shortage => self.feed(Input::Shortage),
+            Up::Tell(body) => self.with_job(worker, |job| (job.sink)(Event::Told(Message(body))))?,
+            Up::Ask { question, parked, body } => {
+                let question = self.register(worker, question, parked, body)?;
+                // Outside the lock, which dropping a question takes.
+                self.with_job(worker, |job| job.sink.clone())?(Event::Asked(question));
+            }
+            Up::Nest { question, jobs } => {
+                let question = self.register(worker, question, true, Blob(Vec::new()))?;
+                self.thread("nest", move |engine| _ = engine.nest(question, jobs)).ok()?;
+            }
+            Up::Log { level, target, message } => {
+                let job = self.with_job(worker, |job| job.label.clone()).unwrap_or_default();
+                log(level, &job, &target, &message);
+            }
+        }
+        Some(())
+    }
+
+    fn with_job<T>(&self, worker: WorkerId, look: impl FnOnce(&Job<O>) -> T) -> Option<T> {
+        let state = &mut *self.lock();
+        let process = state.workers.get_mut(&worker)?;
+        process.heard = true;
+        state.jobs.get(&process.job?).map(look)
+    }
+
+    /// Notes that a job waits for an answer, or declines at once if none can come.
+    fn register(&self, worker: WorkerId, question: u64, parked: bool, body: Blob) -> Option<Question> {
+        let state = &mut *self.lock();
+        let process = state.workers.get_mut(&worker)?;
+        process.heard = true;
+        let Some(job) = process.job.and_then(|id| state.jobs.get_mut(&id)).filter(|job| !job.stopping) else {
+            process.send_answer(question, None);
+            return None;
+        };
+        job.questions.insert(question, Waiting { parked, answer: None });
+        let ticket = Ticket { job: process.job?, engine: self.this.clone() as Weak<dyn Switchboard> };
+        if parked {
+            self.step(state, Input::Park(worker));
+        }
+        Some(Question { message: Message(body), asker: Some((ticket, question)) })
+    }
+
+    fn nest(&self, question: Question, jobs: Vec<Blob>) -> Option<()> {
+        let parent = question.asker.as_ref()?.0.job;
+        let (context, label, depth) = self
+            .lock()
+            .jobs
+            .get(&parent)
+            .map(|job| (job.context.clone(), job.label.clone(), job.depth + 1))?;
+        let submit = |job| {
+            let (sender, result) = mpsc::channel();
+            let sink = Arc::new(move |event| {
+                if let Event::Finished(result) = event {
+                    let _ = sender.send(result);
+                }
+            });
+            if depth > MAX_NESTING {
+                let reason = format!("jobs are nested more than {MAX_NESTING} deep");
+                sink(Event::Finished(Err(JobError::Unavailable(reason))));
+            } else {
+                let (id, terms) =
+                    (super::pool::next_id(), Terms { depth, parent: Some(parent), ..Terms::default() });
+                self.submit(id, Job::new(id, job, context.clone(), label.clone(), sink), terms);
+            }
+            result
+        };
+        let pending: Vec<_> = jobs.into_iter().map(submit).collect();
+        let results: Option<Vec<_>> = pending.iter().map(|result| result.recv().ok()).collect();
+        question.answer(&results?).ok()
+    }
+}
+
+/// `tracing` wants each event's level to be a constant.
+fn log(level: u8, job: &str, origin: &str, message: &str) {
+    macro_rules! emit {
+        ($level:expr) => {
+            tracing::event!(target: "saltern_worker::job", $level, job, origin, "{message}")
+        };
+    }
+    match level {
+        1 => emit!(Level::ERROR),
+        2 => emit!(Level::WARN),
+        3 => emit!(Level::INFO),
+        4 => emit!(Level::DEBUG),
+        _ => emit!(Level::TRACE),
+    }
+}

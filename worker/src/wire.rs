@@ -1,0 +1,131 @@
+//! What the two ends say to each other.
+//!
+//! Work travels over a socket, which the job's own thread reads, so that a job costs no hand-over between
+//! threads. Orders travel over the worker's stdin, which a second thread reads even during a job.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub const VERSION: u32 = 1;
+
+/// The first argument of a worker. It is not a flag, so that a test harness takes it for a filter.
+pub const MARKER: &str = "saltern-worker";
+
+pub type JobId = u64;
+
+/// The first message on stdin, after a greeting that bears the token.
+#[derive(Serialize, Deserialize)]
+pub struct Invitation {
+    pub address: OsString,
+    pub worker: u64,
+    pub grace: Duration,
+    /// See [`level_number`].
+    pub log_level: u8,
+    pub measure_memory: bool,
+}
+
+/// The later messages on stdin. Its end means that the supervisor has died.
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    Ping,
+    Stop(JobId),
+    Leave,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Down {
+    Context(Blob),
+    Run(JobId, Blob),
+    Answer(u64, Option<Blob>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Up {
+    /// `spared` is given when it has changed: what finished jobs have left running.
+    Done {
+        output: Result<Blob, Fault>,
+        memory: u64,
+        spared: Option<Vec<u32>>,
+    },
+    Pong {
+        memory: u64,
+    },
+    Tell(Blob),
+    Ask {
+        question: u64,
+        parked: bool,
+        body: Blob,
+    },
+    Nest {
+        question: u64,
+        jobs: Vec<Blob>,
+    },
+    /// A command could not start for want of processes.
+    Shortage,
+    Log {
+        level: u8,
+        target: String,
+        message: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Fault {
+    Build(String),
+    Encoding(String),
+}
+
+/// 0 is off, 1 is error and 5 is trace.
+pub fn level_number(level: tracing::Level) -> u8 {
+    use tracing::Level;
+    1 + [Level::WARN, Level::INFO, Level::DEBUG, Level::TRACE].iter().filter(|&&it| it <= level).count() as u8
+}
+
+/// An encoded value. Unlike a `Vec<u8>`, serde copies it in one piece.
+#[derive(Clone, Debug)]
+pub struct Blob(pub Vec<u8>);
+
+impl Blob {
+    pub fn new<T: Serialize + ?Sized>(value: &T) -> Result<Self, saltern_ipc::Error> {
+        // The envelope must fit in the frame too.
+        const LIMIT: usize = saltern_ipc::MAX_FRAME - (64 << 10);
+        match saltern_ipc::encode(value)? {
+            bytes if bytes.len() > LIMIT => {
+                Err(saltern_ipc::Error::TooLarge { size: bytes.len(), limit: LIMIT })
+            }
+            bytes => Ok(Self(bytes)),
+        }
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, saltern_ipc::Error> {
+        saltern_ipc::decode(&self.0)
+    }
+}
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_bytes(Self(Vec::new()))
+    }
+}
+
+impl Visitor<'_> for Blob {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("bytes")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
+        Ok(Self(bytes.to_vec()))
+    }
+}
