@@ -40,6 +40,8 @@ pub trait Runtime: Send + Sync {
     fn grains(&self, cx: &Cx) -> Result<Grains>;
     fn pillar(&self, cx: &Cx) -> Result<Map>;
     fn environment(&self) -> Arc<Environment>;
+    /// For starting processes, and for sleeping until the job is stopped.
+    fn control(&self) -> &saltern_worker::Control;
 
     fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value>;
     fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult>;

@@ -90,6 +90,17 @@ impl Map {
         self.0.iter()
     }
 
+    /// The entries by key: numbers by size, and then the rest by their text.
+    pub fn sorted(&self) -> Vec<(&Value, &Value)> {
+        let mut entries: Vec<_> = self.iter().collect();
+        entries.sort_by(|(a, _), (b, _)| match (a.as_f64(), b.as_f64()) {
+            (Some(a), Some(b)) => a.total_cmp(&b),
+            (None, None) => a.text().cmp(&b.text()),
+            (a, b) => a.is_none().cmp(&b.is_none()),
+        });
+        entries
+    }
+
     pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
         self.0.keys()
     }

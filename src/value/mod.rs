@@ -1,8 +1,10 @@
 //! Plain data as Salt knows it: what YAML yields, functions return and processes exchange.
 
 mod map;
+mod merge;
 mod packed;
 mod python;
+mod traverse;
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
@@ -11,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use map::Map;
+pub use merge::Strategy;
 pub use packed::Packed;
 pub use python::float_repr;
 

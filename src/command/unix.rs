@@ -1,0 +1,193 @@
+//! Commands on Unix.
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, OsStr, OsString};
+use std::io::{self, PipeReader, Read};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use saltern_worker::Control;
+
+use crate::accounts::{self, User};
+use crate::error::{Context, Result};
+
+pub fn default_shell() -> String {
+    std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into())
+}
+
+/// Runs this process as a helper, if it was started as one. On Unix, `cat` is the only helper.
+pub fn enter_helper() {}
+
+pub fn add_script(command: &mut Command, script: &str) {
+    command.args(["-c", script]);
+}
+
+pub fn same_variable(a: &OsStr, b: &OsStr) -> bool {
+    a == b
+}
+
+pub fn system_folders() -> Vec<PathBuf> {
+    ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"].map(PathBuf::from).into()
+}
+
+pub fn executable(path: PathBuf) -> Option<PathBuf> {
+    path.metadata()
+        .is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+        .then_some(path)
+}
+
+pub fn retcode(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| -status.signal().unwrap_or(1))
+}
+
+/// Whom a command runs as.
+pub struct Identity {
+    user: Option<User>,
+    gid: Option<u32>,
+}
+
+impl Identity {
+    pub fn find(user: Option<&str>, group: Option<&str>) -> Result<Self> {
+        let named = |name| accounts::user_by_name(name).or_else(|| accounts::user_by_id(name.parse().ok()?));
+        let user = user
+            .map(|name| named(name).with_context(|| format!("User '{name}' is not available")))
+            .transpose()?;
+        let gid = group
+            .map(|name| accounts::gid_of(name).with_context(|| format!("Group '{name}' is not available")));
+        Ok(Self { user, gid: gid.transpose()? })
+    }
+
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        let of = |user: &User| {
+            [("HOME", user.home.as_os_str()), ("USER", user.name.as_ref()), ("LOGNAME", user.name.as_ref())]
+                .map(|(name, value)| (name.into(), value.to_owned()))
+        };
+        self.user.iter().flat_map(of).collect()
+    }
+
+    pub fn assume(self, command: &mut Command, umask: Option<u32>) {
+        let user = self.user.filter(|user| user.uid != accounts::current_uid());
+        let gid = self.gid.or(user.as_ref().map(|user| user.gid));
+        let account = user.map(|user| (user.uid, groups_of(&user)));
+        if account.is_none() && gid.is_none() && umask.is_none() {
+            return;
+        }
+        let change = move || {
+            // SAFETY: these calls take plain numbers, and a list that outlives them.
+            unsafe {
+                umask.map(|mask| libc::umask(mask as libc::mode_t));
+                account
+                    .as_ref()
+                    .map(|(_, groups)| Errno::result(libc::setgroups(groups.len() as _, groups.as_ptr())))
+                    .transpose()?;
+                gid.map(|gid| Errno::result(libc::setgid(gid))).transpose()?;
+                account.as_ref().map(|(uid, _)| Errno::result(libc::setuid(*uid))).transpose()?;
+            }
+            Ok(())
+        };
+        // SAFETY: between fork and exec, the closure makes system calls and neither allocates nor locks.
+        unsafe { command.pre_exec(change) };
+    }
+}
+
+fn groups_of(user: &User) -> Vec<libc::gid_t> {
+    let name = CString::new(&*user.name).unwrap_or_default();
+    let mut groups: Vec<libc::gid_t> = vec![user.gid; 65536];
+    let mut count = groups.len() as libc::c_int;
+    // SAFETY: `count` is the length of the buffer, whose items are 32 bits wide on every system.
+    unsafe { libc::getgrouplist(name.as_ptr(), user.gid as _, groups.as_mut_ptr().cast(), &mut count) };
+    groups.truncate(count.max(1) as usize);
+    groups
+}
+
+/// Reads a command's two pipes, and notices its exit even while its children hold them open.
+pub struct Watch {
+    /// Stdout, stderr, and a pipe that closes at the exit. Each is dropped when it has closed.
+    pipes: [Option<PipeReader>; 3],
+}
+
+impl Watch {
+    pub fn new(child: &Child, [stdout, stderr]: [PipeReader; 2]) -> io::Result<Self> {
+        let (exit, held) = io::pipe()?;
+        let pid = child.id();
+        super::in_background(move || {
+            // SAFETY: `waitid` fills the zeroed record. `WNOWAIT` leaves the child for its owner to reap.
+            let wait = || unsafe {
+                libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+            };
+            while Errno::result(wait()) == Err(Errno::EINTR) {}
+            drop(held);
+        })?;
+        Ok(Self { pipes: [Some(stdout), Some(stderr), Some(exit)] })
+    }
+
+    /// Returns whether the command exited before the deadline.
+    pub fn until_exit(
+        &mut self,
+        deadline: Option<Instant>,
+        collect: &mut dyn FnMut(usize, &[u8]),
+    ) -> io::Result<bool> {
+        while self.pipes[2].is_some() && self.read(deadline, collect)? {}
+        Ok(self.pipes[2].is_none())
+    }
+
+    /// Reads the rest. A pipe that is still held goes to a process that outlives us, lest its writer die.
+    pub fn finish(
+        mut self,
+        control: &Control,
+        deadline: Instant,
+        collect: &mut dyn FnMut(usize, &[u8]),
+    ) -> io::Result<()> {
+        self.pipes[2] = None;
+        while self.pipes.iter().any(Option::is_some) && self.read(Some(deadline), collect)? {}
+        for pipe in self.pipes.into_iter().flatten() {
+            let cat = system_folders().into_iter().find_map(|folder| executable(folder.join("cat")));
+            let mut drain = Command::new(cat.unwrap_or_else(|| "cat".into()));
+            drain.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
+            match control.spawn(&mut drain) {
+                Ok(mut tree) => super::in_background(move || tree.child.wait())?,
+                Err(_) if control.stopping() => {}
+                Err(error) => {
+                    tracing::warn!("cannot keep reading the output of a process left running: {error}")
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for one event, and returns `false` once the deadline has passed.
+    fn read(&mut self, deadline: Option<Instant>, collect: &mut dyn FnMut(usize, &[u8])) -> io::Result<bool> {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let timeout = left.map_or(PollTimeout::NONE, |left| {
+            PollTimeout::try_from(left.as_millis() + 1).unwrap_or(PollTimeout::MAX)
+        });
+        let mut polled: Vec<_> =
+            self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe.as_fd(), PollFlags::POLLIN)).collect();
+        match poll(&mut polled, timeout) {
+            Err(Errno::EINTR) => return Ok(true),
+            other => other?,
+        };
+        let ready: Vec<bool> = polled.iter().map(|pipe| pipe.any().unwrap_or(true)).collect();
+        let mut buffer = [0; 64 << 10];
+        for ((stream, slot), _) in self
+            .pipes
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, slot)| slot.is_some())
+            .zip(ready)
+            .filter(|(_, ready)| *ready)
+        {
+            match slot.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
+                0 => *slot = None,
+                count => collect(stream, &buffer[..count]),
+            }
+        }
+        Ok(left.is_none_or(|left| !left.is_zero()))
+    }
+}

@@ -1,0 +1,31 @@
+//! Turns templates into text and SLS files into data.
+
+pub mod jinja;
+
+use std::path::{Path, PathBuf};
+
+use crate::error::Result;
+use crate::fileserver::Roots;
+
+/// A text to render, and where it came from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// Its path below the roots, with forward slashes, if it has one. Relative imports start from here.
+    pub name: Option<String>,
+    /// The file that messages name.
+    pub path: PathBuf,
+    pub text: String,
+    /// Where its imports are looked up.
+    pub roots: Roots,
+}
+
+impl Source {
+    pub fn read(roots: Roots, name: Option<String>, path: &Path) -> Result<Self> {
+        Ok(Self { name, path: path.to_owned(), text: crate::text::read(path)?, roots })
+    }
+
+    /// A text that is in no file. Messages call it `label`.
+    pub fn inline(roots: Roots, label: &str, text: impl Into<String>) -> Self {
+        Self { name: None, path: label.into(), text: text.into(), roots }
+    }
+}

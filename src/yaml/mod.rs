@@ -1,0 +1,11 @@
+//! YAML 1.1 with Salt's typing, on a port of libyaml.
+
+mod argument;
+mod dump;
+mod load;
+mod typing;
+
+pub use argument::{argument, split_arguments};
+pub use dump::{Flow, Style, dump};
+pub use load::load;
+pub use typing::scalar;
