@@ -11,10 +11,14 @@ mod grains;
 mod json;
 mod loader;
 mod modules;
+mod output;
 mod pattern;
+mod pillar;
 mod render;
 mod suggest;
+mod target;
 mod text;
+mod top;
 mod value;
 mod yaml;
 

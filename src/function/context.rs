@@ -11,6 +11,7 @@ use super::{Args, Effect, Kind, StateResult};
 use crate::config::Opts;
 use crate::error::Result;
 use crate::grains::Grains;
+use crate::render::Source;
 use crate::value::{Map, Value};
 
 /// The variables that commands start with.
@@ -48,6 +49,13 @@ pub trait Runtime: Send + Sync {
     fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool;
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
+
+    /// Runs a `#!py` file or a `template: py` source, and returns what its `run()` does.
+    fn render_python(&self, cx: &Cx, source: &Source, variables: &Map) -> Result<Value>;
+    /// Calls the `_pillar` module `name` with its configured arguments and the pillar so far.
+    fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map>;
+    /// A context like this one, with some options replaced, and with `inline` merged over a fresh pillar.
+    fn derive(&self, cx: &Cx, options: Map, inline: Map) -> Result<Cx>;
 
     /// Applies an effect here at once, and in the rest of the run when this job ends.
     fn apply(&self, effect: Effect);

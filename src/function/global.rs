@@ -28,6 +28,7 @@ const OTHERS: &[&str] = &[
     "force_reload_modules",
     "fun",
     "no_log",
+    "onfail_stop",
     "onlyif",
     "order",
     "parallel",

@@ -69,6 +69,29 @@ impl Loader {
         built_in::find(Kind::State, function).is_some_and(|found| found.signature.takes(argument))
     }
 
+    /// What the functions of the `_grains` modules return. `cx.frame.grains` holds the core grains.
+    pub fn custom_grains(&self, _cx: &Cx) -> Result<Map> {
+        Ok(Map::new())
+    }
+
+    pub fn render_python(
+        &self,
+        _cx: &Cx,
+        _source: &crate::render::Source,
+        _variables: &Map,
+    ) -> Result<Value> {
+        Err(Error::unavailable("the 'py' renderer is not available"))
+    }
+
+    pub fn ext_pillar(&self, _cx: &Cx, name: &str, _config: &Value, _pillar: &Map) -> Result<Map> {
+        Err(Error::unavailable(format!("ext_pillar '{name}' is not available")))
+    }
+
+    /// Why each custom module that does not import failed, with its file and line: for `check`.
+    pub fn problems(&self, _cx: &Cx) -> Vec<Error> {
+        Vec::new()
+    }
+
     /// The name and doc string of every function of a kind.
     pub fn catalogue(&self, _cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {
         Ok(built_in::all(kind).map(|(name, function)| (name.clone(), function.describe(&name))).collect())

@@ -1,6 +1,50 @@
 //! The built-in modules. Each holds the execution functions, states and runners of one Salt module.
 
+mod alternatives;
+mod archive;
+mod cmd;
+mod config;
+mod cp;
+mod cron;
+mod debconf;
+mod defaults;
+mod environ;
+mod file;
+mod git;
+mod grains;
+mod group;
+mod hashutil;
+mod host;
+mod ini;
+mod jobs;
+mod kmod;
+mod locale;
+mod log;
+mod r#match;
+mod mine;
+mod module;
+mod mount;
+mod network;
+mod pillar;
+mod pip;
+mod pkg;
+mod pkgrepo;
+mod publish;
+mod random;
+mod salt;
+mod saltutil;
+mod service;
+mod slsutil;
+mod ssh;
+mod ssh_auth;
+mod ssh_known_hosts;
+mod state;
+mod sys;
+mod sysctl;
 mod test;
+mod timezone;
+mod user;
+mod virtualenv;
 
 use crate::function::Module;
 
@@ -9,6 +53,49 @@ pub type Register = fn(&mut Module);
 
 /// Every module by its name in Salt. One is registered only when a function of it is first asked for.
 pub const BUILT_IN: &[(&str, Register)] = &[
-    // In alphabetical order.
+    ("alternatives", alternatives::register),
+    ("archive", archive::register),
+    ("cmd", cmd::register),
+    ("config", config::register),
+    ("cp", cp::register),
+    ("cron", cron::register),
+    ("debconf", debconf::register),
+    ("defaults", defaults::register),
+    ("environ", environ::register),
+    ("file", file::register),
+    ("git", git::register),
+    ("grains", grains::register),
+    ("group", group::register),
+    ("hashutil", hashutil::register),
+    ("host", host::register),
+    ("ini", ini::register),
+    ("jobs", jobs::register),
+    ("kmod", kmod::register),
+    ("locale", locale::register),
+    ("log", log::register),
+    ("match", r#match::register),
+    ("mine", mine::register),
+    ("module", module::register),
+    ("mount", mount::register),
+    ("network", network::register),
+    ("pillar", pillar::register),
+    ("pip", pip::register),
+    ("pkg", pkg::register),
+    ("pkgrepo", pkgrepo::register),
+    ("publish", publish::register),
+    ("random", random::register),
+    ("salt", salt::register),
+    ("saltutil", saltutil::register),
+    ("service", service::register),
+    ("slsutil", slsutil::register),
+    ("ssh", ssh::register),
+    ("ssh_auth", ssh_auth::register),
+    ("ssh_known_hosts", ssh_known_hosts::register),
+    ("state", state::register),
+    ("sys", sys::register),
+    ("sysctl", sysctl::register),
     ("test", test::register),
+    ("timezone", timezone::register),
+    ("user", user::register),
+    ("virtualenv", virtualenv::register),
 ];

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::error::Result;
 use crate::fileserver::Roots;
+use crate::function::Cx;
+use crate::value::{Map, Value};
 
 /// A text to render, and where it came from.
 #[derive(Clone, Debug)]
@@ -28,4 +30,14 @@ impl Source {
     pub fn inline(roots: Roots, label: &str, text: impl Into<String>) -> Self {
         Self { name: None, path: label.into(), text: text.into(), roots }
     }
+}
+
+/// Renders a file to data through its shebang's pipeline, or else the configured `renderer`.
+pub fn data(cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
+    crate::yaml::load(&jinja::render(cx, source, variables)?, &source.path.display().to_string())
+}
+
+/// `sls`, `tpldir`, `slspath` and their kin, for `source` as the file of the SLS named `sls`.
+pub fn location_variables(_source: &Source, sls: &str) -> Map {
+    crate::map! { "sls" => sls }
 }

@@ -1,0 +1,3 @@
+use crate::function::prelude::*;
+
+pub fn register(_: &mut Module) {}
