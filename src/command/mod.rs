@@ -4,6 +4,7 @@ mod capture;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+mod words;
 
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
@@ -12,7 +13,9 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use capture::Capture;
-pub use os::{default_shell, enter_helper};
+pub use os::{
+    LOCALE_VARIABLES, default_shell, enter_helper, interpreter, login_environment, make_runnable, split,
+};
 
 use crate::bail;
 use crate::error::{Context, Result};
@@ -202,9 +205,18 @@ pub fn which(cx: &Cx, program: &str) -> Option<PathBuf> {
 }
 
 fn search(program: &OsStr, environment: &Environment) -> Option<PathBuf> {
-    let path = environment.iter().find(|(name, _)| os::same_variable(name, "PATH".as_ref()));
-    let listed = path.into_iter().flat_map(|(_, path)| std::env::split_paths(path));
+    let listed = variable(environment, "PATH").into_iter().flat_map(std::env::split_paths);
     listed.chain(os::system_folders()).find_map(|folder| os::executable(folder.join(program)))
+}
+
+/// Looks a variable up as the system would: on Windows, in any case.
+pub fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {
+    environment.iter().find(|(known, _)| os::same_variable(known, name.as_ref())).map(|(_, value)| &**value)
+}
+
+pub fn is_powershell(shell: &str) -> bool {
+    let name = Path::new(shell).file_stem().unwrap_or_default();
+    name.eq_ignore_ascii_case("powershell") || name.eq_ignore_ascii_case("pwsh")
 }
 
 /// Checks that a name from a tree can't be taken for an option by the program that it is given to.

@@ -2,13 +2,14 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, OsStr, OsString};
+use std::fs::{File, Permissions};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -16,6 +17,26 @@ use saltern_worker::Control;
 
 use crate::accounts::{self, User};
 use crate::error::{Context, Result};
+use crate::function::{Cx, Environment};
+
+pub use super::words::posix as split;
+
+/// What is set to `C`, so that a command's output is the same in every country.
+pub const LOCALE_VARIABLES: &[&str] = &[
+    "LANGUAGE",
+    "LC_ADDRESS",
+    "LC_COLLATE",
+    "LC_CTYPE",
+    "LC_IDENTIFICATION",
+    "LC_MEASUREMENT",
+    "LC_MESSAGES",
+    "LC_MONETARY",
+    "LC_NAME",
+    "LC_NUMERIC",
+    "LC_PAPER",
+    "LC_TELEPHONE",
+    "LC_TIME",
+];
 
 pub fn default_shell() -> String {
     std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into())
@@ -26,6 +47,48 @@ pub fn enter_helper() {}
 
 pub fn add_script(command: &mut Command, script: &str) {
     command.args(["-c", script]);
+}
+
+/// The words to put before a script's path. The kernel starts all but plain text by itself.
+pub fn interpreter(shell: &str, _extension: &str, body: &[u8]) -> Vec<String> {
+    if body.starts_with(b"#!") || body.contains(&0) { Vec::new() } else { vec![shell.into()] }
+}
+
+/// Lets one user, and nobody else, read and run a file.
+pub fn make_runnable(file: &File, user: Option<&str>) -> Result<()> {
+    let owner = Identity::find(user, None)?.user.map(|user| user.uid);
+    file.set_permissions(Permissions::from_mode(0o500))
+        .and_then(|()| std::os::unix::fs::fchown(file, owner, None))
+        .context("cannot make the script runnable")
+}
+
+/// The variables that a user has after logging in with `shell`, or none if that fails.
+pub fn login_environment(cx: &Cx, user: &str, shell: &str) -> Result<Environment> {
+    // A profile may print anything, so a mark shows where the list begins.
+    const MARK: &str = "saltern-environment";
+    let Some(user) = Identity::find(Some(user), None)?.user else { return Ok(Environment::new()) };
+    let script = format!("printf {MARK}; env -0");
+    // Only `su` goes through PAM, which sets variables too, and only on Linux can it choose the shell.
+    let su = cfg!(target_os = "linux") && accounts::current_uid() == 0 && super::which(cx, "su").is_some();
+    let mut login = match su {
+        true => {
+            super::Command::new("su").args(["-s", shell, "-c", &script, "-", super::operand(&user.name)?])
+        }
+        false => super::Command {
+            user: Some(user.name.clone()),
+            ..super::Command::shell(shell, &script).arg("-l")
+        },
+    };
+    login.timeout = Some(Duration::from_secs(10));
+    let output = login.run(cx)?;
+    let Some((_, listed)) = output.stdout.split_once(MARK) else {
+        tracing::warn!("cannot read the login environment of {}: {}", user.name, output.stderr.trim_end());
+        return Ok(Environment::new());
+    };
+    let complete = listed.rsplit_once('\0').map_or("", |(complete, _)| complete);
+    let pairs = complete.split('\0').filter_map(|entry| entry.split_once('='));
+    let lasting = pairs.filter(|(name, _)| !matches!(*name, "PWD" | "OLDPWD" | "_"));
+    Ok(lasting.map(|(name, value)| (name.into(), value.into())).collect())
 }
 
 pub fn same_variable(a: &OsStr, b: &OsStr) -> bool {

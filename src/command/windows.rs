@@ -15,6 +15,14 @@ use windows_sys::Win32::System::Threading::{INFINITE, WaitForSingleObject};
 
 use crate::bail;
 use crate::error::Result;
+use crate::function::{Cx, Environment};
+
+pub use super::words::windows as split;
+
+/// Windows takes no locale from the environment.
+pub const LOCALE_VARIABLES: &[&str] = &[];
+
+const POWERSHELL_OPTIONS: [&str; 4] = ["-NonInteractive", "-NoProfile", "-ExecutionPolicy", "Bypass"];
 
 /// The argument that makes this binary read its input to the end, and nothing else.
 const DRAIN: &str = "saltern-drain";
@@ -39,18 +47,30 @@ pub fn add_script(command: &mut Command, script: &str) {
         Some("powershell" | "pwsh") => {
             let wide: Vec<u8> = script.encode_utf16().flat_map(u16::to_le_bytes).collect();
             command
-                .args([
-                    "-NonInteractive",
-                    "-NoProfile",
-                    "-ExecutionPolicy",
-                    "Bypass",
-                    "-OutputFormat",
-                    "Text",
-                ])
+                .args(POWERSHELL_OPTIONS)
+                .args(["-OutputFormat", "Text"])
                 .args(["-EncodedCommand", &base64::engine::general_purpose::STANDARD.encode(wide)])
         }
         _ => command.args(["-c", script]),
     };
+}
+
+/// The words to put before a script's path. Batch files and programs start by themselves.
+pub fn interpreter(shell: &str, extension: &str, _body: &[u8]) -> Vec<String> {
+    if !extension.eq_ignore_ascii_case("ps1") {
+        return Vec::new();
+    }
+    let shell = if super::is_powershell(shell) { shell } else { "powershell" };
+    [shell].into_iter().chain(POWERSHELL_OPTIONS).chain(["-File"]).map(str::to_owned).collect()
+}
+
+/// Any file can be run by the user who made it, and there is no other user.
+pub fn make_runnable(_: &std::fs::File, user: Option<&str>) -> Result<()> {
+    Identity::find(user, None).map(drop)
+}
+
+pub fn login_environment(_: &Cx, user: &str, _shell: &str) -> Result<Environment> {
+    Identity::find(Some(user), None).map(|_| Environment::new())
 }
 
 pub fn same_variable(a: &OsStr, b: &OsStr) -> bool {

@@ -9,7 +9,9 @@ mod cron;
 mod debconf;
 mod defaults;
 mod environ;
+mod error;
 mod file;
+mod forwarding;
 mod git;
 mod grains;
 mod group;
@@ -62,6 +64,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("debconf", debconf::register),
     ("defaults", defaults::register),
     ("environ", environ::register),
+    ("error", error::register),
     ("file", file::register),
     ("git", git::register),
     ("grains", grains::register),

@@ -1,0 +1,279 @@
+//! The arguments that all of `cmd`'s functions share, and the one place where they become a process.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::command::{self, Command, Output};
+use crate::fileserver::Roots;
+use crate::function::prelude::*;
+use crate::render::Source;
+use crate::{accounts, pattern};
+
+pub const UNSUPPORTED: &[&str] = &[
+    "password",
+    "encoded_cmd",
+    "log_callback",
+    "output_encoding",
+    "pillar",
+    "pillarenv",
+    "windows_codepage",
+];
+
+arguments! {
+    pub struct Process {
+        /// A command line, or a list of a program and its arguments.
+        cmd: Value,
+        /// The default is the home folder of the user that the command runs as.
+        cwd: Option<String>,
+        stdin: Option<String>,
+        /// A user whose groups and login environment the command gets.
+        runas: Option<String>,
+        group: Option<String>,
+        shell: Option<String>,
+        /// Let the shell read the command. The default is true on the command line, and false elsewhere.
+        python_shell: Option<bool>,
+        /// A mapping of variables, or a list of such mappings.
+        env: Option<Value>,
+        clean_env: bool = false,
+        /// Render `cmd` and `cwd` with this engine first.
+        template: Option<String>,
+        rstrip: bool = true,
+        umask: Option<String>,
+        /// The level at which output is logged; `quiet` logs nothing.
+        output_loglevel: String = "debug",
+        hide_output: bool = false,
+        /// Seconds until the command and all that it started are ended.
+        timeout: Option<Duration>,
+        reset_system_locale: bool = true,
+        ignore_retcode: bool = false,
+        saltenv: Option<String>,
+        redirect_stderr: Option<bool>,
+        bg: bool = false,
+        /// Make a status other than 0 an error.
+        raise_err: bool = false,
+        prepend_path: Option<String>,
+        success_retcodes: Option<Value>,
+        success_stdout: Option<Value>,
+        success_stderr: Option<Value>,
+        /// Leave `\n` in `stdin` as two characters.
+        stdin_raw_newlines: bool = false,
+        /// Gives a warning: conditions pass on their state's `root`, but run outside it, as in Salt.
+        root: Option<String>,
+    }
+}
+
+pub struct Outcome {
+    pub pid: u32,
+    /// Unknown for a command in the background.
+    pub retcode: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Outcome> for Value {
+    fn from(Outcome { pid, retcode, stdout, stderr }: Outcome) -> Self {
+        map! { "pid" => pid, "retcode" => retcode, "stdout" => stdout, "stderr" => stderr }.into()
+    }
+}
+
+/// Part of the stdout of a command that was ended. Scripts and `ignore_timeout` look for it.
+pub const TIMED_OUT: &str = "Timed out after";
+
+/// The user that was named, or else the `runas` of the state that the command is part of.
+pub fn user(cx: &Cx, runas: Option<String>) -> Option<String> {
+    let of_state =
+        || cx.frame.low.as_ref()?.get("runas").filter(|user| user.is_truthy()).map(Value::to_string);
+    runas.filter(|user| !user.is_empty()).or_else(of_state)
+}
+
+impl Process {
+    pub fn run(mut self, cx: &Cx) -> Result<Outcome> {
+        self.render(cx)?;
+        if cx.frame.direct {
+            self.check_permitted(cx)?;
+        }
+        if let Some(root) = &self.root {
+            tracing::warn!("'{}' runs outside the root {root}", self.program());
+        }
+        let quiet =
+            self.output_loglevel == "quiet" || cx.frame.low.as_ref().is_some_and(|low| low.flag("no_log"));
+        let accepted = listed(&self.success_retcodes).into_iter().map(|code| i32::from_value(code.into()));
+        let accepted = accepted.collect::<Result<Vec<_>>>().context("argument 'success_retcodes'")?;
+        let mut command = self.command(cx)?;
+        command.streamed = !(quiet || self.hide_output);
+        if self.bg {
+            let pid = command.background(cx)?;
+            cx.runtime.set_retcode(0);
+            return Ok(Outcome { pid, retcode: None, stdout: String::new(), stderr: String::new() });
+        }
+        let Output { pid, retcode, stdout, stderr, .. } = self.judge(command.run(cx)?, &accepted);
+        let failed = retcode != 0 && !self.ignore_retcode;
+        cx.runtime.set_retcode(if failed { retcode } else { 0 });
+        if !quiet {
+            self.log(failed.then_some(retcode), &stdout, &stderr);
+        }
+        if failed && self.raise_err {
+            bail!("'{}' exited with status {retcode}: {stdout}", self.program());
+        }
+        Ok(Outcome { pid, retcode: Some(retcode), stdout, stderr })
+    }
+
+    fn render(&mut self, cx: &Cx) -> Result<()> {
+        let Some(engine) = self.template.as_deref().filter(|engine| !matches!(*engine, "" | "False")) else {
+            return Ok(());
+        };
+        let roots = Roots::files(cx, self.saltenv.as_deref().unwrap_or(cx.saltenv()));
+        let render = |text: &str| {
+            super::render(cx, engine, &Source::inline(roots.clone(), "<cmd>", text), &Map::new())
+        };
+        self.cmd = render(&self.cmd.text())?.into();
+        self.cwd = self.cwd.as_deref().map(render).transpose()?;
+        Ok(())
+    }
+
+    fn line(&self) -> String {
+        self.cmd.as_items().iter().map(Value::text).collect::<Vec<_>>().join(" ")
+    }
+
+    /// All of the command that the log gets, since its arguments may be secret.
+    fn program(&self) -> String {
+        self.line().split_whitespace().find(|word| !word.contains('=')).unwrap_or_default().to_owned()
+    }
+
+    fn check_permitted(&self, cx: &Cx) -> Result<()> {
+        let line = self.line();
+        let matches = |key| {
+            let globs = cx.opts().get(key).filter(|globs| globs.is_truthy())?;
+            Some(globs.as_items().iter().any(|glob| pattern::glob(&glob.text(), &line)))
+        };
+        if matches("cmd_blacklist_glob") == Some(true) || matches("cmd_whitelist_glob") == Some(false) {
+            bail!("cmd_blacklist_glob or cmd_whitelist_glob does not permit the command \"{line}\"");
+        }
+        Ok(())
+    }
+
+    fn command(&self, cx: &Cx) -> Result<Command> {
+        let shell =
+            self.shell.clone().filter(|shell| !shell.is_empty()).unwrap_or_else(command::default_shell);
+        let trusting = cx.frame.direct || cx.opts().get("cmd_safe").is_some_and(|safe| !safe.is_truthy());
+        let mut command = match &self.cmd {
+            // A list is split already, so that no shell need read it unless one is asked for.
+            Value::List(words) if self.python_shell != Some(true) => {
+                direct(words.iter().map(Value::to_string))?
+            }
+            _ if self.python_shell.unwrap_or(trusting || command::is_powershell(&shell)) => {
+                Command::shell(&shell, &self.line())
+            }
+            line => direct(command::split(&line.text())?)?,
+        };
+        command.user = user(cx, self.runas.clone());
+        command.group = self.group.clone().filter(|group| !group.is_empty());
+        command.cwd = Some(self.folder(command.user.as_deref())?);
+        command.umask = self.umask.as_deref().map(mask).transpose()?;
+        command.timeout = self.timeout.filter(|span| !span.is_zero());
+        command.merge_stderr = self.redirect_stderr == Some(true);
+        command.stdin = self.stdin.as_ref().map(|text| match self.stdin_raw_newlines {
+            true => text.clone().into(),
+            false => text.replace("\\n", "\n").into(),
+        });
+        self.add_environment(cx, command, &shell)
+    }
+
+    fn folder(&self, user: Option<&str>) -> Result<PathBuf> {
+        let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.is_empty()).map(PathBuf::from) else {
+            let home = user.map_or_else(std::env::home_dir, |user| Some(accounts::user_by_name(user)?.home));
+            return Ok(home.filter(|home| home.read_dir().is_ok()).unwrap_or_else(|| "/".into()));
+        };
+        if !cwd.is_absolute() {
+            bail!("the working directory {} is not an absolute path", cwd.display());
+        }
+        Ok(cwd)
+    }
+
+    fn add_environment(&self, cx: &Cx, mut command: Command, shell: &str) -> Result<Command> {
+        let mut base = if self.clean_env { Default::default() } else { (*cx.runtime.environment()).clone() };
+        // A service's notifications are its own to send.
+        base.retain(|name, _| name != "NOTIFY_SOCKET");
+        if self.reset_system_locale {
+            base.extend(command::LOCALE_VARIABLES.iter().map(|name| (name.into(), "C".into())));
+        }
+        if let Some(user) = &command.user {
+            base.extend(command::login_environment(cx, user, shell)?);
+        }
+        let mut path = command::variable(&base, "PATH").map(ToOwned::to_owned);
+        let given = self.env.iter().flat_map(Value::as_items).filter_map(Value::as_map).flatten();
+        for (name, value) in given {
+            let value = if value.is_null() { String::new() } else { value.to_string() };
+            if name == "PATH" {
+                path = Some((&value).into());
+            }
+            command = command.env(name.to_string(), value);
+        }
+        if let Some(first) = self.prepend_path.as_ref().filter(|first| !first.is_empty()) {
+            let folders = std::env::split_paths(first).chain(path.iter().flat_map(std::env::split_paths));
+            command = command.env("PATH", std::env::join_paths(folders).context("argument 'prepend_path'")?);
+        }
+        command.environment = Some(base);
+        Ok(command)
+    }
+
+    /// Turns what happened into what is reported.
+    fn judge(&self, mut output: Output, accepted: &[i32]) -> Output {
+        if self.rstrip {
+            output.stdout.truncate(output.stdout.trim_end().len());
+            output.stderr.truncate(output.stderr.trim_end().len());
+        }
+        let says = |text: &str, wanted| listed(wanted).iter().any(|wanted| text.contains(wanted));
+        if accepted.contains(&output.retcode)
+            || says(&output.stdout, &self.success_stdout)
+            || says(&output.stderr, &self.success_stderr)
+        {
+            output.retcode = 0;
+        }
+        if self.hide_output {
+            (output.stdout, output.stderr) = Default::default();
+        }
+        if let Some(timeout) = self.timeout.filter(|_| output.timed_out) {
+            let gap = if output.stdout.is_empty() { "" } else { "\n" };
+            output.stdout += &format!("{gap}{} : {TIMED_OUT} {} seconds", self.line(), timeout.as_secs_f64());
+            output.retcode = 1;
+        }
+        output
+    }
+
+    fn log(&self, failure: Option<i32>, stdout: &str, stderr: &str) {
+        if let Some(retcode) = failure {
+            tracing::error!("Command '{}' failed with return code: {retcode}", self.program());
+        }
+        for (stream, text) in
+            [("stdout", stdout), ("stderr", stderr)].iter().filter(|(_, text)| !text.is_empty())
+        {
+            match &*self.output_loglevel.to_lowercase() {
+                "all" | "garbage" | "trace" => tracing::trace!("{stream}: {text}"),
+                "debug" | "profile" => tracing::debug!("{stream}: {text}"),
+                "warning" | "warn" => tracing::warn!("{stream}: {text}"),
+                "error" | "critical" => tracing::error!("{stream}: {text}"),
+                _ => tracing::info!("{stream}: {text}"),
+            }
+        }
+    }
+}
+
+fn direct(words: impl IntoIterator<Item = String>) -> Result<Command> {
+    let mut words = words.into_iter();
+    Ok(Command::new(words.next().context("the command is empty")?).args(words))
+}
+
+fn mask(text: &str) -> Result<u32> {
+    let mask = u32::from_str_radix(text, 8).ok().filter(|mask| *mask <= 0o777);
+    mask.with_context(|| format!("'{text}' is not a valid umask"))
+}
+
+/// The items of a list, or of a text with commas.
+fn listed(value: &Option<Value>) -> Vec<String> {
+    match value {
+        Some(Value::List(items)) => items.iter().map(Value::to_string).collect(),
+        Some(other) => other.text().split(',').map(|item| item.trim().to_owned()).collect(),
+        None => Vec::new(),
+    }
+}
