@@ -176,6 +176,21 @@ impl<T: FromValue> Parameter for Option<T> {
     }
 }
 
+/// An optional argument for which a null is a value like any other.
+pub struct Given(pub Option<Value>);
+
+impl Given {
+    pub fn or(self, default: impl Into<Value>) -> Value {
+        self.0.unwrap_or_else(|| default.into())
+    }
+}
+
+impl Parameter for Given {
+    fn take(binder: &mut Binder) -> Result<Self> {
+        Ok(Self(binder.next_value()?.1))
+    }
+}
+
 /// The positional arguments that no earlier parameter took.
 pub struct Rest(pub Vec<Value>);
 

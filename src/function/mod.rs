@@ -8,7 +8,7 @@ mod global;
 mod registry;
 mod state_result;
 
-pub use arguments::{Args, Arguments, Binder, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
+pub use arguments::{Args, Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
 pub use context::{Call, Cx, Environment, Frame, Lock, Returned, Runtime};
 pub use convert::FromValue;
 pub use effect::Effect;

@@ -1,0 +1,160 @@
+//! Compiles the pillar.
+
+mod external;
+mod files;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::config::Opts;
+use crate::error::{Error, Result};
+use crate::fileserver::Roots;
+use crate::function::Cx;
+use crate::top::{self, Top};
+use crate::value::{Map, Strategy, Value};
+
+/// The pillar of `cx.opts()`, with `inline` merged over it. What failed to render is listed under `_errors`.
+pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
+    let mut build = Build::new(cx)?;
+    let mut pillar = inline.clone();
+    if cx.opts().flag("ext_pillar_first") {
+        build.add_external(&mut pillar);
+        build.cx.frame.pillar = Some(pillar.clone());
+        build.add_files(&mut pillar);
+    } else {
+        build.add_files(&mut pillar);
+        build.merge(&mut pillar, inline.clone());
+        build.add_external(&mut pillar);
+    }
+    if cx.opts().flag("pillar_opts") {
+        pillar.insert("master", cx.opts().values.clone());
+    }
+    build.merge(&mut pillar, inline.clone());
+    if !build.errors.is_empty() {
+        pillar.insert("_errors", build.errors);
+    }
+    Ok(pillar)
+}
+
+/// One compilation.
+struct Build {
+    /// Its frame holds the pillar that templates see, so that they don't ask for the one being made.
+    cx: Cx,
+    strategy: Strategy,
+    merge_lists: bool,
+    errors: Vec<String>,
+}
+
+/// What the top files select in one environment.
+#[derive(Default)]
+struct Selection {
+    names: IndexSet<String>,
+    /// Those that may be missing.
+    optional: IndexSet<String>,
+}
+
+impl Build {
+    fn new(cx: &Cx) -> Result<Self> {
+        let strategy = strategy(cx.opts());
+        Ok(Self {
+            cx: cx.with(|frame| frame.pillar = Some(Map::new())),
+            strategy: Strategy::named(strategy)?,
+            merge_lists: cx.opts().flag("pillar_merge_lists") && strategy != "none",
+            errors: Vec::new(),
+        })
+    }
+
+    fn merge(&self, under: &mut Map, over: Map) {
+        under.merge_by(self.strategy, over, self.merge_lists);
+    }
+
+    /// Notes a failure and goes on, so that one run shows them all.
+    fn attempt<T>(&mut self, outcome: Result<T>) -> Option<T> {
+        outcome.map_err(|error| self.fail(&error)).ok()
+    }
+
+    fn fail(&mut self, error: &Error) {
+        let message = error.to_string();
+        if !self.errors.contains(&message) {
+            tracing::error!("{message}");
+            self.errors.push(message);
+        }
+    }
+
+    fn add_files(&mut self, pillar: &mut Map) {
+        let known = environments(self.cx.opts());
+        for (saltenv, selection) in self.select() {
+            if known.contains(&saltenv) {
+                files::add(self, &saltenv, &selection, pillar);
+            } else if !selection.names.is_empty() {
+                self.fail(&Error::new(format!(
+                    "the pillar top file names the environment '{saltenv}', which is not in pillar_roots"
+                )));
+            }
+        }
+    }
+
+    fn select(&mut self) -> IndexMap<String, Selection> {
+        let only = pillarenv(self.cx.opts());
+        let mut selected = IndexMap::<String, Selection>::new();
+        for (saltenv, mut entries) in self.top(only.as_deref()) {
+            if only.as_ref().is_some_and(|only| *only != saltenv) {
+                continue;
+            }
+            entries.sort_by_cached_key(|_, entry| {
+                entry.option("order").and_then(|it| it.text().parse::<i64>().ok()).unwrap_or(0)
+            });
+            for entry in entries.values() {
+                if self.attempt(entry.applies(&self.cx)) == Some(true) {
+                    let selection = selected.entry(saltenv.clone()).or_default();
+                    selection.names.extend(entry.names());
+                    if entry.option("ignore_missing").is_some_and(Value::is_truthy) {
+                        selection.optional.extend(entry.names());
+                    }
+                }
+            }
+        }
+        let order = top::env_order(self.cx.opts());
+        selected
+            .sort_by_cached_key(|saltenv, _| order.iter().position(|it| it == saltenv).unwrap_or(usize::MAX));
+        selected
+    }
+
+    /// All top files as one. Of two entries for the same target, the later stands.
+    fn top(&mut self, only: Option<&str>) -> Top {
+        let opts = self.cx.opts();
+        let sources = match only {
+            Some(saltenv) => vec![saltenv.to_owned()],
+            None if strategy(opts) == "none" => {
+                vec![top::setting(opts, "saltenv").unwrap_or_else(|| "base".into())]
+            }
+            None => environments(opts),
+        };
+        let mut merged = Top::new();
+        for saltenv in sources {
+            let files = top::read(&self.cx, &Roots::pillar(&self.cx, &saltenv), None);
+            for (saltenv, entries) in self.attempt(files).into_iter().flatten().flatten() {
+                merged.entry(saltenv).or_default().extend(entries);
+            }
+        }
+        merged
+    }
+}
+
+fn strategy(opts: &Opts) -> &str {
+    opts.text("pillar_source_merging_strategy").unwrap_or("smart")
+}
+
+fn pillarenv(opts: &Opts) -> Option<String> {
+    top::setting(opts, "pillarenv")
+        .or_else(|| top::setting(opts, "saltenv").filter(|_| opts.flag("pillarenv_from_saltenv")))
+}
+
+/// The configured environments, and the one that `__env__` stands for in this run.
+fn environments(opts: &Opts) -> Vec<String> {
+    let mut names = top::base_first(opts, "pillar_roots");
+    if opts.get("pillar_roots").is_some_and(|roots| roots.get("__env__").is_some()) {
+        let dynamic = pillarenv(opts).or_else(|| top::setting(opts, "saltenv"));
+        names.extend(dynamic.filter(|name| !names.contains(name)));
+    }
+    names
+}
