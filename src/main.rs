@@ -5,6 +5,7 @@ mod command;
 mod config;
 mod digest;
 mod error;
+mod extensions;
 mod files;
 mod fileserver;
 mod function;

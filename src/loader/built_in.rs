@@ -20,6 +20,37 @@ pub fn find(kind: Kind, function: &str) -> Option<&'static Function> {
     module(place).functions.iter().find(|function| function.kind == kind && function.name == name)
 }
 
+pub fn has_module(kind: Kind, name: &str) -> bool {
+    let place = BUILT_IN.iter().position(|(known, _)| *known == name);
+    place.is_some_and(|place| module(place).functions.iter().any(|function| function.kind == kind))
+}
+
+/// Whether a custom file of this name hides the whole module, as it hides Salt's file of that name. Where
+/// Salt's file is named otherwise (`cmdmod.py`, `aptpkg.py`), the custom one only adds and overrides.
+pub fn is_replaced_by_namesake(kind: Kind, name: &str) -> bool {
+    let named_otherwise: &[&str] = match kind {
+        Kind::Execution => &[
+            "cmd",
+            "debconf",
+            "group",
+            "ini",
+            "locale",
+            "log",
+            "pkg",
+            "random",
+            "service",
+            "shadow",
+            "sys",
+            "sysctl",
+            "user",
+            "virtualenv",
+        ],
+        Kind::State => &["debconf", "ini", "pip", "salt", "virtualenv"],
+        Kind::Runner => &[],
+    };
+    !named_otherwise.contains(&name)
+}
+
 /// Every function of a kind, with its dotted name.
 pub fn all(kind: Kind) -> impl Iterator<Item = (String, &'static Function)> {
     BUILT_IN.iter().enumerate().flat_map(move |(place, (prefix, _))| {

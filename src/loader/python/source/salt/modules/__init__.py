@@ -1,0 +1,1 @@
+"""The execution modules that custom code imports directly."""

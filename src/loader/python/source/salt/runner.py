@@ -1,0 +1,3 @@
+from saltern_host.clients import RunnerClient
+
+__all__ = ["RunnerClient"]
