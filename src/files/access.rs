@@ -71,6 +71,11 @@ impl Access {
         Self { mode: self.mode.or(other.mode), uid: self.uid.or(other.uid), gid: self.gid.or(other.gid) }
     }
 
+    /// Without the owner, unless we are root and so may give files away.
+    pub fn within_our_power(self) -> Self {
+        if crate::accounts::current_uid() == 0 { self } else { Self { mode: self.mode, ..Self::default() } }
+    }
+
     pub fn names_owner(self) -> bool {
         self.uid.is_some() || self.gid.is_some()
     }

@@ -25,13 +25,24 @@ pub struct Draft {
 
 impl Draft {
     pub fn new(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
-        Self::begin(path, access, cx.frame.umask).with_context(|| format!("cannot write {}", path.display()))
+        // The system follows the links first, so that its rules on whose links to trust hold.
+        unless_missing(fs::metadata(path))
+            .and_then(|old| Self::begin(link_end(path), old, access, cx.frame.umask))
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn begin(path: &Path, mut access: Access, umask: Option<u32>) -> io::Result<Self> {
-        // The system follows the links first, so that its rules on whose links to trust hold.
-        let old = unless_missing(fs::metadata(path))?;
-        let target = link_end(path);
+    /// A file that takes the place of whatever has this name, even a symlink, and keeps nothing of it.
+    pub fn anew(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
+        Self::begin(path.to_owned(), None, access, cx.frame.umask)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn begin(
+        target: PathBuf,
+        old: Option<Metadata>,
+        mut access: Access,
+        umask: Option<u32>,
+    ) -> io::Result<Self> {
         let folder = target.parent().unwrap_or(&target);
         let (file, beside) = match &old {
             None => {
@@ -50,6 +61,18 @@ impl Draft {
             },
         };
         Ok(Self { file, target, old, access, beside })
+    }
+
+    pub fn commit_bytes(mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).with_context(|| format!("cannot write {}", self.target.display()))?;
+        self.commit()
+    }
+
+    pub fn commit_copy(mut self, source: &Path) -> Result<()> {
+        File::open(source)
+            .and_then(|mut source| io::copy(&mut source, self.file.as_file_mut()))
+            .with_context(|| format!("cannot copy {} to {}", source.display(), self.target.display()))?;
+        self.commit()
     }
 
     pub fn commit(self) -> Result<()> {
@@ -108,12 +131,15 @@ impl Write for Draft {
     }
 }
 
-/// Its name has a dot in front and a tilde behind, which programs that read a whole folder pass over.
+/// A dot in front and a tilde behind, which programs that read a whole folder pass over.
+pub(super) fn scratch_names() -> tempfile::Builder<'static, 'static> {
+    let mut names = tempfile::Builder::new();
+    names.prefix(".saltern-").suffix("~");
+    names
+}
+
 fn scratch(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new()
-        .prefix(".saltern-")
-        .suffix("~")
-        .make_in(folder, |path| os::create_file(path, mode))
+    scratch_names().make_in(folder, |path| os::create_file(path, mode))
 }
 
 fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {

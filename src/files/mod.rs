@@ -1,18 +1,27 @@
 //! Changes files without a moment in which one is half written, or open to more people than it should be.
 
 mod access;
+pub mod diff;
 mod draft;
+mod edit;
+mod encoding;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+mod path;
+mod tree;
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 pub use access::{Access, Links, Stat};
 pub use draft::Draft;
-pub use os::symlink;
+pub use edit::{Edit, Edited, lock, read_text, split_lines};
+pub use encoding::{Encoding, looks_binary};
+pub use os::{set_times, symlink};
+pub use path::{FilePath, normalize, real_path};
+pub use tree::{Found, copy_tree, relocate, walk};
 
 use crate::error::{Context, Result};
 use crate::function::Cx;
@@ -27,9 +36,20 @@ pub fn replace(cx: &Cx, path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// As [`replace`], with the parts of `access` that are given in place of the file's own.
 pub fn replace_as(cx: &Cx, path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    let mut draft = Draft::new(cx, path, access)?;
-    draft.write_all(bytes).with_context(|| format!("cannot write {}", path.display()))?;
-    draft.commit()
+    Draft::new(cx, path, access)?.commit_bytes(bytes)
+}
+
+/// As [`replace_as`], with the contents of the file `source`, which may be of any size.
+pub fn copy(cx: &Cx, source: &Path, path: &Path, access: Access) -> Result<()> {
+    Draft::new(cx, path, access)?.commit_copy(source)
+}
+
+/// Makes a symlink, which in one step takes the place of any file or link that is there.
+pub fn replace_link(target: &Path, link: &Path) -> Result<()> {
+    draft::scratch_names()
+        .make_in(link.parent().unwrap_or(link), |draft| symlink(target, draft))
+        .and_then(|draft| fs::rename(draft.path(), link))
+        .with_context(|| format!("cannot make the symlink {}", link.display()))
 }
 
 /// Makes a folder and whichever of its parents are missing, each with `access`.

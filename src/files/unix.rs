@@ -6,10 +6,12 @@ use std::os::unix::fs::{
     self as unix, DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt,
 };
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use nix::errno::Errno;
 use nix::fcntl::AT_FDCWD;
-use nix::sys::stat::{FchmodatFlags, Mode, fchmodat};
+use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::sys::time::TimeSpec;
 use tempfile::NamedTempFile;
 use xattr::FileExt;
 
@@ -54,6 +56,17 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
 
 pub fn remove_file(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
+}
+
+/// A time that is not given is now.
+pub fn set_times(path: &Path, accessed: Option<SystemTime>, modified: Option<SystemTime>) -> io::Result<()> {
+    let [accessed, modified] =
+        [accessed, modified].map(|time| match time.map(|it| it.duration_since(UNIX_EPOCH)) {
+            None => TimeSpec::UTIME_NOW,
+            Some(Ok(after)) => after.into(),
+            Some(Err(before)) => -TimeSpec::from(before.duration()),
+        });
+    Ok(utimensat(AT_FDCWD, path, &accessed, &modified, UtimensatFlags::FollowSymlink)?)
 }
 
 pub fn set_owner(path: &Path, access: Access, links: Links) -> io::Result<()> {

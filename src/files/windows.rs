@@ -6,7 +6,7 @@ use std::io;
 use std::os::windows::ffi::OsStrExt;
 use std::os::windows::fs::{FileTypeExt, OpenOptionsExt, symlink_dir, symlink_file};
 use std::path::Path;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use tempfile::NamedTempFile;
 use windows_sys::Win32::Security::{GetFileSecurityW, SetFileSecurityW};
@@ -15,6 +15,9 @@ use super::{Access, Links, Stat};
 use crate::accounts;
 
 const FILE_SHARE_DELETE: u32 = 4;
+const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
+/// Lets a folder be opened.
+const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
 const OWNER_AND_GROUP: u32 = 1 | 2;
 const DACL: u32 = 4;
 
@@ -55,6 +58,16 @@ pub fn remove_file(path: &Path) -> io::Result<()> {
     } else {
         fs::remove_file(path)
     }
+}
+
+/// A time that is not given is now.
+pub fn set_times(path: &Path, accessed: Option<SystemTime>, modified: Option<SystemTime>) -> io::Result<()> {
+    let [accessed, modified] = [accessed, modified].map(|time| time.unwrap_or_else(SystemTime::now));
+    let file = File::options()
+        .access_mode(FILE_WRITE_ATTRIBUTES)
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+        .open(path)?;
+    file.set_times(fs::FileTimes::new().set_accessed(accessed).set_modified(modified))
 }
 
 pub fn set_owner(_: &Path, _: Access, _: Links) -> io::Result<()> {

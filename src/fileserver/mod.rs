@@ -1,5 +1,12 @@
 //! Where sources come from: the file roots behind `salt://`, local paths and the web.
 
+mod cache;
+mod checksum;
+mod location;
 mod roots;
+pub mod web;
 
+pub use cache::{Fetch, Fetched, cache_path};
+pub use checksum::Checksum;
+pub use location::{Location, choose};
 pub use roots::{Roots, environments};

@@ -1,0 +1,124 @@
+//! `clean`: what is in a folder although no state that it requires manages it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use crate::files;
+use crate::function::prelude::*;
+use crate::pattern::{self, Regex};
+
+/// `include_pat` or `exclude_pat`: globs, and regular expressions that begin with `E@`.
+#[derive(Default)]
+pub struct Patterns {
+    globs: Vec<String>,
+    expressions: Vec<Regex>,
+}
+
+impl FromValue for Patterns {
+    fn from_value(value: Value) -> Result<Self> {
+        let mut patterns = Self::default();
+        for text in value.as_items().iter().filter(|it| it.is_truthy()).map(Value::to_string) {
+            match text.strip_prefix("E@") {
+                Some(expression) => patterns.expressions.push(Regex::new(expression)?),
+                None => patterns.globs.push(text),
+            }
+        }
+        Ok(patterns)
+    }
+}
+
+impl Patterns {
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty() && self.expressions.is_empty()
+    }
+
+    pub fn matches(&self, name: &str) -> Result<bool> {
+        for expression in &self.expressions {
+            if expression.search(name)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(self.globs.iter().any(|glob| pattern::glob(glob, name)))
+    }
+}
+
+/// The paths to spare. Each spares the folders that lead to it.
+#[derive(Default)]
+pub struct Kept(BTreeSet<PathBuf>);
+
+impl Kept {
+    /// What the file states among the running state's `require` manage below `top`.
+    pub fn required(cx: &Cx, top: &Path) -> Result<Self> {
+        let mut kept = Self::default();
+        let requisites = cx.frame.low.as_ref().and_then(|low| low.get("require")).map(Value::as_items);
+        let wanted: Vec<_> =
+            requisites.into_iter().flatten().filter_map(|it| it.get("file")).map(Value::text).collect();
+        if wanted.is_empty() {
+            return Ok(kept);
+        }
+        for tag in cx.runtime.running()?.keys() {
+            let tag = tag.text();
+            let ["file", id, name, function] = tag.split("_|-").collect::<Vec<_>>()[..] else { continue };
+            if !wanted.iter().any(|it| it == id || it == name) {
+                continue;
+            }
+            let path = files::normalize(&files::FilePath::from_value(name.into())?);
+            if !path.is_dir() {
+                kept.add(&path);
+            } else if path.starts_with(top) {
+                kept.add(&path);
+                match &cx.lock(&record_name(&path))?.value {
+                    Value::List(paths) if function == "recurse" => {
+                        paths.iter().for_each(|it| kept.add(Path::new(&*it.text())))
+                    }
+                    _ => files::walk(&path, None)?.iter().for_each(|found| kept.add(&found.path)),
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    pub fn add(&mut self, path: &Path) {
+        for path in path.ancestors() {
+            if !self.0.insert(path.to_owned()) {
+                break;
+            }
+        }
+    }
+
+    /// All below `top` that is neither kept nor excluded, with each folder before what is in it.
+    pub fn strays(&self, top: &Path, excluded: &Patterns) -> Result<Vec<PathBuf>> {
+        let mut strays = Vec::new();
+        for found in files::walk(top, None)? {
+            let below = found.path.strip_prefix(top).unwrap_or(&found.path).to_string_lossy();
+            if !self.0.contains(&files::normalize(&found.path)) && !excluded.matches(&below)? {
+                strays.push(found.path);
+            }
+        }
+        Ok(strays)
+    }
+}
+
+fn record_name(top: &Path) -> String {
+    format!("file.recurse {}", files::normalize(top).display())
+}
+
+/// Notes for the rest of the run what a `file.recurse` manages, for a `clean` that requires it.
+pub fn record<'a>(cx: &Cx, top: &Path, managed: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let mut record = cx.lock(&record_name(top))?;
+    let earlier = record.value.as_items().to_vec();
+    record.value = earlier.into_iter().chain(managed.map(|path| files::normalize(path).into())).collect();
+    Ok(())
+}
+
+/// Returns those that were not inside another.
+pub fn remove_all(strays: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let mut removed: Vec<PathBuf> = Vec::new();
+    for stray in strays {
+        if removed.last().is_none_or(|last| !stray.starts_with(last)) {
+            files::remove(&stray)?;
+            removed.push(stray);
+        }
+    }
+    Ok(removed)
+}

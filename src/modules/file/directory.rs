@@ -1,0 +1,278 @@
+//! `file.directory`.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use super::clean::{self, Kept, Patterns};
+use super::ownership::{Mode, Ownership};
+use crate::files::{self, FilePath, Links, Stat};
+use crate::function::prelude::*;
+
+pub fn register(module: &mut Module) {
+    module
+        .state(
+            "directory",
+            directory,
+            "Makes a folder, and sets the owner and mode of it and of what is in it.",
+        )
+        .lenient()
+        .unsupported(super::windows_and!());
+}
+
+arguments! {
+    struct Directory {
+        name: FilePath,
+        user: Option<Value>,
+        group: Option<Value>,
+        /// What to set below the folder too: user, group and mode, with ignore_files, ignore_dirs or silent.
+        recurse: Option<Recursion>,
+        max_depth: Option<usize>,
+        dir_mode: Option<Mode>,
+        file_mode: Option<Mode>,
+        makedirs: bool = false,
+        /// Remove whatever no required file state manages.
+        clean: bool = false,
+        /// What `clean` leaves: globs, or regular expressions after `E@`.
+        exclude_pat: Option<Patterns>,
+        follow_symlinks: bool = false,
+        /// Replace a file or symlink of this name.
+        force: bool = false,
+        /// Where to move a file or symlink of this name.
+        backupname: Option<FilePath>,
+        allow_symlink: bool = true,
+        children_only: bool = false,
+        /// Another name for `dir_mode`.
+        mode: Option<Mode>,
+        /// Another name for `user`.
+        owner: Option<Value>,
+    }
+}
+
+#[derive(Default)]
+struct Recursion(Vec<String>);
+
+impl FromValue for Recursion {
+    fn from_value(value: Value) -> Result<Self> {
+        const WORDS: [&str; 6] = ["user", "group", "mode", "ignore_files", "ignore_dirs", "silent"];
+        let recursion = match value {
+            nothing if !nothing.is_truthy() => Self::default(),
+            list @ Value::List(_) => Self(Vec::from_value(list)?),
+            other => bail!("expected a list, found {}", other.kind()),
+        };
+        if let Some(word) = recursion.0.iter().find(|word| !WORDS.contains(&word.as_str())) {
+            bail!("'{word}' is not one of {}", WORDS.join(", "));
+        }
+        if recursion.has("ignore_files") && recursion.has("ignore_dirs") {
+            bail!("ignore_files and ignore_dirs together leave nothing");
+        }
+        Ok(recursion)
+    }
+}
+
+impl Recursion {
+    fn has(&self, word: &str) -> bool {
+        self.0.iter().any(|it| it == word)
+    }
+
+    /// The part of `ownership` that holds below the top.
+    fn narrow(&self, ownership: &Ownership, mode: Option<Mode>) -> Ownership {
+        Ownership {
+            user: ownership.user.clone().filter(|_| self.has("user")),
+            group: ownership.group.clone().filter(|_| self.has("group")),
+            mode: mode.filter(|_| self.has("mode")),
+        }
+    }
+}
+
+/// A folder that exists, with all that a state wants of it.
+struct Existing<'a> {
+    path: &'a Path,
+    /// Nothing under `children_only`.
+    own: Option<&'a Ownership>,
+    recursion: Recursion,
+    folders: Ownership,
+    files: Ownership,
+    max_depth: Option<usize>,
+    links: Links,
+    strays: Vec<PathBuf>,
+}
+
+fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
+    let path = args.name.absolute()?.components().as_path();
+    if args.max_depth.is_some() && args.clean {
+        bail!("max_depth and clean can't be given together");
+    }
+    let mode = args.dir_mode.or(args.mode);
+    let ownership =
+        Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), mode)?;
+    let obstructed = path.is_file() || (path.is_symlink() && (args.force || !args.allow_symlink));
+    let mut changes = if obstructed { clear_the_way(cx, path, &args)? } else { Map::new() };
+    if obstructed || !path.is_dir() {
+        changes.extend(create(cx, path, &ownership, args.makedirs)?);
+        return Ok(report(cx, path, changes));
+    }
+    let recursion = args.recurse.take().unwrap_or_default();
+    let strays = match args.clean {
+        true => Kept::required(cx, path)?.strays(path, &args.exclude_pat.unwrap_or_default())?,
+        false => Vec::new(),
+    };
+    let existing = Existing {
+        path,
+        own: (!args.children_only).then_some(&ownership),
+        folders: recursion.narrow(&ownership, mode),
+        files: recursion.narrow(&ownership, args.file_mode.or(mode)),
+        recursion,
+        max_depth: args.max_depth,
+        links: Links::followed_if(args.follow_symlinks),
+        strays,
+    };
+    let unnamed = [("user", &ownership.user), ("group", &ownership.group)]
+        .into_iter()
+        .find(|(word, account)| existing.recursion.has(word) && account.is_none());
+    let mut result = report(cx, path, existing.settle(cx)?);
+    if let Some((word, _)) = unnamed.filter(|_| !result.changes.is_empty() && !cx.test()) {
+        result.result = Some(false);
+        result.comment = format!("'recurse' lists {word}, but no {word} is given");
+    }
+    Ok(result)
+}
+
+/// The state with only an owner and a mode, and its parents made as needed.
+pub fn ensure(cx: &Cx, path: &Path, ownership: &Ownership) -> Result<StateResult> {
+    if path.is_file() {
+        bail!("Specified location {} exists and is a file", path.display());
+    }
+    if !path.is_dir() {
+        return Ok(report(cx, path, create(cx, path, ownership, true)?));
+    }
+    let existing = Existing {
+        path,
+        own: Some(ownership),
+        recursion: Recursion::default(),
+        folders: Ownership::default(),
+        files: Ownership::default(),
+        max_depth: None,
+        links: Links::Keep,
+        strays: Vec::new(),
+    };
+    Ok(report(cx, path, existing.settle(cx)?))
+}
+
+fn report(cx: &Cx, path: &Path, changes: Map) -> StateResult {
+    let name = path.display();
+    let result = match (changes.is_empty(), cx.test()) {
+        (true, _) => StateResult::ok(format!("The directory {name} is in the correct state")),
+        (false, true) => StateResult::pending(format!("The directory {name} is set to be changed")),
+        (false, false) => StateResult::ok(format!("Directory {name} updated")),
+    };
+    result.with_changes(changes)
+}
+
+fn clear_the_way(cx: &Cx, path: &Path, args: &Directory) -> Result<Map> {
+    let (name, kind) = (path.display(), if path.is_file() { "File" } else { "Symlink" });
+    let mut changes = Map::new();
+    match &args.backupname {
+        Some(backup) => {
+            let taken = backup.symlink_metadata().is_ok();
+            if taken && !args.force {
+                bail!("the backup's name {backup} is taken, and force is not set");
+            }
+            if cx.test() {
+                changes.extend(
+                    taken.then(|| {
+                        ("forced", format!("Existing file at backup path {backup} would be removed"))
+                    }),
+                );
+                changes.insert("backup", format!("{name} would be renamed to {backup}"));
+            } else {
+                files::remove(backup)?;
+                files::relocate(cx, path, backup, true)?;
+            }
+        }
+        None if !args.force => bail!("Specified location {name} exists and is a {}", kind.to_lowercase()),
+        None if cx.test() => changes = map! { "forced" => format!("{kind} would be forcibly replaced") },
+        None => {
+            files::remove(path)?;
+            changes = map! { "forced" => format!("{kind} was forcibly replaced") };
+        }
+    }
+    Ok(changes)
+}
+
+fn create(cx: &Cx, path: &Path, ownership: &Ownership, makedirs: bool) -> Result<Map> {
+    if !cx.test() {
+        if !makedirs && !path.parent().is_some_and(Path::is_dir) {
+            bail!("No directory to create {} in", path.display());
+        }
+        files::create_dirs(cx, path, ownership.access())?;
+    }
+    Ok(map! { path => map! { "directory" => "new" } })
+}
+
+impl Existing<'_> {
+    /// The changes are listed by path. What was really set is listed once more at the top level, as in Salt.
+    fn settle(self, cx: &Cx) -> Result<Map> {
+        let top =
+            self.links.metadata(self.path).with_context(|| format!("cannot read {}", self.path.display()))?;
+        let wrong = self.wrong_below()?;
+        let mut changes: Map = wrong
+            .iter()
+            .map(|(path, metadata, wanted)| (path.as_path(), wanted.differences(Stat::of(metadata))))
+            .collect();
+        if let Some(own) = self.own {
+            // With `recurse`, Salt lists for the top only what recurses.
+            let listed = if self.recursion.0.is_empty() { own } else { &self.folders };
+            let mut differences = listed.differences(Stat::of(&top));
+            if differences.is_empty() && changes.is_empty() && self.strays.is_empty() {
+                differences = own.differences(Stat::of(&top));
+            }
+            changes.extend((!differences.is_empty()).then_some((self.path, differences)));
+        }
+        changes.extend(
+            self.strays.iter().map(|path| (path.as_path(), map! { "removed" => "Removed due to clean" })),
+        );
+        if cx.test() || changes.is_empty() {
+            return Ok(changes);
+        }
+        if let Some(own) = self.own {
+            changes.extend(own.enforce(cx, self.path, &top, self.links)?);
+        }
+        if self.recursion.has("silent") {
+            changes = map! { "recursion" => "Changes silenced" };
+        }
+        for (path, metadata, wanted) in wrong {
+            match wanted.enforce(cx, &path, &metadata, self.links) {
+                Err(_) if path.symlink_metadata().is_err() => {}
+                made => changes.extend(made?),
+            }
+        }
+        if !self.strays.is_empty() {
+            changes.insert("removed", clean::remove_all(self.strays)?);
+        }
+        Ok(changes)
+    }
+
+    /// In the order of a walk that takes each folder's files before its folders.
+    fn wrong_below(&self) -> Result<Vec<(PathBuf, Metadata, &Ownership)>> {
+        let mut wrong = Vec::new();
+        if self.recursion.0.is_empty() {
+            return Ok(wrong);
+        }
+        for files::Found { path, mut metadata } in files::walk(self.path, self.max_depth)? {
+            let is_folder = metadata.is_dir() || (metadata.is_symlink() && path.is_dir());
+            let (wanted, ignored) =
+                if is_folder { (&self.folders, "ignore_dirs") } else { (&self.files, "ignore_files") };
+            if metadata.is_symlink() && self.links == Links::Follow {
+                let Ok(behind) = path.metadata() else { continue };
+                metadata = behind;
+            }
+            if !self.recursion.has(ignored) && !wanted.differences(Stat::of(&metadata)).is_empty() {
+                wrong.push((path, metadata, wanted));
+            }
+        }
+        wrong.sort_by(|(a, a_is, _), (b, b_is, _)| {
+            (a.parent(), a_is.is_dir()).cmp(&(b.parent(), b_is.is_dir()))
+        });
+        Ok(wrong)
+    }
+}

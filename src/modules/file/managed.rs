@@ -1,0 +1,267 @@
+//! `file.managed`.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use super::content::{Check, Content, Origin, Placement};
+use super::ownership::{FileMode, Mode, Ownership};
+use super::template::{self, Rendered};
+use crate::files::{Encoding, FilePath, Links, split_lines};
+use crate::fileserver::{self, Checksum, Fetch, Location};
+use crate::function::prelude::*;
+use crate::function::{Arguments, ParameterInfo, is_global};
+
+const LINE_END: &str = if cfg!(windows) { "\r\n" } else { "\n" };
+
+pub fn register(module: &mut Module) {
+    module
+        .state(
+            "managed",
+            managed,
+            "Gives a file its contents, from a source, a template or the state itself.",
+        )
+        .lenient()
+        .unsupported(super::windows_and!(
+            "attrs",
+            "selinux",
+            "signature",
+            "source_hash_sig",
+            "signed_by_any",
+            "signed_by_all",
+            "ignore_ordering",
+            "ignore_whitespace",
+            "ignore_comment_characters"
+        ));
+}
+
+arguments! {
+    struct Managed {
+        name: FilePath,
+        /// A salt://, http(s):// or local source, or a list of which the first that exists is taken.
+        source: Option<Value>,
+        /// A digest, TYPE=DIGEST, or the path or URL of a file of digests.
+        source_hash: Option<String>,
+        /// The name to look for in a file of digests.
+        source_hash_name: String = "",
+        /// Leave a download in the cache.
+        keep_source: bool = true,
+        user: Option<Value>,
+        group: Option<Value>,
+        /// Octal, or `keep` for the mode of the source.
+        mode: Option<FileMode>,
+        template: Option<Value>,
+        makedirs: bool = false,
+        dir_mode: Option<Mode>,
+        context: Option<Value>,
+        /// If false, a file that exists keeps its contents.
+        replace: bool = true,
+        defaults: Option<Value>,
+        /// `minion` keeps the old contents in the cache.
+        backup: String = "",
+        show_changes: bool = true,
+        create: bool = true,
+        contents: Option<Value>,
+        tmp_dir: Option<PathBuf>,
+        tmp_ext: String = "",
+        contents_pillar: Option<Value>,
+        contents_grains: Option<Value>,
+        contents_newline: bool = true,
+        contents_delimiter: String = ":",
+        encoding: Option<Encoding>,
+        encoding_errors: String = "strict",
+        allow_empty: bool = true,
+        follow_symlinks: bool = true,
+        /// Gets the path of a trial copy, and must succeed before the file is changed.
+        check_cmd: Option<Vec<String>>,
+        /// Take a download without `source_hash`.
+        skip_verify: bool = false,
+        verify_ssl: bool = true,
+        use_etag: bool = false,
+        new_file_diff: bool = false,
+        /// Another name for `user`.
+        owner: Option<Value>,
+    }
+}
+
+fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
+    let check = Check {
+        commands: args.check_cmd.take().into_iter().flatten().filter(|it| !it.is_empty()).collect(),
+        tmp_dir: args.tmp_dir.take(),
+        tmp_ext: std::mem::take(&mut args.tmp_ext),
+    };
+    let source = args.source.as_ref().filter(|it| it.is_truthy());
+    let inline = args.inline(cx, source.is_some())?;
+    if !args.create && !args.name.is_file() {
+        return Ok(StateResult::ok(format!("File {} is not present and is not set for creation", args.name)));
+    }
+    let user = args.user.as_ref().or(args.owner.as_ref());
+    let mut placement = Placement {
+        path: args.name.absolute()?,
+        ownership: Ownership::new(cx, user, args.group.as_ref(), args.mode.and_then(FileMode::given))?,
+        links: Links::followed_if(args.follow_symlinks),
+        makedirs: args.makedirs,
+        dir_mode: args.dir_mode,
+        backup: &args.backup,
+        show_changes: args.show_changes,
+        new_file_diff: args.new_file_diff,
+        check,
+    };
+    let found = placement.look()?;
+    match (found.as_ref(), inline, source) {
+        (Some(found), ..) if !args.replace => placement.keep(cx, found),
+        (Some(found), None, None) => placement.keep(cx, found),
+        (None, None, None) => placement.put(cx, None, &Content::Bytes(Vec::new()), Origin::Nothing),
+        (found, Some(bytes), _) => placement.put(cx, found, &Content::Bytes(bytes), Origin::Inline),
+        (found, None, Some(source)) => args.put_source(cx, &mut placement, found, source),
+    }
+}
+
+impl Managed {
+    fn engine(&self) -> Option<String> {
+        self.template.as_ref().filter(|it| it.is_truthy()).map(Value::to_string)
+    }
+
+    fn variables(&self, cx: &Cx) -> Result<Map> {
+        let mut variables = template::variables(self.defaults.as_ref(), self.context.as_ref())?;
+        let accumulated = cx.runtime.accumulated(&self.name.to_string_lossy());
+        if !accumulated.is_empty() {
+            variables.insert("accumulator", accumulated);
+        }
+        Ok(variables)
+    }
+
+    /// The bytes that `contents`, `contents_pillar` or `contents_grains` stand for.
+    fn inline(&self, cx: &Cx, has_source: bool) -> Result<Option<Vec<u8>>> {
+        let given = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
+            (None, None, None) => return Ok(None),
+            _ if has_source => {
+                bail!("'source' can't be given with 'contents', 'contents_pillar' or 'contents_grains'")
+            }
+            _ if matches!(self.mode, Some(FileMode::Keep)) => bail!("'mode: keep' needs a source"),
+            (Some(contents), None, None) => contents.clone(),
+            (None, Some(keys), None) => self.look_up(cx, "pillar.get", "Pillar", keys)?,
+            (None, None, Some(keys)) => self.look_up(cx, "grains.get", "Grain", keys)?,
+            _ => bail!("only one of 'contents', 'contents_pillar' and 'contents_grains' may be given"),
+        };
+        if !self.allow_empty && !given.is_truthy() {
+            bail!("the contents are empty, and allow_empty is false");
+        }
+        let parts = match given {
+            Value::Bytes(bytes) => match String::from_utf8(bytes) {
+                Ok(text) => vec![text.into()],
+                Err(_) if self.engine().is_some() => bail!("binary contents can't be a template"),
+                Err(binary) => return Ok(Some(binary.into_bytes())),
+            },
+            Value::List(parts) if parts.is_empty() => bail!("the contents are an empty list"),
+            Value::List(parts) => parts,
+            single => vec![single],
+        };
+        let mut text = String::new();
+        for part in &parts {
+            text.extend(split_lines(&part.text()).into_iter().flat_map(|line| [line, LINE_END]));
+        }
+        if !self.contents_newline {
+            text.truncate(text.trim_end_matches(['\n', '\r']).len());
+        }
+        if let Some(engine) = self.engine() {
+            text = template::render_text(cx, &engine, text, &self.variables(cx)?)?;
+        }
+        match self.encoding {
+            Some(encoding) => encoding.encode(&text, &self.encoding_errors).map(Some),
+            None => Ok(Some(text.into_bytes())),
+        }
+    }
+
+    fn look_up(&self, cx: &Cx, function: &str, kind: &str, keys: &Value) -> Result<Value> {
+        const MISSING: &str = "\0missing";
+        let one = |key: &Value| match cx
+            .call(function, args![key, MISSING; "delimiter" => &self.contents_delimiter])?
+        {
+            value if value == *MISSING || value.is_null() => bail!("{kind} {key} does not exist"),
+            value => Ok(value),
+        };
+        let Value::List(keys) = keys else { return one(keys) };
+        let texts: Result<Vec<String>> = keys.iter().map(|key| Ok(one(key)?.to_string())).collect();
+        Ok(texts?.join(LINE_END).into())
+    }
+
+    fn put_source(
+        &self,
+        cx: &Cx,
+        placement: &mut Placement,
+        found: Option<&Metadata>,
+        sources: &Value,
+    ) -> Result<StateResult> {
+        let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
+        let location = Location::parse(&source, cx.saltenv())?;
+        let is_remote = matches!(location, Location::Web(_));
+        let checksum = self.checksum(cx, &location, listed_hash)?;
+        if let Some((found, checksum)) = found.zip(checksum.as_ref())
+            && (is_remote && found.is_file() && self.engine().is_none())
+            && checksum.matches(placement.path)
+        {
+            return placement.keep(cx, found);
+        }
+        let fetch = Fetch {
+            checksum,
+            trust_cache: self.skip_verify,
+            use_etag: self.use_etag,
+            verify_ssl: self.verify_ssl,
+            keep: self.keep_source,
+        };
+        let fetched = fetch.get(cx, &location)?;
+        if matches!(self.mode, Some(FileMode::Keep)) && !is_remote {
+            placement.ownership.mode = Some(mode_of(&fetched.path)?);
+        }
+        let mut content = Content::File(fetched.path.clone());
+        if let Some(engine) = self.engine() {
+            let mut variables = source_variables(cx, placement, &source, Self::PARAMETERS);
+            variables.extend(self.variables(cx)?);
+            content = rendered(cx, &engine, &location, &fetched.path, variables)?;
+        }
+        placement.put(cx, found, &content, Origin::Source)
+    }
+
+    /// The file roots are trusted, a local file may have a checksum, and a download must.
+    fn checksum(&self, cx: &Cx, location: &Location, listed: Option<String>) -> Result<Option<Checksum>> {
+        match (location, listed.or(self.source_hash.clone()).filter(|it| !it.is_empty())) {
+            _ if self.skip_verify => Ok(None),
+            (Location::Web(_), None) if !self.use_etag => {
+                bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify")
+            }
+            (Location::Served { .. }, _) | (_, None) => Ok(None),
+            (_, Some(source_hash)) => {
+                let target = self.name.file_name().unwrap_or_default().to_string_lossy();
+                let names = [&*self.source_hash_name, &target, location.file_name()];
+                Checksum::resolve(cx, &source_hash, &names, self.verify_ssl).map(Some)
+            }
+        }
+    }
+}
+
+pub fn mode_of(path: &Path) -> Result<Mode> {
+    path.metadata().map(|it| Mode::of(&it)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn rendered(cx: &Cx, engine: &str, location: &Location, path: &Path, variables: Map) -> Result<Content> {
+    Ok(match template::render_file(cx, engine, location, path, variables)? {
+        Rendered::Text(text) => Content::Bytes(text.into_bytes()),
+        Rendered::Binary => Content::File(path.to_owned()),
+    })
+}
+
+/// What a source's template sees of its state. An argument that is none of the `known` is a variable too.
+pub fn source_variables(cx: &Cx, placement: &Placement, source: &str, known: &[ParameterInfo]) -> Map {
+    let Ownership { user, group, mode } = &placement.ownership;
+    let mut variables = map! {
+        "name" => placement.path,
+        "source" => source,
+        "user" => user.as_ref().map(|it| &it.given),
+        "group" => group.as_ref().map(|it| &it.given),
+        "mode" => *mode,
+        "attrs" => (),
+    };
+    let is_extra = |key: &str| !is_global(key) && !known.iter().any(|it| it.name() == key);
+    variables.extend(cx.frame.low.iter().flatten().filter(|(key, _)| key.as_str().is_some_and(is_extra)));
+    variables
+}

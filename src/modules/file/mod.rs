@@ -1,0 +1,31 @@
+//! `file`: files, folders and links, and edits to text.
+
+mod accumulated;
+mod clean;
+mod content;
+mod directory;
+mod managed;
+pub mod ownership;
+mod presence;
+mod recurse;
+mod symlink;
+pub mod template;
+
+use crate::function::Module;
+
+/// Salt's arguments for Windows ACLs.
+macro_rules! windows_and {
+    ($($other:literal),*) => {
+        &["win_owner", "win_perms", "win_deny_perms", "win_perms_reset", $($other),*]
+    };
+}
+use windows_and;
+
+pub fn register(module: &mut Module) {
+    managed::register(module);
+    directory::register(module);
+    recurse::register(module);
+    symlink::register(module);
+    presence::register(module);
+    accumulated::register(module);
+}

@@ -1,0 +1,103 @@
+//! `file.absent`, `touch`, `exists` and `missing`.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::files::{self, Access, FilePath};
+use crate::function::prelude::*;
+
+pub fn register(module: &mut Module) {
+    module.state("absent", absent, "Removes a file, a symlink or a whole folder.").lenient();
+    module
+        .state("exists", |_, Named { name }| expect(&name, true), "Fails unless the path exists.")
+        .lenient();
+    module.state("missing", |_, Named { name }| expect(&name, false), "Fails if the path exists.").lenient();
+    module.state("touch", touched, "Makes an empty file, or sets the times of one that exists.");
+    module.function(
+        "touch",
+        |cx, args: Touch| touch(cx, &args).map(|()| true),
+        "Makes an empty file, or sets its times.",
+    );
+}
+
+arguments! {
+    struct Named {
+        name: FilePath,
+    }
+
+    struct Touch {
+        name: FilePath,
+        /// In seconds since 1970; now, if not given.
+        atime: Option<Duration>,
+        mtime: Option<Duration>,
+        makedirs: bool = false,
+    }
+}
+
+fn absent(cx: &Cx, Named { name }: Named) -> Result<StateResult> {
+    let path = name.absolute()?;
+    if !path.components().as_path().is_symlink() && files::real_path(path).parent().is_none() {
+        bail!("Refusing to make \"{name}\" absent: it is the root folder");
+    }
+    if !(path.is_file() || path.is_dir() || path.is_symlink()) {
+        let how = if path.exists() {
+            "is a device, a pipe or a socket, and is left alone"
+        } else {
+            "is not present"
+        };
+        return Ok(StateResult::ok(format!("File {name} {how}")));
+    }
+    let kind = if path.is_dir() && !path.is_symlink() { "directory" } else { "file" };
+    let result = if cx.test() {
+        StateResult::pending(format!("The {kind} {name} is set for removal"))
+    } else {
+        files::remove(path)?;
+        StateResult::ok(format!("Removed {kind} {name}"))
+    };
+    Ok(result.with_changes(map! { "removed" => path }))
+}
+
+fn expect(path: &Path, wanted: bool) -> Result<StateResult> {
+    let exists = path.exists();
+    let comment = format!("Path {} {}", path.display(), if exists { "exists" } else { "does not exist" });
+    Ok(StateResult::new(Some(exists == wanted), comment))
+}
+
+fn touched(cx: &Cx, args: Touch) -> Result<StateResult> {
+    let (name, path) = (&args.name, args.name.absolute()?);
+    let (result, key) = match (cx.test(), path.exists()) {
+        (true, false) => (StateResult::pending(format!("File {name} is set to be created")), "new"),
+        // Salt's report, odd as it is: scripts and `prereq` go by it.
+        (true, true) if args.atime.or(args.mtime).is_none() => {
+            (StateResult::ok(format!("File {name} exists")), "new")
+        }
+        (true, true) => {
+            (StateResult::pending(format!("The times of {name} are set to be updated")), "touched")
+        }
+        (false, false) => (StateResult::ok(format!("Created empty file {name}")), "new"),
+        (false, true) => (StateResult::ok(format!("Updated the times of {name}")), "touched"),
+    };
+    if !cx.test() {
+        touch(cx, &args)?;
+    }
+    Ok(result.with_changes(map! { key => path }))
+}
+
+fn touch(cx: &Cx, args: &Touch) -> Result<()> {
+    if let Some(folder) = args.name.parent().filter(|_| args.makedirs) {
+        files::create_dirs(cx, folder, Access::default())?;
+    }
+    create_if_missing(cx, &args.name)?;
+    let [atime, mtime]: [Option<SystemTime>; 2] = [args.atime, args.mtime].map(|it| Some(UNIX_EPOCH + it?));
+    files::set_times(&args.name, atime, mtime)
+        .with_context(|| format!("cannot set the times of {}", args.name))
+}
+
+/// Under the lock that edits take, so that an empty file never replaces one that a parallel state just made.
+pub fn create_if_missing(cx: &Cx, path: &Path) -> Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let _lock = files::lock(cx, path)?;
+    if path.exists() { Ok(()) } else { files::replace(cx, path, b"") }
+}
