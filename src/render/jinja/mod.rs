@@ -1,14 +1,32 @@
 //! Jinja2 with Salt's tags and filters.
+//!
+//! This is an evaluator of our own, not minijinja. Salt's templates lean on Python itself: containers that
+//! are shared and changed in place, its printing, comparisons and methods, and Jinja's import scoping. With
+//! those replaced only minijinja's parser would be left, and it needs a rewriting pass for Salt's tags, its
+//! string escapes and bare tuples that is about as long as this parser.
+
+mod builtins;
+mod cache;
+mod eval;
+mod limits;
+mod object;
+mod syntax;
 
 use super::Source;
 use crate::error::Result;
 use crate::function::Cx;
 use crate::value::Map;
+use syntax::Dialect;
 
 /// Renders a template. Besides `variables`, it sees `salt`, `grains`, `pillar`, `opts` and `saltenv`.
-pub fn render(_cx: &Cx, source: &Source, _variables: &Map) -> Result<String> {
-    if ["{{", "{%", "{#"].iter().any(|tag| source.text.contains(tag)) {
-        crate::bail!("{}: Jinja tags are not supported", source.path.display());
+pub fn render(cx: &Cx, source: &Source, variables: &Map) -> Result<String> {
+    let in_file = |error: crate::error::Error| error.context(source.path.display());
+    let mut dialect = Dialect::configured(cx.opts(), variables.flag("sls")).map_err(in_file)?;
+    let header = dialect.read_header(&source.text).map_err(in_file)?;
+    let mut out = eval::Engine::new(cx, &source.roots, dialect, variables).render(source, header)?;
+    // Jinja drops a template's last line break, and Salt puts it back for the outermost one only.
+    if source.text.ends_with('\n') {
+        out.push('\n');
     }
-    Ok(source.text.clone())
+    Ok(out)
 }
