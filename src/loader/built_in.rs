@@ -58,3 +58,23 @@ pub fn all(kind: Kind) -> impl Iterator<Item = (String, &'static Function)> {
         functions.map(move |function| (format!("{prefix}.{}", function.name), function))
     })
 }
+
+#[cfg(test)]
+#[path = "../../examples/modules/tide.rs"]
+mod tide;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    #[test]
+    fn the_example_in_the_manual_registers() {
+        let mut module = Module::default();
+        tide::register(&mut module);
+        let below = &module.functions[1];
+        assert!(below.describe("tide.below").starts_with("tide.below(name, hour, limit=100)"));
+        let refusal = below.signature.check("tide.below", &map! { "limits" => 1 }).unwrap_err();
+        assert!(refusal.message.contains("no argument 'limits'"), "{refusal}");
+    }
+}

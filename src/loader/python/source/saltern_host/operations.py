@@ -56,7 +56,7 @@ def render(path: str, text: str, variables: dict[str, Any]) -> Any:
     names = {**functions.dunders("modules"), "__file__": path, "__sls__": variables.get("sls", "")}
     names["__env__"] = variables.get("saltenv") or names["__env__"]
     bare = {name: names[f"__{name}__"] for name in ("salt", "opts", "grains", "pillar")}
-    vars(module).update({**bare, "saltenv": names["__env__"], **variables, **names})
+    vars(module).update({**bare, "context": variables, "saltenv": names["__env__"], **variables, **names})
     linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
     modules.expose_utils()
     exec(compile(text, path, "exec", dont_inherit=True), vars(module))

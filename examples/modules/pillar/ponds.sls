@@ -1,0 +1,3 @@
+ponds:
+  east: {area: 120}
+  west: {area: 80}
