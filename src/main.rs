@@ -16,6 +16,7 @@ mod modules;
 mod output;
 mod pattern;
 mod pillar;
+mod random;
 mod render;
 mod suggest;
 mod target;

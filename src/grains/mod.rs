@@ -87,6 +87,11 @@ impl Grains {
         keys.into_iter().find_map(|key| self.lookup(&key).map(|value| (key, value))).into_iter().collect()
     }
 
+    /// What the `grains` file holds under a key, as far as this run knows.
+    pub fn stored(&self, key: &str) -> Option<&Value> {
+        self.changed.get(key).map_or_else(|| self.file.get(key), |change| change.as_items().first())
+    }
+
     /// Every grain, which means working them all out.
     pub fn all(&self) -> Map {
         let layers = [&self.custom, &self.file, &self.config, &self.changed];

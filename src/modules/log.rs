@@ -1,3 +1,27 @@
+//! `log`: writes to the run's log from a template.
+
 use crate::function::prelude::*;
 
-pub fn register(_: &mut Module) {}
+macro_rules! at_level {
+    ($level:ident) => {
+        |_, Message { message }| {
+            tracing::$level!("{message}");
+            Ok(true)
+        }
+    };
+}
+
+pub fn register(module: &mut Module) {
+    module.function("debug", at_level!(debug), "Logs a message at the level `debug`.");
+    module.function("info", at_level!(info), "Logs a message at the level `info`.");
+    module.function("warning", at_level!(warn), "Logs a warning.");
+    for name in ["error", "critical", "exception"] {
+        module.function(name, at_level!(error), "Logs an error.");
+    }
+}
+
+arguments! {
+    struct Message {
+        message: Value,
+    }
+}

@@ -8,6 +8,8 @@ mod cp;
 mod cron;
 mod debconf;
 mod defaults;
+mod dig;
+mod dnsutil;
 mod environ;
 mod error;
 mod file;
@@ -24,8 +26,10 @@ mod locale;
 mod log;
 mod r#match;
 mod mine;
+mod minion;
 mod module;
 mod mount;
+mod netaddress;
 mod network;
 mod pillar;
 mod pip;
@@ -63,6 +67,8 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("cron", cron::register),
     ("debconf", debconf::register),
     ("defaults", defaults::register),
+    ("dig", dig::register),
+    ("dnsutil", dnsutil::register),
     ("environ", environ::register),
     ("error", error::register),
     ("file", file::register),
@@ -78,8 +84,10 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("log", log::register),
     ("match", r#match::register),
     ("mine", mine::register),
+    ("minion", minion::register),
     ("module", module::register),
     ("mount", mount::register),
+    ("netaddress", netaddress::register),
     ("network", network::register),
     ("pillar", pillar::register),
     ("pip", pip::register),

@@ -6,7 +6,7 @@ mod files;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::config::Opts;
-use crate::error::{Error, Result};
+use crate::error::{Context, Error, Result};
 use crate::fileserver::Roots;
 use crate::function::Cx;
 use crate::top::{self, Top};
@@ -29,10 +29,36 @@ pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
         pillar.insert("master", cx.opts().values.clone());
     }
     build.merge(&mut pillar, inline.clone());
+    let decrypted = decrypt(&build.cx, &mut pillar).context("decrypt_pillar");
+    build.attempt(decrypted);
     if !build.errors.is_empty() {
         pillar.insert("_errors", build.errors);
     }
     Ok(pillar)
+}
+
+/// Decrypts what is under the paths in `decrypt_pillar`, each of which may name its renderer.
+fn decrypt(cx: &Cx, pillar: &mut Map) -> Result<()> {
+    let opts = cx.opts();
+    let delimiter = opts.text("decrypt_pillar_delimiter").unwrap_or(":");
+    for item in opts.get("decrypt_pillar").map(Value::as_items).unwrap_or_default() {
+        for (path, renderer) in item.as_map().cloned().unwrap_or_else(|| crate::map! { item => () }) {
+            let renderer = renderer.as_str().or(opts.text("decrypt_pillar_default")).unwrap_or("gpg");
+            if renderer != "gpg" {
+                crate::bail!("saltern decrypts only with gpg, not with '{renderer}'");
+            }
+            let path = path.to_string();
+            let mut keys = path.split(delimiter);
+            let top = keys.next().and_then(|key| pillar.get_mut(key));
+            let found =
+                keys.fold(
+                    top,
+                    |value, key| if let Value::Map(inner) = value? { inner.get_mut(key) } else { None },
+                );
+            found.map_or(Ok(()), |value| crate::render::decrypt_within(cx, value)).context(&path)?;
+        }
+    }
+    Ok(())
 }
 
 /// One compilation.

@@ -6,6 +6,7 @@ mod pipeline;
 
 use std::path::{Path, PathBuf};
 
+pub use gpg::decrypt_within;
 pub use pipeline::data_through;
 
 use crate::error::Result;

@@ -1,6 +1,9 @@
 //! `grains`: reads grains, and keeps those of the user's own in the `grains` file.
 
 mod choice;
+mod edit;
+mod states;
+mod store;
 
 pub use choice::{Choice, lay};
 
@@ -16,6 +19,8 @@ pub fn register(module: &mut Module) {
     module.function("has_value", has_value, "Tells whether there is a grain at a path.");
     module.function("equals", equals, "Tells whether a grain has a value, comparing both as text.");
     module.function("filter_by", filter_by, "Picks the entry of a table whose key matches a grain.");
+    edit::register(module);
+    states::register(module);
 }
 
 arguments! {
