@@ -139,3 +139,22 @@ fn short_name(full_name: &str) -> String {
 fn bracketed(text: &str) -> Option<&str> {
     Some(text.split_once('(')?.1.split_once(')')?.0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Value;
+
+    #[test]
+    fn distributions_have_the_grains_that_salt_gives_them() {
+        let table = crate::yaml::load(include_str!("releases.yaml"), "releases.yaml").unwrap();
+        for (name, case) in table.as_map().unwrap() {
+            let grains = detect(&|path| case.get(path).map(Value::to_string));
+            assert_eq!(
+                grains.sorted(),
+                case.get("grains").and_then(Value::as_map).unwrap().sorted(),
+                "{name}"
+            );
+        }
+    }
+}
