@@ -13,9 +13,8 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use capture::Capture;
-pub use os::{
-    LOCALE_VARIABLES, default_shell, enter_helper, interpreter, login_environment, make_runnable, split,
-};
+pub use os::{LOCALE_VARIABLES, default_shell, enter_helper, interpreter, login_environment, split};
+use tempfile::TempPath;
 
 use crate::bail;
 use crate::error::{Context, Result};
@@ -212,6 +211,29 @@ fn search(program: &OsStr, environment: &Environment) -> Option<PathBuf> {
 /// Looks a variable up as the system would: on Windows, in any case.
 pub fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsStr> {
     environment.iter().find(|(known, _)| os::same_variable(known, name.as_ref())).map(|(_, value)| &**value)
+}
+
+/// A file that only a command's user can read or run. It is closed, and is removed when the path drops.
+pub fn private_file(folder: &Path, extension: &str, body: &[u8], user: Option<&str>) -> Result<TempPath> {
+    let failed = || format!("cannot write a temporary file in {}", folder.display());
+    let suffix = if extension.is_empty() { String::new() } else { format!(".{extension}") };
+    let mut file = tempfile::Builder::new()
+        .prefix("saltern-")
+        .suffix(&suffix)
+        .tempfile_in(folder)
+        .with_context(failed)?;
+    file.write_all(body).with_context(failed)?;
+    os::make_runnable(file.as_file(), user)?;
+    Ok(file.into_temp_path())
+}
+
+/// Fetches a `salt://` file into a [`private_file`], since a command's user may be unable to read the roots.
+pub fn private_copy(cx: &Cx, source: &str, saltenv: &str, user: Option<&str>) -> Result<TempPath> {
+    let cached = cx.call("cp.cache_file", crate::args![source, saltenv])?;
+    let path =
+        cached.as_str().filter(|path| !path.is_empty()).with_context(|| format!("{source} was not found"))?;
+    let body = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
+    private_file(&std::env::temp_dir(), "", &body, user)
 }
 
 pub fn is_powershell(shell: &str) -> bool {

@@ -2,9 +2,9 @@
 
 /// As [`arguments!`](crate::arguments), with further parameters that `forwarded()` returns as keywords.
 macro_rules! forwarding {
-    ($(struct $name:ident { $($own:tt)* } forwards { $($passed:ident),* $(,)? })*) => {$(
+    ($($visible:vis struct $name:ident { $($own:tt)* } forwards { $($passed:ident),* $(,)? })*) => {$(
         $crate::arguments! {
-            struct $name { $($own)* $($passed: Option<$crate::value::Value>,)* }
+            $visible struct $name { $($own)* $($passed: Option<$crate::value::Value>,)* }
         }
 
         impl $name {

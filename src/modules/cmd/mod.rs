@@ -105,11 +105,3 @@ fn powershell(
         false => Ok(printed),
     }
 }
-
-/// Renders a command line or a script with the template engine that the user named.
-fn render(cx: &Cx, engine: &str, source: &crate::render::Source, variables: &Map) -> Result<String> {
-    match engine {
-        "jinja" => crate::render::jinja::render(cx, source, variables),
-        other => bail!("the template engine '{other}' is not available"),
-    }
-}

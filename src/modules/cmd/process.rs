@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::command::{self, Command, Output};
 use crate::fileserver::Roots;
 use crate::function::prelude::*;
-use crate::render::Source;
+use crate::render::{self, Source};
 use crate::{accounts, pattern};
 
 pub const UNSUPPORTED: &[&str] = &[
@@ -123,9 +123,8 @@ impl Process {
             return Ok(());
         };
         let roots = Roots::files(cx, self.saltenv.as_deref().unwrap_or(cx.saltenv()));
-        let render = |text: &str| {
-            super::render(cx, engine, &Source::inline(roots.clone(), "<cmd>", text), &Map::new())
-        };
+        let render =
+            |text: &str| render::text(cx, engine, &Source::inline(roots.clone(), "<cmd>", text), &Map::new());
         self.cmd = render(&self.cmd.text())?.into();
         self.cwd = self.cwd.as_deref().map(render).transpose()?;
         Ok(())

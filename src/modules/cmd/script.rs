@@ -1,15 +1,13 @@
 //! Functions that write a script to a private temporary file and run that.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-
-use tempfile::TempPath;
 
 use super::process::{UNSUPPORTED, user};
 use crate::command;
 use crate::fileserver::Roots;
 use crate::function::prelude::*;
-use crate::render::Source;
+use crate::modules::forwarding::forwarding;
+use crate::render::{self, Source};
 
 pub fn register(module: &mut Module) {
     module
@@ -26,7 +24,7 @@ pub fn register(module: &mut Module) {
         .unsupported(UNSUPPORTED);
 }
 
-arguments! {
+forwarding! {
     struct Script {
         source: String,
         /// A list, or a text that is split into words as a shell would split it.
@@ -39,10 +37,15 @@ arguments! {
         /// Variables for the template.
         context: Option<Map>,
         saltenv: Option<String>,
-        /// The other arguments of cmd.run.
+        /// The other arguments of cmd.run. The template sees them too.
         kwargs: Keywords,
+    } forwards {
+        group, shell, env, umask, output_loglevel, hide_output, timeout, reset_system_locale, bg,
+        success_retcodes, success_stdout, success_stderr,
     }
+}
 
+arguments! {
     struct Code {
         /// The interpreter, such as `python3`.
         lang: String,
@@ -61,11 +64,13 @@ fn script(cx: &Cx, args: Script) -> Result<Value> {
             map! { "pid" => 0, "retcode" => 1, "stdout" => "", "stderr" => "", "cache_error" => true }.into(),
         );
     };
-    let mut keywords = args.kwargs.0;
+    let mut keywords = args.forwarded();
+    keywords.extend(args.kwargs.0);
     let name = args.source.split('?').next().unwrap_or_default();
     let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy();
     let folder = args.cwd.as_ref().map_or_else(std::env::temp_dir, PathBuf::from);
-    let mut file = write(&folder, &extension, &body, user(cx, args.runas.clone()))?;
+    let mut file =
+        command::private_file(&folder, &extension, &body, user(cx, args.runas.clone()).as_deref())?;
     // An interpreter in the background may not have opened its script by the time that we return.
     file.disable_cleanup(keywords.flag("bg"));
 
@@ -93,7 +98,7 @@ fn fetch(cx: &Cx, args: &Script) -> Result<Option<Vec<u8>>> {
     let source = Source::read(Roots::files(cx, saltenv), name, path)?;
     let mut variables = args.kwargs.0.clone();
     variables.extend(args.context.clone().unwrap_or_default());
-    Ok(Some(super::render(cx, engine, &source, &variables)?.into_bytes()))
+    Ok(Some(render::text(cx, engine, &source, &variables)?.into_bytes()))
 }
 
 fn script_retcode(cx: &Cx, mut args: Script) -> Result<Value> {
@@ -111,7 +116,8 @@ fn exec_code_all(
 ) -> Result<Value> {
     let powershell = command::is_powershell(&lang);
     let owner = user(cx, keywords.get_str("runas").map(str::to_owned));
-    let file = write(&std::env::temp_dir(), if powershell { "ps1" } else { "" }, code.as_bytes(), owner)?;
+    let extension = if powershell { "ps1" } else { "" };
+    let file = command::private_file(&std::env::temp_dir(), extension, code.as_bytes(), owner.as_deref())?;
     let mut words = vec![lang];
     words.extend(powershell.then(|| "-File".into()));
     words.push(file.to_string_lossy().into_owned());
@@ -123,18 +129,4 @@ fn exec_code_all(
 fn run(cx: &Cx, words: Vec<String>, mut keywords: Map) -> Result<Value> {
     keywords.insert("python_shell", false);
     cx.call("cmd.run_all", Args { positional: vec![words.into()], keywords })
-}
-
-/// The file is closed, as it must be to be run, and is removed when the path drops.
-fn write(folder: &Path, extension: &str, body: &[u8], owner: Option<String>) -> Result<TempPath> {
-    let failed = || format!("cannot write a script in {}", folder.display());
-    let suffix = if extension.is_empty() { String::new() } else { format!(".{extension}") };
-    let mut file = tempfile::Builder::new()
-        .prefix("saltern-")
-        .suffix(&suffix)
-        .tempfile_in(folder)
-        .with_context(failed)?;
-    file.write_all(body).with_context(failed)?;
-    command::make_runnable(file.as_file(), owner.as_deref())?;
-    Ok(file.into_temp_path())
 }

@@ -1,0 +1,26 @@
+//! `git`: repositories, through the `git` program.
+
+mod config;
+mod functions;
+mod latest;
+mod repository;
+mod states;
+
+use crate::function::{Kind, Module};
+
+const UNSUPPORTED: &[&str] = &["password", "output_encoding"];
+
+pub fn register(module: &mut Module) {
+    functions::register(module);
+    config::register(module);
+    module.state("latest", latest::latest, "Clones a repository, and keeps it at a remote revision.");
+    module.state("cloned", states::cloned, "Clones a repository once, and keeps it on a branch.");
+    module.state("present", states::present, "Makes an empty repository, unless there is one.");
+    for function in &mut module.functions {
+        function.unsupported(UNSUPPORTED);
+        // Callers pass `ignore_retcode` to quieten a log that these functions do not write.
+        if function.kind == Kind::Execution {
+            function.lenient();
+        }
+    }
+}

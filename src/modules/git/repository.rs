@@ -1,0 +1,198 @@
+//! Runs git in one folder, as one user.
+
+use std::path::PathBuf;
+
+use crate::command::{self, Command, Output, operand};
+use crate::function::prelude::*;
+
+/// The key's path stays in a variable, since git has a shell read this. The options are those Salt uses.
+const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no \
+                   -oKbdInteractiveAuthentication=no -i \"$GIT_IDENTITY\"";
+
+#[derive(Clone)]
+pub struct Repository<'a> {
+    cx: &'a Cx,
+    pub folder: PathBuf,
+    user: Option<String>,
+    /// SSH keys, which are tried in turn.
+    pub identities: Vec<String>,
+    /// What goes before the subcommand.
+    pub options: Vec<String>,
+}
+
+impl<'a> Repository<'a> {
+    pub fn new(cx: &'a Cx, folder: impl Into<PathBuf>, user: Option<String>) -> Self {
+        let user = user.filter(|user| !user.is_empty());
+        Self { cx, folder: folder.into(), user, identities: Vec::new(), options: Vec::new() }
+    }
+
+    /// For what is done before the folder exists.
+    pub fn outside(&self) -> Self {
+        Self { folder: "/".into(), ..self.clone() }
+    }
+
+    fn command<T: AsRef<str>>(&self, words: &[T]) -> Command {
+        let mut command = Command::new("git").args(&self.options).args(words.iter().map(AsRef::as_ref));
+        (command.cwd, command.user) = (Some(self.folder.clone()), self.user.clone());
+        command.env("LC_ALL", "C").env("GIT_TERMINAL_PROMPT", "0")
+    }
+
+    pub fn output<T: AsRef<str>>(&self, words: &[T]) -> Result<Output> {
+        self.command(words).run(self.cx)
+    }
+
+    /// Returns stdout. Failure is an error.
+    pub fn run<T: AsRef<str>>(&self, words: &[T]) -> Result<String> {
+        Ok(checked(words, self.output(words)?)?.stdout.trim_end().into())
+    }
+
+    /// For a question that git answers with status 1 when the answer is no.
+    pub fn ask<T: AsRef<str>>(&self, words: &[T]) -> Result<Option<String>> {
+        match self.output(words)? {
+            Output { retcode: 1, .. } => Ok(None),
+            output => Ok(Some(checked(words, output)?.stdout.trim_end().into())),
+        }
+    }
+
+    /// As `run`, for a subcommand that may reach another machine.
+    pub fn connect<T: AsRef<str>>(&self, words: &[T]) -> Result<Output> {
+        if self.identities.is_empty() {
+            return checked(words, self.output(words)?);
+        }
+        let mut failures = Vec::new();
+        for identity in &self.identities {
+            match self.connect_with(identity, words) {
+                Ok(output) => return Ok(output),
+                Err(error) => failures.push(format!("with the identity {identity}: {error}")),
+            }
+        }
+        Err(Error::new(failures.join("\n")))
+    }
+
+    fn connect_with<T: AsRef<str>>(&self, identity: &str, words: &[T]) -> Result<Output> {
+        let fetch = || command::private_copy(self.cx, identity, self.cx.saltenv(), self.user.as_deref());
+        let copy = identity.starts_with("salt://").then(fetch).transpose()?;
+        let key = copy.as_ref().map_or_else(|| expand_home(identity), |copy| copy.to_path_buf());
+        if !key.is_absolute() || !key.is_file() {
+            bail!("it is not the absolute path of a file");
+        }
+        checked(words, self.command(words).env("GIT_SSH_COMMAND", SSH).env("GIT_IDENTITY", key).run(self.cx)?)
+    }
+
+    pub fn lines(&self, words: &[&str]) -> Result<Vec<String>> {
+        Ok(self.run(words)?.lines().map(str::to_owned).collect())
+    }
+
+    /// The commit that a revision names here, if it names one.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--verify", "--quiet", &format!("{}^{{commit}}", operand(revision)?)])
+    }
+
+    /// The branch that is checked out, unless HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = self.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(name.and_then(|name| name.strip_prefix("refs/heads/").map(str::to_owned)))
+    }
+
+    /// The names under `refs/heads`, `refs/tags` or `refs/remotes`.
+    pub fn names(&self, kind: &str) -> Result<Vec<String>> {
+        self.lines(&["for-each-ref", "--format=%(refname:strip=2)", &format!("refs/{kind}/")])
+    }
+
+    /// Each ref of a remote with its object.
+    pub fn remote_refs(&self, options: &[String], remote: &str, pattern: Option<&str>) -> Result<Map> {
+        let mut words = vec!["ls-remote"];
+        words.extend(options.iter().map(String::as_str).chain(["--", remote]).chain(pattern));
+        let listed = self.connect(&words)?.stdout;
+        Ok(listed
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .map(|(object, name)| (name, object))
+            .collect())
+    }
+
+    pub fn clone_from(&self, url: &str, options: &[String]) -> Result<()> {
+        let folder = self.folder.to_string_lossy();
+        let mut words = vec!["clone"];
+        words.extend(options.iter().map(String::as_str).chain(["--", url, &folder]));
+        self.outside().connect(&words).map(drop)
+    }
+
+    pub fn remote_url(&self, remote: &str) -> Result<Option<String>> {
+        self.ask(&["config", "--get", &format!("remote.{remote}.url")])
+    }
+
+    pub fn set_remote(&self, remote: &str, url: &str) -> Result<()> {
+        let action = if self.remote_url(remote)?.is_some() { "set-url" } else { "add" };
+        self.run(&["remote", action, "--", remote, url]).map(drop)
+    }
+
+    /// Whether the folder is the top of a work tree, or else is a bare repository.
+    pub fn exists(&self, bare: bool) -> bool {
+        self.folder.join(if bare { "HEAD" } else { ".git" }).exists()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.folder.read_dir().map_or(true, |mut entries| entries.next().is_none())
+    }
+
+    /// Removes all that the folder holds. The folder stays, with its owner and mode.
+    pub fn clear(&self) -> Result<()> {
+        let entries =
+            self.folder.read_dir().with_context(|| format!("cannot list {}", self.folder.display()))?;
+        entries.flatten().try_for_each(|entry| crate::files::remove(&entry.path()).map(drop))
+    }
+}
+
+fn checked<T: AsRef<str>>(words: &[T], output: Output) -> Result<Output> {
+    if !output.succeeded() {
+        let said = if output.stderr.trim().is_empty() { &output.stdout } else { &output.stderr };
+        bail!("git {} failed: {}", words.first().map_or("", AsRef::as_ref), redact(said.trim_end()));
+    }
+    Ok(output)
+}
+
+pub fn expand_home(path: &str) -> PathBuf {
+    let home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    home.unwrap_or_else(|| path.into())
+}
+
+pub fn absolute(target: &str) -> Result<PathBuf> {
+    Some(PathBuf::from(target))
+        .filter(|path| path.is_absolute())
+        .with_context(|| format!("'{target}' is not an absolute path"))
+}
+
+/// The URL with a user and password in it, which is how git stores them.
+pub fn with_login(url: &str, user: Option<&str>, password: Option<&str>) -> Result<String> {
+    let Some(user) = user else { return Ok(url.into()) };
+    let rest = url.strip_prefix("https://").context("'https_user' needs an https:// URL")?;
+    Ok(format!(
+        "https://{user}{}@{rest}",
+        password.map(|password| format!(":{password}")).unwrap_or_default()
+    ))
+}
+
+/// Hides the user and password of each http(s) URL in a text.
+pub fn redact(text: &str) -> String {
+    let hide = |word: &str| {
+        let (start, end) = (word.find("://")? + 3, word.rfind('@')?);
+        let is_http = word[..start].ends_with("http://") || word[..start].ends_with("https://");
+        (is_http && start < end).then(|| format!("{}<redacted>{}", &word[..start], &word[end..]))
+    };
+    text.split_inclusive(char::is_whitespace).map(|word| hide(word).unwrap_or_else(|| word.into())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_hidden_wherever_its_url_is_quoted() {
+        let url = with_login("https://example.org/a.git", Some("ann"), Some("p@ss")).unwrap();
+        assert_eq!(
+            redact(&format!("no '{url}' or ssh://git@example.org")),
+            "no 'https://<redacted>@example.org/a.git' or ssh://git@example.org"
+        );
+    }
+}

@@ -1,0 +1,159 @@
+//! The `pip` states.
+
+use super::install::UNSUPPORTED;
+use super::requirement::{Requirement, normalize};
+use super::stdout;
+use crate::function::prelude::*;
+use crate::modules::forwarding::forwarding;
+
+pub fn register(module: &mut Module) {
+    module
+        .state("installed", installed, "Installs packages, or a requirements file.")
+        .lenient()
+        .unsupported(UNSUPPORTED);
+    module.state("removed", removed, "Removes a package.").lenient();
+    module.state("uptodate", uptodate, "Upgrades every package.").lenient();
+}
+
+forwarding! {
+    struct Installed {
+        /// A requirement, such as `requests>=2`.
+        name: String,
+        /// Requirements that take the place of `name`.
+        pkgs: Option<Vec<Value>>,
+        /// An older name for `bin_env`.
+        pip_bin: Option<String>,
+    } forwards {
+        requirements, bin_env, log, proxy, timeout, editable, find_links, index_url, extra_index_url, no_index,
+        target, download_cache, upgrade, force_reinstall, ignore_installed, exists_action, no_deps,
+        install_options, global_options, user, cwd, pre_releases, cert, env_vars, trusted_host, no_cache_dir,
+        cache_dir, no_binary, extra_args,
+    }
+
+    struct Removed {
+        name: String,
+    } forwards { requirements, bin_env, log, proxy, timeout, user, cwd }
+
+    struct UpToDate {
+        name: String,
+    } forwards { bin_env, user, cwd }
+}
+
+fn call(cx: &Cx, function: &str, keywords: Map) -> Result<Map> {
+    Map::from_value(cx.call(function, Args { positional: Vec::new(), keywords })?)
+}
+
+/// What is installed where a state's arguments point.
+fn versions(cx: &Cx, options: &Map) -> Result<Map> {
+    let place =
+        options.iter().filter(|(key, _)| ["bin_env", "user", "cwd", "env_vars"].contains(&&*key.text()));
+    call(cx, "pip.list", place.collect())
+}
+
+fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
+    let mut options = args.forwarded();
+    if !options.flag("bin_env") {
+        options.insert("bin_env", args.pip_bin);
+    }
+    if options.flag("requirements") || options.flag("editable") {
+        return install_listed(cx, options);
+    }
+    // `- name: '>=1'` in YAML is a mapping.
+    let spelt = |item: &Value| {
+        item.as_map()
+            .and_then(|it| it.iter().next())
+            .map_or_else(|| item.to_string(), |(name, limit)| format!("{name} {limit}"))
+    };
+    let texts = args
+        .pkgs
+        .filter(|pkgs| !pkgs.is_empty())
+        .map_or(vec![args.name], |pkgs| pkgs.iter().map(spelt).collect());
+    let wanted =
+        texts.iter().map(|text| Ok((text, Requirement::parse(text)?))).collect::<Result<Vec<_>>>()?;
+
+    let before = versions(cx, &options)?;
+    let (always, upgrade) =
+        (options.flag("force_reinstall") || options.flag("ignore_installed"), options.flag("upgrade"));
+    let met =
+        |it: &Requirement| !always && before.get(&it.name).is_some_and(|version| it.accepts(&version.text()));
+    let pending: Vec<_> = wanted.iter().filter(|(_, it)| upgrade || !met(it)).collect();
+    options.insert("pkgs", pending.iter().map(|(text, _)| *text).collect::<Value>());
+    let unchanged = StateResult::ok("All specified packages are already installed");
+    if pending.is_empty()
+        || (cx.test() && pending.iter().all(|(_, it)| met(it)) && !would_upgrade(cx, options.clone()))
+    {
+        return Ok(unchanged);
+    }
+    if cx.test() {
+        return Ok(StateResult::pending(format!("{} would be installed", options.entry("pkgs"))));
+    }
+    stdout(&call(cx, "pip.install", options.clone())?)?;
+    let (after, mut changes) = (versions(cx, &options)?, Map::new());
+    for (text, Requirement { name, .. }) in pending {
+        if name.is_empty() {
+            changes.insert(format!("{text}==???"), "Installed");
+        } else if let Some(version) =
+            after.get(name).filter(|version| always || before.get(name) != Some(version))
+        {
+            changes.insert(format!("{name}=={version}"), "Installed");
+        }
+    }
+    Ok(if changes.is_empty() {
+        unchanged
+    } else {
+        StateResult::ok("All packages were successfully installed").with_changes(changes)
+    })
+}
+
+/// Asks pip, which alone knows the indexes. One too old for a dry run counts as saying yes.
+fn would_upgrade(cx: &Cx, mut options: Map) -> bool {
+    let extra = options.entry("extra_args");
+    *extra = extra.as_items().iter().cloned().chain(["--dry-run".into()]).collect();
+    call(cx, "pip.install", options)
+        .and_then(|ran| Ok(stdout(&ran)?.contains("Would install")))
+        .unwrap_or(true)
+}
+
+fn install_listed(cx: &Cx, options: Map) -> Result<StateResult> {
+    if cx.test() {
+        return Ok(StateResult::pending("pip would be run on the requirements"));
+    }
+    let installed = stdout(&call(cx, "pip.install", options.clone())?)?.contains("Successfully installed");
+    let mut changes = Map::new();
+    changes.extend((installed && options.flag("requirements")).then_some(("requirements", true)));
+    changes.extend(options.flag("editable").then_some(("editable", true)));
+    let comment =
+        if installed { "The requirements were installed" } else { "The requirements were installed already" };
+    Ok(StateResult::ok(comment).with_changes(changes))
+}
+
+fn removed(cx: &Cx, args: Removed) -> Result<StateResult> {
+    let (name, mut options) = (&args.name, args.forwarded());
+    if !versions(cx, &options)?.contains(&normalize(name)) {
+        return Ok(StateResult::ok(format!("{name} is not installed")));
+    }
+    if cx.test() {
+        return Ok(StateResult::pending(format!("{name} would be removed")));
+    }
+    options.insert("pkgs", name);
+    stdout(&call(cx, "pip.uninstall", options)?)?;
+    Ok(StateResult::ok(format!("{name} was removed")).with_changes(map! { name => "Removed" }))
+}
+
+fn uptodate(cx: &Cx, args: UpToDate) -> Result<StateResult> {
+    let outdated = call(cx, "pip.list_upgrades", args.forwarded())?;
+    let state = if outdated.is_empty() {
+        StateResult::ok("All packages are up to date")
+    } else if cx.test() {
+        StateResult::pending(format!("{} would be upgraded", outdated.keys().collect::<Value>()))
+    } else {
+        match call(cx, "pip.upgrade", args.forwarded())? {
+            // On success, Salt's changes are the function's whole return.
+            upgraded if upgraded.flag("result") => {
+                StateResult::ok("The packages were upgraded").with_changes(upgraded)
+            }
+            failure => StateResult::from_map(failure),
+        }
+    };
+    Ok(StateResult { extra: map! { "name" => args.name }, ..state })
+}

@@ -1,0 +1,50 @@
+//! Runs each case under `cases/` as a test, by the rules of `scripts/conformance`, which records them from Salt.
+//!
+//! `SALTERN_FLAGS='--workers 1' cargo test --test conformance` adds flags to every step.
+
+mod case;
+mod compare;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use case::Case;
+use libtest_mimic::{Arguments, Trial};
+
+fn main() -> ExitCode {
+    os::set_usual_umask();
+    let flags = std::env::var("SALTERN_FLAGS").unwrap_or_default();
+    let flags = shlex::split(&flags).expect("SALTERN_FLAGS has an unclosed quote");
+    let cases = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/cases"));
+    let cases = cases.into_iter().filter(|path| path.extension().is_some_and(|it| it == "toml"));
+    let trials = cases.map(|path| trial(&path, flags.clone())).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn trial(path: &Path, flags: Vec<String>) -> Trial {
+    let stem = |path: &Path| path.file_stem().unwrap().display().to_string();
+    let name = format!("{}::{}", stem(path.parent().unwrap()), stem(path));
+    match Case::read(path) {
+        Ok(case) => {
+            let ignored = !case.can_run();
+            Trial::test(name, move || Ok(case.judge(&flags)?)).with_ignored_flag(ignored)
+        }
+        Err(error) => Trial::test(name, move || Err(error.into())),
+    }
+}
+
+/// Everything below a folder, in order, following no symlink.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        found.push(entry.path());
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            found.extend(entries(&entry.path()));
+        }
+    }
+    found.sort();
+    found
+}
