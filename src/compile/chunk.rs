@@ -1,0 +1,65 @@
+//! Low chunks: one call of one state function each.
+
+use std::collections::HashSet;
+
+use super::declaration::Declaration;
+use super::problems::{Origin, Problems};
+use crate::value::{Map, Value};
+
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    pub origin: Origin,
+    pub module: String,
+    pub function: String,
+    pub name: String,
+    /// Salt's low data: the arguments, with `state`, `fun`, `name`, `__id__` and the marks of the origin.
+    pub low: Map,
+    /// Its place in `names`, counted from one, or else zero.
+    pub(super) name_order: usize,
+    pub(super) has_automatic_order: bool,
+}
+
+impl Chunk {
+    pub fn tag(&self) -> String {
+        format!("{}_|-{}_|-{}_|-{}", self.module, self.origin.id, self.name, self.function)
+    }
+
+    pub fn dotted_function(&self) -> String {
+        format!("{}.{}", self.module, self.function)
+    }
+
+    /// Whether it only stands in for a declaration that was refused.
+    pub fn is_broken(&self) -> bool {
+        self.low.contains("__broken__")
+    }
+}
+
+/// One chunk, or one for each of the declaration's `names`.
+pub fn expand(declaration: Declaration, problems: &mut Problems) -> Vec<Chunk> {
+    let Declaration { origin, module, function, arguments: mut low } = declaration;
+    let names = low.remove("names").unwrap_or_default();
+    let name = low.get_str("name").unwrap_or(&origin.id).to_owned();
+    low.extend([("state", &module), ("fun", &function), ("name", &name), ("__id__", &origin.id)]);
+    low.extend(&origin.marks);
+    let plain = Chunk { origin, module, function, name, low, name_order: 0, has_automatic_order: false };
+    if names.as_items().is_empty() {
+        return vec![plain];
+    }
+    let (mut chunks, mut seen) = (Vec::new(), HashSet::new());
+    for entry in names.as_items() {
+        let (name, own) = entry.as_map().and_then(|entry| entry.iter().next()).unwrap_or((entry, &Value::Null));
+        let mut chunk = Chunk { name: name.to_string(), name_order: chunks.len() + 1, ..plain.clone() };
+        chunk.low.insert("name", name);
+        for arguments in own.as_items() {
+            match arguments.as_map() {
+                Some(arguments) => chunk.low.extend(arguments),
+                None => problems.note(&plain.origin, &chunk.name, format!("the arguments of '{name}' in 'names' are not a list of mappings")),
+            }
+        }
+        chunk.name = chunk.low.get("name").map(Value::to_string).unwrap_or_default();
+        if seen.insert(chunk.name.clone()) {
+            chunks.push(chunk);
+        }
+    }
+    chunks
+}

@@ -1,0 +1,51 @@
+//! From SLS files to a plan: high data, declarations, low chunks, their graph, and its nodes.
+//!
+//! Each step notes what is wrong and goes on with the rest, so that one pass finds every problem.
+
+mod chunk;
+mod declaration;
+mod graph;
+mod high;
+mod listen;
+mod lookup;
+mod nodes;
+mod order;
+mod overlap;
+mod problems;
+mod rewrite;
+
+pub use chunk::Chunk;
+pub use graph::Graph;
+pub use high::High;
+pub use problems::Problems;
+
+use crate::function::Cx;
+
+/// How far the declarations are rewritten before they become chunks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rewrite {
+    /// As they were written, as `state.show_low_sls` shows them.
+    None,
+    /// With `extend`, `_in` requisites, `use` and `exclude` applied.
+    All,
+}
+
+impl High {
+    /// Checks the declarations, and goes no further.
+    pub fn verify(&mut self) {
+        declaration::read(&self.data, &mut self.problems);
+    }
+
+    pub fn compile(mut self, cx: &Cx, rewrite: Rewrite) -> Graph {
+        let mut declarations = declaration::read(&self.data, &mut self.problems);
+        if rewrite == Rewrite::All {
+            rewrite::apply(cx, &mut declarations, &self.extends, &self.excludes, &mut self.problems);
+        }
+        self.data = crate::value::Map::new();
+        let mut chunks: Vec<Chunk> = declarations.into_iter().flat_map(|it| chunk::expand(it, &mut self.problems)).collect();
+        for chunk in &mut chunks {
+            chunk.has_automatic_order = self.is_automatic(&chunk.origin.id, chunk.low.get("order"));
+        }
+        Graph::new(cx, chunks, self.includes, self.problems)
+    }
+}

@@ -1,0 +1,109 @@
+//! What holds where the config is silent, and where its paths lead.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Role;
+use crate::error::{Context, Result};
+use crate::map;
+use crate::value::{Map, Value};
+
+/// Where Salt keeps its config, and below which its other folders lie.
+const SYSTEM_FOLDERS: (&str, &str) = if cfg!(windows) {
+    (r"C:\ProgramData\Salt Project\Salt\conf", r"C:\ProgramData\Salt Project\Salt")
+} else {
+    ("/etc/salt", "/")
+};
+
+pub fn default_folder() -> PathBuf {
+    std::env::var_os("SALT_CONFIG_DIR").map_or_else(|| SYSTEM_FOLDERS.0.into(), PathBuf::from)
+}
+
+fn constants() -> Map {
+    map! {
+        "test" => false, "failhard" => false, "saltenv" => (), "pillarenv" => (), "lock_saltenv" => false,
+        "pillarenv_from_saltenv" => false, "renderer" => "jinja|yaml", "hash_type" => "sha256",
+        "master" => "salt", "master_type" => "str", "state_top" => "top.sls", "state_auto_order" => true,
+        "state_max_parallel" => 0, "state_output" => "full", "state_verbose" => true,
+        "pillar_merge_lists" => false, "pillar_source_merging_strategy" => "smart",
+        "top_file_merging_strategy" => "merge", "job_cache" => true, "keep_jobs_seconds" => 86400,
+        "log_level" => "warning", "__cli" => "salt-call",
+
+        "workers" => 64, "worker_heartbeat" => 10, "kill_grace" => 2, "max_command_output" => "16M",
+        "daemon_queue_limit" => 1000, "daemon_warm_workers" => 2, "daemon_idle_timeout" => 60,
+        "daemon_stop_timeout" => 60,
+    }
+}
+
+pub fn complete(mut given: Map, role: Role) -> Result<Map> {
+    given.retain(|_, value| !value.is_null());
+    let mut values = constants();
+    values.extend(given.get("environment").map(|old_name| ("saltenv", old_name)));
+    values.extend(given.get("keep_jobs").and_then(Value::as_f64).map(|hours| ("keep_jobs_seconds", hours * 3600.0)));
+    values.extend(&given);
+    values.insert("file_client", "local");
+
+    let id = given.get("id").map_or_else(
+        || crate::grains::default_id() + if role == Role::Master { "_master" } else { "" },
+        Value::to_string,
+    );
+    values.insert("id", id);
+
+    let root = given.get("root_dir").map(|root| absolute(&root.text())).transpose()?;
+    let own = if root.is_none() { own_folder() } else { None };
+    let root = root.unwrap_or_else(|| SYSTEM_FOLDERS.1.into());
+    for (key, usual) in [("cachedir", "var/cache/salt"), ("sock_dir", "var/run/salt")] {
+        let folder = match (given.get(key), &own) {
+            (Some(folder), _) => below(&root, Path::new(&*folder.text())),
+            (None, Some(own)) => own.join(role.name()),
+            (None, None) => root.join(usual).join(role.name()),
+        };
+        values.insert(key, folder);
+    }
+    if let Some(file) = given.get("log_file") {
+        values.insert("log_file", below(&root, Path::new(&*file.text())));
+    }
+    for (key, usual) in [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])] {
+        let usual = map! { "base" => usual.map(|folder| Path::new(SYSTEM_FOLDERS.1).join(folder)).to_vec() };
+        let roots = given.get_map(key).unwrap_or(&usual).iter().map(|(env, folders)| Ok((env.to_string(), expand(folders)?)));
+        values.insert(key, roots.collect::<Result<Map>>()?);
+    }
+    values.insert("root_dir", root);
+    Ok(values)
+}
+
+/// Where a user who may not write to the system's folders keeps their cache and sockets.
+fn own_folder() -> Option<PathBuf> {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|folder| folder.is_absolute());
+    if cfg!(windows) {
+        return variable("LOCALAPPDATA").map(|folder| folder.join("saltern"));
+    }
+    let uid = Some(crate::accounts::current_uid()).filter(|&uid| uid != 0)?;
+    let home = variable("HOME").filter(|home| home.is_dir());
+    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(home?.join(".cache")));
+    Some(cache.map_or_else(|| std::env::temp_dir().join(format!("saltern-cache-{uid}")), |cache| cache.join("saltern")))
+}
+
+/// Salt puts even an absolute path below `root_dir`, unless it is there already or on a drive of its own.
+fn below(root: &Path, path: &Path) -> PathBuf {
+    if path.starts_with(root) || matches!(path.components().next(), Some(Component::Prefix(_))) {
+        return path.to_owned();
+    }
+    root.join(path.components().filter(|part| *part != Component::RootDir).collect::<PathBuf>())
+}
+
+fn absolute(path: &str) -> Result<PathBuf> {
+    std::path::absolute(path).with_context(|| format!("bad path '{path}'"))
+}
+
+/// Makes roots absolute, and expands the globs among them.
+fn expand(folders: &Value) -> Result<Vec<PathBuf>> {
+    let mut expanded = Vec::new();
+    for folder in folders.as_items() {
+        let path = absolute(&folder.text())?;
+        match glob::glob(&path.to_string_lossy()) {
+            Ok(matches) if crate::pattern::is_glob(&folder.text()) && !path.exists() => expanded.extend(matches.flatten()),
+            _ => expanded.push(path),
+        }
+    }
+    Ok(expanded)
+}

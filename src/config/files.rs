@@ -1,0 +1,59 @@
+//! Reads a config file with its `.d` folder and its includes.
+
+use std::path::{Path, PathBuf};
+
+use super::{Role, keys};
+use crate::bail;
+use crate::error::{Context, Error, Result};
+use crate::value::{Map, Value};
+
+pub fn read(folder: &Path, role: Role) -> Result<Map> {
+    let main = folder.join(role.name());
+    let exists = main.try_exists().with_context(|| format!("cannot read {}", main.display()))?;
+    let mut config = if exists { read_file(&main)? } else { Map::new() };
+    let drop_ins = config.get("default_include").cloned().unwrap_or_else(|| format!("{}.d/*.conf", role.name()).into());
+    let includes = config.get("include").cloned().unwrap_or_default();
+    let mut included = Map::new();
+    for patterns in [drop_ins, includes] {
+        include(folder, &patterns, &mut included, &mut vec![main.clone()])?;
+    }
+    config.extend(included);
+    Ok(config)
+}
+
+fn include(folder: &Path, patterns: &Value, config: &mut Map, chain: &mut Vec<PathBuf>) -> Result<()> {
+    for pattern in patterns.as_items() {
+        let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(&*pattern.text());
+        let paths = glob::glob(&pattern.to_string_lossy()).with_context(|| format!("bad include '{}'", pattern.display()))?;
+        for path in paths {
+            let path = path.context("cannot list the config files")?;
+            if chain.contains(&path) || chain.len() > 32 {
+                bail!("{} includes itself", path.display());
+            }
+            let mut own = read_file(&path)?;
+            let nested = own.remove("include").unwrap_or_default();
+            chain.push(path.clone());
+            include(path.parent().unwrap_or(folder), &nested, &mut own, chain)?;
+            chain.pop();
+            config.merge(own, true);
+        }
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path) -> Result<Map> {
+    let text = crate::text::read(path)?;
+    let config = match crate::yaml::load(&text, &path.display().to_string())? {
+        Value::Map(config) => config,
+        Value::Null => Map::new(),
+        other => return Err(Error::new(format!("expected a mapping of options, found {}", other.kind())).at(path.display(), 1, &text)),
+    };
+    for (key, value) in &config {
+        let key = key.text();
+        keys::check(&key, value).map_err(|error| {
+            let line = text.lines().position(|line| line.trim_start_matches(['"', '\'']).starts_with(&*key));
+            error.at(path.display(), line.unwrap_or(0) + 1, &text)
+        })?;
+    }
+    Ok(config)
+}
