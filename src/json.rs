@@ -17,6 +17,27 @@ pub fn load(text: &str, file: &str) -> Result<Value> {
     })
 }
 
+/// Parses one of saltern's own records, which may nest deeper than the parser's usual limit allows.
+pub fn parse_record<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    let (mut depth, mut in_text, mut escaped) = (0_usize, false, false);
+    for &byte in bytes {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_text = !in_text,
+            b'[' | b'{' if !in_text => depth += 1,
+            b']' | b'}' if !in_text => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > 2 * crate::value::MAX_DEPTH {
+            return Err(serde::de::Error::custom("the record nests too deeply"));
+        }
+    }
+    let mut parser = serde_json::Deserializer::from_slice(bytes);
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser).and_then(|record| parser.end().map(|()| record))
+}
+
 /// The options of `json.dumps`.
 #[derive(Clone, Copy, Default)]
 pub struct Style {

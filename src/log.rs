@@ -41,7 +41,9 @@ pub fn level(name: &str) -> Result<LevelFilter> {
         "info" | "profile" => LevelFilter::INFO,
         "debug" => LevelFilter::DEBUG,
         "trace" | "garbage" | "all" => LevelFilter::TRACE,
-        _ => crate::bail!("'{name}' is no log level; use quiet, critical, error, warning, info, profile, debug, trace, garbage or all"),
+        _ => crate::bail!(
+            "'{name}' is no log level; use quiet, critical, error, warning, info, profile, debug, trace, garbage or all"
+        ),
     })
 }
 
@@ -50,7 +52,8 @@ pub fn start(opts: &Opts, console: Sink) -> Result<()> {
     let console_level = level(opts.text("log_level").unwrap_or("warning"))?;
     let mut sinks = vec![(console_level, console)];
     if let Some(path) = opts.text("log_file").map(std::path::Path::new) {
-        let file = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| crate::private::append(path));
+        let file =
+            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| crate::private::append(path));
         let file = file.with_context(|| format!("cannot open the log file {}", path.display()))?;
         let write = move |entry: &Entry| {
             let now = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
@@ -68,7 +71,11 @@ pub fn start(opts: &Opts, console: Sink) -> Result<()> {
 
 /// The least severe level that any sink takes.
 pub fn threshold() -> LevelFilter {
-    SINKS.read().ok().and_then(|sinks| sinks.iter().map(|(level, _)| *level).max()).unwrap_or(LevelFilter::OFF)
+    SINKS
+        .read()
+        .ok()
+        .and_then(|sinks| sinks.iter().map(|(level, _)| *level).max())
+        .unwrap_or(LevelFilter::OFF)
 }
 
 struct Log;
@@ -82,7 +89,10 @@ impl Subscriber for Log {
         let mut entry = Entry { level: *event.metadata().level(), message: String::new(), job: None };
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
             "message" => drop(write!(entry.message, "{value:?}")),
-            "job" => entry.job = Some(format!("{value:?}").trim_matches('"').to_owned()).filter(|job| !job.is_empty()),
+            "job" => {
+                entry.job =
+                    Some(format!("{value:?}").trim_matches('"').to_owned()).filter(|job| !job.is_empty())
+            }
             _ => {}
         });
         for sinks in SINKS.read().iter() {

@@ -1,28 +1,51 @@
 //! saltern runs existing Salt states and runners on a pool of supervised worker processes.
 
 mod accounts;
+mod cli;
 mod command;
+mod compile;
 mod config;
 mod digest;
 mod error;
+mod event;
+mod execute;
 mod extensions;
 mod files;
 mod fileserver;
 mod function;
 mod grains;
+mod journal;
 mod json;
 mod loader;
+mod log;
 mod modules;
 mod output;
 mod pattern;
 mod pillar;
+mod plan;
+mod private;
+mod process;
+mod protocol;
 mod random;
 mod render;
+mod schedule;
 mod suggest;
+mod supervise;
 mod target;
 mod text;
 mod top;
 mod value;
 mod yaml;
 
-fn main() {}
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+fn main() {
+    saltern_worker::enter::<execute::Executor>();
+    command::enter_helper();
+    std::process::exit(cli::main());
+}
+
+/// No lock in this program guards an invariant that a panic could leave half made.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -14,9 +14,22 @@ pub fn runs_states(kind: Kind, function: &str) -> bool {
     match kind {
         Kind::Execution => matches!(
             name,
-            "apply" | "high" | "highstate" | "low" | "single" | "sls" | "sls_id" | "template" | "template_str" | "test" | "top"
+            "apply"
+                | "high"
+                | "highstate"
+                | "low"
+                | "single"
+                | "sls"
+                | "sls_id"
+                | "template"
+                | "template_str"
+                | "test"
+                | "top"
         ),
-        Kind::Runner => matches!(name, "orch" | "orchestrate" | "orchestrate_high" | "orchestrate_single" | "sls" | "high" | "single"),
+        Kind::Runner => matches!(
+            name,
+            "orch" | "orchestrate" | "orchestrate_high" | "orchestrate_single" | "sls" | "high" | "single"
+        ),
         Kind::State => false,
     }
 }

@@ -47,13 +47,18 @@ pub fn expand(declaration: Declaration, problems: &mut Problems) -> Vec<Chunk> {
     }
     let (mut chunks, mut seen) = (Vec::new(), HashSet::new());
     for entry in names.as_items() {
-        let (name, own) = entry.as_map().and_then(|entry| entry.iter().next()).unwrap_or((entry, &Value::Null));
+        let (name, own) =
+            entry.as_map().and_then(|entry| entry.iter().next()).unwrap_or((entry, &Value::Null));
         let mut chunk = Chunk { name: name.to_string(), name_order: chunks.len() + 1, ..plain.clone() };
         chunk.low.insert("name", name);
         for arguments in own.as_items() {
             match arguments.as_map() {
                 Some(arguments) => chunk.low.extend(arguments),
-                None => problems.note(&plain.origin, &chunk.name, format!("the arguments of '{name}' in 'names' are not a list of mappings")),
+                None => problems.note(
+                    &plain.origin,
+                    &chunk.name,
+                    format!("the arguments of '{name}' in 'names' are not a list of mappings"),
+                ),
             }
         }
         chunk.name = chunk.low.get("name").map(Value::to_string).unwrap_or_default();

@@ -20,7 +20,10 @@ impl Declaration {
 
 pub fn is_requisite(argument: &str) -> bool {
     let base = ["_in", "_any", "_all"].iter().find_map(|suffix| argument.strip_suffix(suffix));
-    matches!(base.unwrap_or(argument), "require" | "watch" | "onfail" | "onchanges" | "prereq" | "listen" | "use")
+    matches!(
+        base.unwrap_or(argument),
+        "require" | "watch" | "onfail" | "onchanges" | "prereq" | "listen" | "use"
+    )
 }
 
 pub fn read(high: &Map, problems: &mut Problems) -> Vec<Declaration> {
@@ -32,9 +35,17 @@ pub fn read(high: &Map, problems: &mut Problems) -> Vec<Declaration> {
         };
         for declaration in read_body(id, body, problems) {
             if id.as_str().is_none() {
-                problems.note(&declaration.origin, "", format!("ID '{id}' is {}, not a string: put it in quotes", id.kind()));
+                problems.note(
+                    &declaration.origin,
+                    "",
+                    format!("ID '{id}' is {}, not a string: put it in quotes", id.kind()),
+                );
             } else if declaration.function.is_empty() {
-                problems.note(&declaration.origin, &declaration.module, format!("No function declared in state '{}' of ID '{id}'", declaration.module));
+                problems.note(
+                    &declaration.origin,
+                    &declaration.module,
+                    format!("No function declared in state '{}' of ID '{id}'", declaration.module),
+                );
             }
             declarations.push(declaration);
         }
@@ -47,7 +58,12 @@ pub fn read_body(id: &Value, body: &Map, problems: &mut Problems) -> Vec<Declara
     let is_mark = |key: &Value| key.text().starts_with("__");
     let origin = Origin { id: id.to_string(), marks: body.iter().filter(|(key, _)| is_mark(key)).collect() };
     let read = |(module, list): (&Value, &Value)| {
-        let mut declaration = Declaration { origin: origin.clone(), module: module.to_string(), function: String::new(), arguments: Map::new() };
+        let mut declaration = Declaration {
+            origin: origin.clone(),
+            module: module.to_string(),
+            function: String::new(),
+            arguments: Map::new(),
+        };
         if let Err((near, problem)) = fill(&mut declaration, list) {
             problems.note(&origin, &near, format!("ID '{id}': {problem}"));
             // A stand-in keeps what refers to it from being reported too.
@@ -64,7 +80,9 @@ pub fn read_body(id: &Value, body: &Map, problems: &mut Problems) -> Vec<Declara
 fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, String)> {
     let module = &declaration.module;
     let items = match list {
-        Value::List(_) if module.contains('.') => Err("it has several states of one module; give each an ID of its own".to_owned()),
+        Value::List(_) if module.contains('.') => {
+            Err("it has several states of one module; give each an ID of its own".to_owned())
+        }
         Value::List(items) => Ok(items),
         Value::Null => Err(format!("'{module}' has a trailing colon and no arguments: remove the colon")),
         other => Err(format!("the arguments of '{module}' are not a list, but {}", other.kind())),
@@ -72,11 +90,19 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
     for item in items.map_err(|problem| (module.clone(), problem))? {
         match item {
             Value::Str(function) if function.trim().contains(' ') => {
-                return Err((function.clone(), format!("the function '{function}' has whitespace; is the ':' of an argument missing?")));
+                return Err((
+                    function.clone(),
+                    format!("the function '{function}' has whitespace; is the ':' of an argument missing?"),
+                ));
             }
             Value::Str(function) if !declaration.function.is_empty() => {
                 let first = &declaration.function;
-                return Err((first.clone(), format!("Too many functions declared: '{first}' and '{function}'; is the ':' of an argument missing?")));
+                return Err((
+                    first.clone(),
+                    format!(
+                        "Too many functions declared: '{first}' and '{function}'; is the ':' of an argument missing?"
+                    ),
+                ));
             }
             Value::Str(function) => declaration.function.clone_from(function),
             Value::Map(arguments) => {
@@ -109,7 +135,9 @@ fn check_argument(key: &str, value: &Value) -> Result<(), String> {
             Some(module) if strict && module.text().contains('.') => {
                 return Err(format!("the {key} target '{module}' names a function; name its module alone"));
             }
-            None if target.as_str().is_none() => return Err(format!("the {key} target {target} is neither an ID nor 'module: ID'")),
+            None if target.as_str().is_none() => {
+                return Err(format!("the {key} target {target} is neither an ID nor 'module: ID'"));
+            }
             _ => {}
         }
     }

@@ -10,7 +10,8 @@ use crate::plan::Requisite::{self, *};
 use crate::value::Value;
 
 /// Salt adds edges in this order, which decides ties between states.
-const KINDS: [Requisite; 10] = [Require, RequireAny, Watch, WatchAny, Prereq, Onfail, OnfailAny, OnfailAll, Onchanges, OnchangesAny];
+const KINDS: [Requisite; 10] =
+    [Require, RequireAny, Watch, WatchAny, Prereq, Onfail, OnfailAny, OnfailAll, Onchanges, OnchangesAny];
 
 pub struct Graph {
     pub chunks: Vec<Chunk>,
@@ -32,7 +33,12 @@ pub struct Vertex {
 }
 
 impl Graph {
-    pub(super) fn new(cx: &Cx, mut chunks: Vec<Chunk>, includes: HashMap<String, Vec<String>>, mut problems: Problems) -> Self {
+    pub(super) fn new(
+        cx: &Cx,
+        mut chunks: Vec<Chunk>,
+        includes: HashMap<String, Vec<String>>,
+        mut problems: Problems,
+    ) -> Self {
         chunks.iter_mut().for_each(|chunk| demote_watches(cx, chunk));
         let disabled = cx.opts().get("disabled_requisites").map(Value::as_items).unwrap_or_default();
         let mut edges = Edges((0..chunks.len()).map(|chunk| Vertex { chunk, ..Vertex::default() }).collect());
@@ -45,7 +51,9 @@ impl Graph {
                     let may_be_empty = problems.incomplete || (module == "sls" && pattern::is_glob(&target));
                     if found.is_empty() && !may_be_empty {
                         let (id, kind, hint) = (&chunk.origin.id, kind.name(), lookup.hint(&module, &target));
-                        let problem = format!("Referenced state does not exist for requisite [{kind}: ({module}: {target})] of ID '{id}'{hint}");
+                        let problem = format!(
+                            "Referenced state does not exist for requisite [{kind}: ({module}: {target})] of ID '{id}'{hint}"
+                        );
                         problems.note(&chunk.origin, &target, problem);
                     }
                     found.into_iter().for_each(|other| edges.require(place, kind, other));
@@ -67,7 +75,9 @@ impl Graph {
 
     /// Keeps only the states of one id, and what they need at any depth.
     pub fn narrow_to(&mut self, id: &str) {
-        let mut kept: Vec<bool> = (0..self.vertices.len()).map(|vertex| !self.is_probe(vertex) && self.chunk(vertex).origin.id == id).collect();
+        let mut kept: Vec<bool> = (0..self.vertices.len())
+            .map(|vertex| !self.is_probe(vertex) && self.chunk(vertex).origin.id == id)
+            .collect();
         for &vertex in self.order.iter().rev() {
             if kept[vertex] {
                 self.vertices[vertex].needs.iter().for_each(|&(_, need)| kept[need] = true);
@@ -82,7 +92,9 @@ impl Graph {
             let own = &self.vertices[self.vertices[vertex].chunk];
             let mut low = self.chunk(vertex).low.clone();
             low.extend(own.probe.map(|_| ("__prereq__", true)));
-            low.extend(own.needs.iter().find(|(kind, _)| *kind == Prereq).map(|_| ("__prerequiring__", true)));
+            low.extend(
+                own.needs.iter().find(|(kind, _)| *kind == Prereq).map(|_| ("__prerequiring__", true)),
+            );
             low
         };
         self.order.iter().map(low).collect()
@@ -92,7 +104,9 @@ impl Graph {
 /// In a module that has no `mod_watch`, a watch is a plain requirement.
 fn demote_watches(cx: &Cx, chunk: &mut Chunk) {
     for (watch, require) in [("watch", "require"), ("watch_any", "require_any")] {
-        if chunk.low.contains(watch) && !cx.runtime.has(cx, Kind::State, &format!("{}.mod_watch", chunk.module)) {
+        if chunk.low.contains(watch)
+            && !cx.runtime.has(cx, Kind::State, &format!("{}.mod_watch", chunk.module))
+        {
             let watched = chunk.low.remove(watch).unwrap_or_default();
             let required = chunk.low.entry(require);
             *required = [required.as_items(), watched.as_items()].concat().into();

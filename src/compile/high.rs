@@ -41,7 +41,10 @@ impl High {
     /// As `state.show_sls` gives it.
     pub fn into_data(mut self) -> Map {
         if !self.extends.is_empty() {
-            self.data.insert("__extend__", self.extends.into_iter().map(|(id, body)| map! { id => body }).collect::<Value>());
+            self.data.insert(
+                "__extend__",
+                self.extends.into_iter().map(|(id, body)| map! { id => body }).collect::<Value>(),
+            );
         }
         if !self.excludes.is_empty() {
             self.data.insert("__exclude__", self.excludes);
@@ -76,7 +79,10 @@ impl High {
     /// `includers` is the chain of files that led here, the nearest first.
     fn render_once(&mut self, cx: &Cx, env: &str, sls: &str, includers: &[&str]) {
         let (key, roots) = ((env.to_owned(), sls.to_owned()), Roots::files(cx, env));
-        let Some((name, path)) = roots.find_sls(sls).filter(|_| !self.problems.files.contains_key(&key)) else { return };
+        let Some((name, path)) = roots.find_sls(sls).filter(|_| !self.problems.files.contains_key(&key))
+        else {
+            return;
+        };
         self.problems.files.insert(key, path.clone());
         match Source::read(roots, Some(name), &path) {
             Ok(source) => self.render(cx, env, sls, &source, includers),
@@ -87,7 +93,8 @@ impl High {
     fn render(&mut self, cx: &Cx, env: &str, sls: &str, source: &Source, includers: &[&str]) {
         let mut variables = render::location_variables(source, sls);
         variables.insert("saltenv", env);
-        let rendered = render::data(&cx.with(|frame| frame.saltenv = Some(env.to_owned())), source, &variables);
+        let rendered =
+            render::data(&cx.with(|frame| frame.saltenv = Some(env.to_owned())), source, &variables);
         let mut file = match rendered {
             Ok(Value::Map(file)) => file,
             Ok(empty) if !empty.is_truthy() => return,
@@ -95,24 +102,37 @@ impl High {
                 let message = format!("SLS '{sls}' does not render to a mapping, but to {}", other.kind());
                 return self.lose(Error::new(message).at(source.path.display(), 1, &source.text));
             }
-            Err(error) => return self.lose(error.context(format_args!("Rendering SLS '{env}:{sls}' failed"))),
+            Err(error) => {
+                return self.lose(error.context(format_args!("Rendering SLS '{env}:{sls}' failed")));
+            }
         };
         let mut marks = map! { "__sls__" => sls, "__env__" => env };
-        let (includes, extends, excludes) = (file.remove("include"), file.remove("extend"), file.remove("exclude"));
+        let (includes, extends, excludes) =
+            (file.remove("include"), file.remove("extend"), file.remove("exclude"));
         let section = |key: &str| Origin { id: key.to_owned(), marks: marks.clone() };
 
         match includes {
             Some(Value::List(includes)) if includers.len() < MAX_INCLUDE_DEPTH => {
                 let chain = [&[sls], includers].concat();
-                includes.iter().for_each(|entry| self.include(cx, &section("include"), source, entry, &chain));
+                includes
+                    .iter()
+                    .for_each(|entry| self.include(cx, &section("include"), source, entry, &chain));
             }
-            Some(Value::List(_)) => self.problems.note(&section("include"), "", format!("includes nest deeper than {MAX_INCLUDE_DEPTH}")),
-            Some(_) => self.problems.note(&section("include"), "", format!("'include' in SLS '{sls}' is not a list")),
+            Some(Value::List(_)) => self.problems.note(
+                &section("include"),
+                "",
+                format!("includes nest deeper than {MAX_INCLUDE_DEPTH}"),
+            ),
+            Some(_) => {
+                self.problems.note(&section("include"), "", format!("'include' in SLS '{sls}' is not a list"))
+            }
             None => {}
         }
         match excludes {
             Some(Value::List(excludes)) => self.excludes.extend(excludes),
-            Some(_) => self.problems.note(&section("exclude"), "", format!("'exclude' in SLS '{sls}' is not a list")),
+            Some(_) => {
+                self.problems.note(&section("exclude"), "", format!("'exclude' in SLS '{sls}' is not a list"))
+            }
             None => {}
         }
         match extends.map(|extends| extends.as_map().cloned()) {
@@ -123,11 +143,19 @@ impl High {
                             body.extend(&marks);
                             self.extends.push((id, body));
                         }
-                        _ => self.problems.note(&section("extend"), &id.text(), format!("the extension of '{id}' is not a mapping")),
+                        _ => self.problems.note(
+                            &section("extend"),
+                            &id.text(),
+                            format!("the extension of '{id}' is not a mapping"),
+                        ),
                     }
                 }
             }
-            Some(None) => self.problems.note(&section("extend"), "", format!("'extend' in SLS '{sls}' is not a mapping")),
+            Some(None) => self.problems.note(
+                &section("extend"),
+                "",
+                format!("'extend' in SLS '{sls}' is not a mapping"),
+            ),
             None => {}
         }
         if !includers.is_empty() {
@@ -148,7 +176,11 @@ impl High {
                 names.iter().for_each(|sls| self.render_once(cx, &env, sls, chain));
                 self.includes.entry(chain[0].to_owned()).or_default().extend(names);
             }
-            Err(error) => self.lose(self.problems.place(origin, &written, error.context(format_args!("bad include in SLS '{}'", chain[0])))),
+            Err(error) => self.lose(self.problems.place(
+                origin,
+                &written,
+                error.context(format_args!("bad include in SLS '{}'", chain[0])),
+            )),
         }
     }
 
@@ -158,9 +190,19 @@ impl High {
             return;
         }
         if let Some(other) = self.data.lookup(&id) {
-            let sls = |marks: &Map| format!("{}:{}", marks.get_str("__env__").unwrap_or_default(), marks.get_str("__sls__").unwrap_or_default());
+            let sls = |marks: &Map| {
+                format!(
+                    "{}:{}",
+                    marks.get_str("__env__").unwrap_or_default(),
+                    marks.get_str("__sls__").unwrap_or_default()
+                )
+            };
             let other = other.as_map().map(sls).unwrap_or_default();
-            return self.problems.note(&origin(), "", format!("conflicting ID '{id}': it is in both SLS '{other}' and SLS '{}'", sls(marks)));
+            return self.problems.note(
+                &origin(),
+                "",
+                format!("conflicting ID '{id}': it is in both SLS '{other}' and SLS '{}'", sls(marks)),
+            );
         }
         let Value::Map(mut body) = normalize(body) else {
             return self.problems.note(&origin(), "", format!("ID '{id}' is not a mapping of states"));
@@ -177,8 +219,6 @@ impl High {
         self.data.insert(id, body);
     }
 }
-
-
 
 /// Turns `module.function: [arguments]` into `module: [arguments, function]`. What can't be is left for
 /// the reader of declarations to refuse.
@@ -209,7 +249,13 @@ fn absolute(name: &str, from: &str, is_package: bool) -> Result<String> {
     let Some(levels) = (name.len() - rest.len()).checked_sub(1) else { return Ok(name.to_owned()) };
     let parts: Vec<&str> = from.split(['.', '/']).collect();
     match (parts.len() + usize::from(is_package)).checked_sub(levels + 1) {
-        Some(kept) => Ok(parts[..kept].iter().chain([&rest]).filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(".")),
+        Some(kept) => Ok(parts[..kept]
+            .iter()
+            .chain([&rest])
+            .filter(|part| !part.is_empty())
+            .copied()
+            .collect::<Vec<_>>()
+            .join(".")),
         None => Err(Error::new(format!("'{name}' leads above the top of the tree"))),
     }
 }
@@ -222,9 +268,17 @@ fn matching(cx: &Cx, env: &str, name: &str) -> Result<Vec<String>> {
     let all = roots.list_sls();
     let names: Vec<String> = all.iter().filter(|sls| pattern::glob(name, sls)).cloned().collect();
     if names.is_empty() {
-        let searched: Vec<String> = roots.folders().iter().map(|folder| folder.display().to_string()).collect();
-        let searched = if searched.is_empty() { "it has no file roots".into() } else { format!("looked in {}", searched.join(", ")) };
-        crate::bail!("No matching sls found for '{name}' in env '{env}' ({searched}){}", crate::suggest::hint(name, all));
+        let searched: Vec<String> =
+            roots.folders().iter().map(|folder| folder.display().to_string()).collect();
+        let searched = if searched.is_empty() {
+            "it has no file roots".into()
+        } else {
+            format!("looked in {}", searched.join(", "))
+        };
+        crate::bail!(
+            "No matching sls found for '{name}' in env '{env}' ({searched}){}",
+            crate::suggest::hint(name, all)
+        );
     }
     Ok(names)
 }

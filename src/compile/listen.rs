@@ -26,16 +26,24 @@ impl Graph {
                 for (module, target) in chunk.low.get(key).map(targets).unwrap_or_default() {
                     let found = lookup.find(&module, &target.text());
                     if found.is_empty() {
-                        missing.push(Listener { chunk: failure(chunk, &module, &target.text()), hears: Vec::new() });
+                        missing.push(Listener {
+                            chunk: failure(chunk, &module, &target.text()),
+                            hears: Vec::new(),
+                        });
                     }
                     for other in found {
-                        let (listener, speaker) = if key == "listen" { (place, other) } else { (other, place) };
+                        let (listener, speaker) =
+                            if key == "listen" { (place, other) } else { (other, place) };
                         heard.entry(listener).or_default().push(speaker);
                     }
                 }
             }
         }
-        heard.into_iter().map(|(place, hears)| Listener { chunk: mod_watch(&self.chunks[place]), hears }).chain(missing).collect()
+        heard
+            .into_iter()
+            .map(|(place, hears)| Listener { chunk: mod_watch(&self.chunks[place]), hears })
+            .chain(missing)
+            .collect()
     }
 }
 

@@ -14,7 +14,9 @@ pub fn targets(written: &Value) -> Vec<(String, &Value)> {
             Some(entry) => {
                 let all_count = written.as_map().is_some();
                 let entries = entry.iter().take(if all_count { usize::MAX } else { 1 });
-                targets.extend(entries.map(|(module, name)| (module.text().split('.').next().unwrap_or_default().to_owned(), name)));
+                targets.extend(entries.map(|(module, name)| {
+                    (module.text().split('.').next().unwrap_or_default().to_owned(), name)
+                }));
             }
             None => targets.push(("id".to_owned(), entry)),
         }
@@ -36,7 +38,8 @@ impl<'a> Lookup<'a> {
             for key in [&origin.id, name] {
                 lookup.by_name.entry(key).or_default().push(place);
             }
-            for sls in origin.sls().into_iter().chain(origin.included_from().iter().filter_map(Value::as_str)) {
+            for sls in origin.sls().into_iter().chain(origin.included_from().iter().filter_map(Value::as_str))
+            {
                 lookup.by_sls.entry(sls).or_default().push(place);
             }
         }
@@ -48,7 +51,9 @@ impl<'a> Lookup<'a> {
         let table = if module == "sls" { &self.by_sls } else { &self.by_name };
         let mut found: Vec<usize> = table.get(target).cloned().unwrap_or_default();
         if pattern::is_glob(target) {
-            found.extend(table.iter().filter(|(key, _)| pattern::glob(target, key)).flat_map(|(_, places)| places));
+            found.extend(
+                table.iter().filter(|(key, _)| pattern::glob(target, key)).flat_map(|(_, places)| places),
+            );
             found.sort_unstable();
         }
         found.dedup();
@@ -59,7 +64,10 @@ impl<'a> Lookup<'a> {
     pub fn hint(&self, module: &str, target: &str) -> String {
         match self.by_name.get(target).filter(|_| module != "sls") {
             Some(places) => format!("; did you mean '{}: {target}'?", self.chunks[places[0]].module),
-            None => crate::suggest::hint(target, if module == "sls" { &self.by_sls } else { &self.by_name }.keys()),
+            None => crate::suggest::hint(
+                target,
+                if module == "sls" { &self.by_sls } else { &self.by_name }.keys(),
+            ),
         }
     }
 }

@@ -15,7 +15,7 @@ mod problems;
 mod rewrite;
 
 pub use chunk::Chunk;
-pub use graph::Graph;
+pub use graph::{Graph, Vertex};
 pub use high::High;
 pub use problems::Problems;
 
@@ -42,7 +42,8 @@ impl High {
             rewrite::apply(cx, &mut declarations, &self.extends, &self.excludes, &mut self.problems);
         }
         self.data = crate::value::Map::new();
-        let mut chunks: Vec<Chunk> = declarations.into_iter().flat_map(|it| chunk::expand(it, &mut self.problems)).collect();
+        let mut chunks: Vec<Chunk> =
+            declarations.into_iter().flat_map(|it| chunk::expand(it, &mut self.problems)).collect();
         for chunk in &mut chunks {
             chunk.has_automatic_order = self.is_automatic(&chunk.origin.id, chunk.low.get("order"));
         }

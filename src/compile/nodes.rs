@@ -17,12 +17,17 @@ impl Graph {
         self.order.iter().enumerate().for_each(|(place, &vertex)| places[vertex] = Some(place));
         let mut nodes = Vec::with_capacity(self.order.len());
         let mut add = |chunk: &Chunk, purpose, needs: &[(Requisite, usize)]| {
-            let mut needs: Vec<_> = needs.iter().filter_map(|&(kind, need)| Some((kind, places[need]?))).collect();
+            let mut needs: Vec<_> =
+                needs.iter().filter_map(|&(kind, need)| Some((kind, places[need]?))).collect();
             needs.sort_unstable();
             needs.dedup();
             match node(chunk, purpose, needs, opts) {
                 Ok(node) => nodes.push(node),
-                Err(error) => errors.push(self.problems.place(&chunk.origin, "", error.context(format_args!("ID '{}'", chunk.origin.id)))),
+                Err(error) => errors.push(self.problems.place(
+                    &chunk.origin,
+                    "",
+                    error.context(format_args!("ID '{}'", chunk.origin.id)),
+                )),
             }
         };
         for &vertex in &self.order {
@@ -49,7 +54,8 @@ fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &
     let low = &chunk.low;
     let for_real = !opts.flag("test") && purpose != Purpose::Probe;
     let timeout = match low.get("state_timeout").filter(|seconds| !seconds.is_null()) {
-        Some(seconds) => Some(Duration::from_value(seconds.clone()).context("bad 'state_timeout'")?).filter(|span| !span.is_zero()),
+        Some(seconds) => Some(Duration::from_value(seconds.clone()).context("bad 'state_timeout'")?)
+            .filter(|span| !span.is_zero()),
         None => opts.seconds("state_timeout"),
     };
     Ok(Node {
@@ -75,7 +81,9 @@ fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &
 fn retry(written: &Value) -> Retry {
     fn setting<T: FromValue>(written: &Value, key: &str, default: T) -> T {
         let Some(value) = written.get(key) else { return default };
-        T::from_value(value.clone()).inspect_err(|error| tracing::warn!("retry: '{key}' is ignored: {error}")).unwrap_or(default)
+        T::from_value(value.clone())
+            .inspect_err(|error| tracing::warn!("retry: '{key}' is ignored: {error}"))
+            .unwrap_or(default)
     }
     if !matches!(written, Value::Map(_) | Value::Bool(_)) {
         tracing::warn!("'retry' is neither True nor a mapping, so its defaults apply");

@@ -20,12 +20,17 @@ impl Graph {
                 (own.min(self.wanted_by(vertex, &written)), own, vertex)
             })
             .collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)).then_with(|| self.label(a.2).cmp(&self.label(b.2))));
+        ranked.sort_by(|a, b| {
+            a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)).then_with(|| self.label(a.2).cmp(&self.label(b.2)))
+        });
         let mut rank = vec![0; ranked.len()];
         ranked.iter().enumerate().for_each(|(place, &(.., vertex))| rank[vertex] = place);
 
         let mut unmet: Vec<usize> = self.vertices.iter().map(|vertex| vertex.needs.len()).collect();
-        let mut ready: BinaryHeap<_> = (0..unmet.len()).filter(|&vertex| unmet[vertex] == 0).map(|vertex| Reverse(rank[vertex])).collect();
+        let mut ready: BinaryHeap<_> = (0..unmet.len())
+            .filter(|&vertex| unmet[vertex] == 0)
+            .map(|vertex| Reverse(rank[vertex]))
+            .collect();
         let mut unsorted = 0..unmet.len();
         loop {
             let vertex = match ready.pop() {
@@ -58,7 +63,8 @@ impl Graph {
     /// Each chunk's order as a number: as written, and with negatives and `names` worked in.
     fn settle_orders(&mut self) -> (Vec<f64>, Vec<f64>) {
         let whole = self.chunks.iter().filter_map(|chunk| chunk.low.get("order")?.as_i64());
-        let cap = whole.fold(1, |cap, order| if order >= cap { order.saturating_add(100) } else { cap }) as f64;
+        let cap =
+            whole.fold(1, |cap, order| if order >= cap { order.saturating_add(100) } else { cap }) as f64;
         let settle = |chunk: &mut super::Chunk| {
             let order = chunk.low.entry("order");
             let written = order.as_f64().unwrap_or_else(|| match order.as_str() {
@@ -94,7 +100,10 @@ impl Graph {
         let (mut path, mut seen, mut vertex) = (Vec::new(), HashMap::new(), stuck);
         while !seen.contains_key(&vertex) {
             seen.insert(vertex, path.len());
-            let Some(&(kind, need)) = self.vertices[vertex].needs.iter().find(|&&(_, need)| unmet[need] > 0) else { break };
+            let Some(&(kind, need)) = self.vertices[vertex].needs.iter().find(|&&(_, need)| unmet[need] > 0)
+            else {
+                break;
+            };
             path.push((kind, need));
             vertex = need;
         }
@@ -102,7 +111,10 @@ impl Graph {
             let origin = &self.chunk(vertex).origin;
             origin.sls().map_or_else(|| origin.id.clone(), |sls| format!("{sls}.{}", origin.id))
         };
-        let steps: String = path[seen[&vertex]..].iter().map(|&(kind, need)| format!(" -({})-> {}", kind.name(), shown(need))).collect();
+        let steps: String = path[seen[&vertex]..]
+            .iter()
+            .map(|&(kind, need)| format!(" -({})-> {}", kind.name(), shown(need)))
+            .collect();
         let problem = format!("Recursive requisites were found, in this cycle: {}{steps}", shown(vertex));
         self.problems.note(&self.chunks[self.vertices[vertex].chunk].origin, "", problem);
         vertex

@@ -57,16 +57,17 @@ impl Graph {
         }
         files
     }
-
-    }
+}
 
 /// Whether a state keeps its place among all others: it has an order, or may change what later ones see.
 fn is_barrier(chunk: &Chunk) -> bool {
-        let low = &chunk.low;
-        !chunk.has_automatic_order
-            || ["reload_grains", "reload_pillar", "reload_modules", "force_reload_modules", "failhard"].iter().any(|key| low.flag(key))
-            || matches!(&*chunk.module, "environ" | "grains" | "module" | "saltutil" | "mount")
-            || chunk.function == "accumulated"
+    let low = &chunk.low;
+    !chunk.has_automatic_order
+        || ["reload_grains", "reload_pillar", "reload_modules", "force_reload_modules", "failhard"]
+            .iter()
+            .any(|key| low.flag(key))
+        || matches!(&*chunk.module, "environ" | "grains" | "module" | "saltutil" | "mount")
+        || chunk.function == "accumulated"
 }
 
 /// The paths and databases that a state uses, each with whether it changes them.
@@ -81,14 +82,17 @@ fn touched(chunk: &Chunk) -> Vec<(PathBuf, bool)> {
     match &*chunk.module {
         "cmd" | "test" => {}
         // Packages bring users of their own.
-        "pkg" | "pkgrepo" | "debconf" | "alternatives" | "pip" => changed.extend([PACKAGES.into(), ACCOUNTS.into()]),
+        "pkg" | "pkgrepo" | "debconf" | "alternatives" | "pip" => {
+            changed.extend([PACKAGES.into(), ACCOUNTS.into()])
+        }
         "user" | "group" => changed.extend(paths(&["home"]).chain([ACCOUNTS.into()])),
         "service" => {
             changed.push(Path::new("service").join(&chunk.name));
             read.push(PACKAGES.into());
         }
         // Each of these edits one file or setting for all of its states.
-        module @ ("cron" | "host" | "sysctl" | "kmod" | "ssh_auth" | "ssh_known_hosts" | "locale" | "timezone") => changed.push(module.into()),
+        module @ ("cron" | "host" | "sysctl" | "kmod" | "ssh_auth" | "ssh_known_hosts" | "locale"
+        | "timezone") => changed.push(module.into()),
         _ => changed.extend(paths(&["name"])),
     }
     if ["user", "group", "runas"].iter().any(|key| chunk.low.flag(key)) {
@@ -110,8 +114,16 @@ impl Resources {
     /// The earlier states that clash with this use, at the path, above it or below it.
     fn before(&self, path: &Path, changes: bool) -> Vec<usize> {
         let above = path.ancestors().skip(1).filter_map(|folder| self.0.get(folder));
-        let below = self.0.range(path.to_owned()..).take_while(|(other, _)| other.starts_with(path)).map(|(_, uses)| uses);
-        above.chain(below).flat_map(|uses| uses.changer.iter().chain(uses.readers.iter().filter(|_| changes))).copied().collect()
+        let below = self
+            .0
+            .range(path.to_owned()..)
+            .take_while(|(other, _)| other.starts_with(path))
+            .map(|(_, uses)| uses);
+        above
+            .chain(below)
+            .flat_map(|uses| uses.changer.iter().chain(uses.readers.iter().filter(|_| changes)))
+            .copied()
+            .collect()
     }
 
     fn note(&mut self, path: PathBuf, changes: bool, place: usize) {

@@ -54,13 +54,16 @@ impl Problems {
     pub fn place(&self, origin: &Origin, near: &str, message: impl std::fmt::Display) -> Error {
         let error = Error::new(message.to_string());
         let file = origin.sls().and_then(|sls| self.files.get(&(origin.env().to_owned(), sls.to_owned())));
-        let Some((path, text)) = file.and_then(|path| Some((path, crate::text::read(path).ok()?))) else { return error };
+        let Some((path, text)) = file.and_then(|path| Some((path, crate::text::read(path).ok()?))) else {
+            return error;
+        };
         let declares = |line: &str| {
             let rest = line.trim_start_matches([' ', '"', '\'']).strip_prefix(&origin.id);
             rest.is_some_and(|rest| rest.trim_start_matches([' ', '"', '\'']).starts_with(':'))
         };
         let start = text.lines().position(declares);
-        let mentions = |line: &str| !near.is_empty() && line.contains(near) && !line.trim_start().starts_with('#');
+        let mentions =
+            |line: &str| !near.is_empty() && line.contains(near) && !line.trim_start().starts_with('#');
         let exact = text.lines().enumerate().skip(start.unwrap_or(0)).find(|(_, line)| mentions(line));
         error.at(path.display(), exact.map(|(index, _)| index).or(start).unwrap_or(0) + 1, &text)
     }

@@ -9,21 +9,33 @@ use crate::function::Cx;
 use crate::value::{Map, Value};
 use crate::{map, pattern};
 
-pub fn apply(cx: &Cx, declarations: &mut Vec<Declaration>, extends: &[(Value, Map)], excludes: &[Value], problems: &mut Problems) {
-    let excluded = |declaration: &Declaration| excludes.iter().any(|exclude| is_excluded(declaration, exclude));
+pub fn apply(
+    cx: &Cx,
+    declarations: &mut Vec<Declaration>,
+    extends: &[(Value, Map)],
+    excludes: &[Value],
+    problems: &mut Problems,
+) {
+    let excluded =
+        |declaration: &Declaration| excludes.iter().any(|exclude| is_excluded(declaration, exclude));
     let mut all = Declarations { list: declarations, index: None };
     for (id, body) in extends {
         for extension in declaration::read_body(id, body, problems) {
-            if !excludes.iter().any(|exclude| exclude.get("id").is_none() && is_excluded(&extension, exclude)) {
+            if !excludes.iter().any(|exclude| exclude.get("id").is_none() && is_excluded(&extension, exclude))
+            {
                 all.extend(extension, problems);
             }
         }
     }
     let disabled = cx.opts().get("disabled_requisites").map(Value::as_items).unwrap_or_default();
     for place in 0..all.list.len() {
-        let acts = |key: &str| key == "use" || (key.ends_with("_in") && is_requisite(key) && key != "listen_in");
-        let acting = all.list[place].arguments.iter().filter(|(key, _)| acts(&key.text()) && !disabled.contains(key));
-        for (key, targets) in acting.map(|(key, targets)| (key.to_string(), targets.clone())).collect::<Vec<_>>() {
+        let acts =
+            |key: &str| key == "use" || (key.ends_with("_in") && is_requisite(key) && key != "listen_in");
+        let acting =
+            all.list[place].arguments.iter().filter(|(key, _)| acts(&key.text()) && !disabled.contains(key));
+        for (key, targets) in
+            acting.map(|(key, targets)| (key.to_string(), targets.clone())).collect::<Vec<_>>()
+        {
             all.reach_out(place, &key, &targets, problems);
         }
     }
@@ -48,14 +60,19 @@ impl Declarations<'_> {
     /// The declarations that a target means: by id, or else by name, or else by any argument or as a glob.
     fn find(&mut self, module: &str, target: &str) -> Vec<usize> {
         let list = &*self.list;
-        let matching = |wanted: &dyn Fn(&Declaration) -> bool| (0..list.len()).filter(|&place| wanted(&list[place])).collect();
+        let matching = |wanted: &dyn Fn(&Declaration) -> bool| {
+            (0..list.len()).filter(|&place| wanted(&list[place])).collect()
+        };
         if module == "sls" {
             return matching(&|it| it.origin.sls().is_some_and(|sls| pattern::glob(target, sls)));
         }
         let index = self.index.get_or_insert_with(|| {
             let mut index: HashMap<String, Vec<usize>> = HashMap::new();
             for (place, it) in list.iter().enumerate() {
-                for key in [Some(&*it.origin.id), Some(it.name()).filter(|name| *name != it.origin.id)].into_iter().flatten() {
+                for key in [Some(&*it.origin.id), Some(it.name()).filter(|name| *name != it.origin.id)]
+                    .into_iter()
+                    .flatten()
+                {
                     index.entry(key.to_owned()).or_default().push(place);
                 }
             }
@@ -63,12 +80,18 @@ impl Declarations<'_> {
         });
         let fits = |it: &Declaration| module == "id" || it.module == module;
         let known = index.get(target).into_iter().flatten().filter(|&&place| fits(&list[place]));
-        let (by_id, by_name): (Vec<usize>, Vec<usize>) = known.partition(|&&place| list[place].origin.id == target);
+        let (by_id, by_name): (Vec<usize>, Vec<usize>) =
+            known.partition(|&&place| list[place].origin.id == target);
         let loosely = |it: &Declaration| {
             let names = it.arguments.get("names").map(Value::as_items).unwrap_or_default();
-            it.arguments.values().chain(names).any(|value| value == target) || pattern::glob(target, &it.origin.id) || pattern::glob(target, it.name())
+            it.arguments.values().chain(names).any(|value| value == target)
+                || pattern::glob(target, &it.origin.id)
+                || pattern::glob(target, it.name())
         };
-        [by_id, by_name].into_iter().find(|found| !found.is_empty()).unwrap_or_else(|| matching(&|it| fits(it) && loosely(it)))
+        [by_id, by_name]
+            .into_iter()
+            .find(|found| !found.is_empty())
+            .unwrap_or_else(|| matching(&|it| fits(it) && loosely(it)))
     }
 
     fn extend(&mut self, mut extension: Declaration, problems: &mut Problems) {
@@ -83,17 +106,26 @@ impl Declarations<'_> {
                     declaration.arguments.remove("names");
                     self.index = None;
                 }
-                match (is_requisite(&key.text()) && !key.text().ends_with("_in"), declaration.arguments.entry(key), value) {
+                match (
+                    is_requisite(&key.text()) && !key.text().ends_with("_in"),
+                    declaration.arguments.entry(key),
+                    value,
+                ) {
                     (true, Value::List(old), Value::List(new)) => old.extend(new),
                     (_, old, new) => *old = new,
                 }
             }
-        } else if let Some(sibling) = self.list.iter().find(|it| it.origin.id == id && !extension.function.is_empty()) {
+        } else if let Some(sibling) =
+            self.list.iter().find(|it| it.origin.id == id && !extension.function.is_empty())
+        {
             extension.origin = sibling.origin.clone();
             self.list.push(extension);
             self.index = None;
         } else if !problems.incomplete {
-            let problem = format!("Cannot extend ID '{id}': no single '{}' state of this run has it; is its SLS included?", extension.module);
+            let problem = format!(
+                "Cannot extend ID '{id}': no single '{}' state of this run has it; is its SLS included?",
+                extension.module
+            );
             problems.note(&extension.origin, "", problem);
         }
     }
@@ -104,7 +136,10 @@ impl Declarations<'_> {
         for (module, target) in targets(written) {
             let found = self.find(&module, &target.text());
             if found.is_empty() && module != "sls" && !key.starts_with("use") && !problems.incomplete {
-                let problem = format!("ID '{}': the target of '{key}' does not exist: {module}: {target}", own.origin.id);
+                let problem = format!(
+                    "ID '{}': the target of '{key}' does not exist: {module}: {target}",
+                    own.origin.id
+                );
                 problems.note(&own.origin, &target.text(), problem);
             }
             for other in found {

@@ -38,7 +38,9 @@ pub fn complete(mut given: Map, role: Role) -> Result<Map> {
     given.retain(|_, value| !value.is_null());
     let mut values = constants();
     values.extend(given.get("environment").map(|old_name| ("saltenv", old_name)));
-    values.extend(given.get("keep_jobs").and_then(Value::as_f64).map(|hours| ("keep_jobs_seconds", hours * 3600.0)));
+    values.extend(
+        given.get("keep_jobs").and_then(Value::as_f64).map(|hours| ("keep_jobs_seconds", hours * 3600.0)),
+    );
     values.extend(&given);
     values.insert("file_client", "local");
 
@@ -62,9 +64,15 @@ pub fn complete(mut given: Map, role: Role) -> Result<Map> {
     if let Some(file) = given.get("log_file") {
         values.insert("log_file", below(&root, Path::new(&*file.text())));
     }
-    for (key, usual) in [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])] {
+    for (key, usual) in
+        [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])]
+    {
         let usual = map! { "base" => usual.map(|folder| Path::new(SYSTEM_FOLDERS.1).join(folder)).to_vec() };
-        let roots = given.get_map(key).unwrap_or(&usual).iter().map(|(env, folders)| Ok((env.to_string(), expand(folders)?)));
+        let roots = given
+            .get_map(key)
+            .unwrap_or(&usual)
+            .iter()
+            .map(|(env, folders)| Ok((env.to_string(), expand(folders)?)));
         values.insert(key, roots.collect::<Result<Map>>()?);
     }
     values.insert("root_dir", root);
@@ -80,7 +88,10 @@ fn own_folder() -> Option<PathBuf> {
     let uid = Some(crate::accounts::current_uid()).filter(|&uid| uid != 0)?;
     let home = variable("HOME").filter(|home| home.is_dir());
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(home?.join(".cache")));
-    Some(cache.map_or_else(|| std::env::temp_dir().join(format!("saltern-cache-{uid}")), |cache| cache.join("saltern")))
+    Some(cache.map_or_else(
+        || std::env::temp_dir().join(format!("saltern-cache-{uid}")),
+        |cache| cache.join("saltern"),
+    ))
 }
 
 /// Salt puts even an absolute path below `root_dir`, unless it is there already or on a drive of its own.
@@ -101,7 +112,9 @@ fn expand(folders: &Value) -> Result<Vec<PathBuf>> {
     for folder in folders.as_items() {
         let path = absolute(&folder.text())?;
         match glob::glob(&path.to_string_lossy()) {
-            Ok(matches) if crate::pattern::is_glob(&folder.text()) && !path.exists() => expanded.extend(matches.flatten()),
+            Ok(matches) if crate::pattern::is_glob(&folder.text()) && !path.exists() => {
+                expanded.extend(matches.flatten())
+            }
             _ => expanded.push(path),
         }
     }

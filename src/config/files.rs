@@ -11,7 +11,8 @@ pub fn read(folder: &Path, role: Role) -> Result<Map> {
     let main = folder.join(role.name());
     let exists = main.try_exists().with_context(|| format!("cannot read {}", main.display()))?;
     let mut config = if exists { read_file(&main)? } else { Map::new() };
-    let drop_ins = config.get("default_include").cloned().unwrap_or_else(|| format!("{}.d/*.conf", role.name()).into());
+    let drop_ins =
+        config.get("default_include").cloned().unwrap_or_else(|| format!("{}.d/*.conf", role.name()).into());
     let includes = config.get("include").cloned().unwrap_or_default();
     let mut included = Map::new();
     for patterns in [drop_ins, includes] {
@@ -24,7 +25,8 @@ pub fn read(folder: &Path, role: Role) -> Result<Map> {
 fn include(folder: &Path, patterns: &Value, config: &mut Map, chain: &mut Vec<PathBuf>) -> Result<()> {
     for pattern in patterns.as_items() {
         let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(&*pattern.text());
-        let paths = glob::glob(&pattern.to_string_lossy()).with_context(|| format!("bad include '{}'", pattern.display()))?;
+        let paths = glob::glob(&pattern.to_string_lossy())
+            .with_context(|| format!("bad include '{}'", pattern.display()))?;
         for path in paths {
             let path = path.context("cannot list the config files")?;
             if chain.contains(&path) || chain.len() > 32 {
@@ -46,7 +48,13 @@ fn read_file(path: &Path) -> Result<Map> {
     let config = match crate::yaml::load(&text, &path.display().to_string())? {
         Value::Map(config) => config,
         Value::Null => Map::new(),
-        other => return Err(Error::new(format!("expected a mapping of options, found {}", other.kind())).at(path.display(), 1, &text)),
+        other => {
+            return Err(Error::new(format!("expected a mapping of options, found {}", other.kind())).at(
+                path.display(),
+                1,
+                &text,
+            ));
+        }
     };
     for (key, value) in &config {
         let key = key.text();

@@ -58,21 +58,33 @@ fn check_value(key: &str, value: &Value) -> Result<()> {
         "workers" | "daemon_queue_limit" if value.as_i64().is_none_or(|count| count < 1) => {
             bail!("expected a whole number of at least 1, found {}", value.repr())
         }
-        "worker_max_jobs" | "daemon_warm_workers" | "state_max_parallel" if value.as_i64().is_none_or(|count| count < 0) => {
+        "worker_max_jobs" | "daemon_warm_workers" | "state_max_parallel"
+            if value.as_i64().is_none_or(|count| count < 0) =>
+        {
             bail!("expected a whole number, found {}", value.repr())
         }
-        "state_timeout" | "run_timeout" | "worker_heartbeat" | "kill_grace" | "keep_jobs_seconds" | "daemon_idle_timeout" | "daemon_stop_timeout" => {
-            Duration::from_value(value.clone()).map(drop)
+        "state_timeout"
+        | "run_timeout"
+        | "worker_heartbeat"
+        | "kill_grace"
+        | "keep_jobs_seconds"
+        | "daemon_idle_timeout"
+        | "daemon_stop_timeout" => Duration::from_value(value.clone()).map(drop),
+        "worker_max_memory" | "max_command_output" => {
+            super::opts::size(value).map(drop).context("expected a size such as 512M")
         }
-        "worker_max_memory" | "max_command_output" => super::opts::size(value).map(drop).context("expected a size such as 512M"),
-        "isolate" | "stream" | "daemon" | "async" | "salt_fallback" | "job_cache" if value.as_bool().is_none() => {
+        "isolate" | "stream" | "daemon" | "async" | "salt_fallback" | "job_cache"
+            if value.as_bool().is_none() =>
+        {
             bail!("expected True or False, found {}", value.repr())
         }
-        "id" | "root_dir" | "cachedir" | "sock_dir" | "log_file" | "python" => String::from_value(value.clone()).map(drop),
-        "grains" | "nodegroups" | "schedule" => Map::from_value(value.clone()).map(drop),
-        "file_roots" | "pillar_roots" => {
-            Map::from_value(value.clone())?.values().try_for_each(|folders| Vec::<String>::from_value(folders.clone()).map(drop))
+        "id" | "root_dir" | "cachedir" | "sock_dir" | "log_file" | "python" => {
+            String::from_value(value.clone()).map(drop)
         }
+        "grains" | "nodegroups" | "schedule" => Map::from_value(value.clone()).map(drop),
+        "file_roots" | "pillar_roots" => Map::from_value(value.clone())?
+            .values()
+            .try_for_each(|folders| Vec::<String>::from_value(folders.clone()).map(drop)),
         "parallel" if value.is_truthy() => one_of(&["sls"]),
         "fileserver_backend" => one_of(&["roots"]),
         "module_executors" => one_of(&["direct_call"]),

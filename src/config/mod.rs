@@ -65,10 +65,12 @@ impl Config {
     pub fn expect_masterless(&self, flags: &Map) -> Result<()> {
         let client = flags.get("file_client").or(self.written.get("file_client"));
         match self.written.get("master") {
-            Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => crate::bail!(
-                "the config in {} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",
-                self.folder.display()
-            ),
+            Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => {
+                crate::bail!(
+                    "the config in {} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",
+                    self.folder.display()
+                )
+            }
             _ => Ok(()),
         }
     }

@@ -40,6 +40,8 @@ pub trait Runtime: Send + Sync {
     fn opts(&self) -> &Opts;
     fn grains(&self, cx: &Cx) -> Result<Grains>;
     fn pillar(&self, cx: &Cx) -> Result<Map>;
+    /// Renders the pillar afresh, without changing the run's.
+    fn compile_pillar(&self, cx: &Cx) -> Result<Map>;
     fn environment(&self) -> Arc<Environment>;
     /// For starting processes, and for sleeping until the job is stopped.
     fn control(&self) -> &saltern_worker::Control;
@@ -50,6 +52,13 @@ pub trait Runtime: Send + Sync {
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
 
+    /// What a state function would refuse or warn of in a low chunk, without running it.
+    fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>>;
+    /// Why each custom module that does not import failed.
+    fn module_problems(&self, cx: &Cx) -> Vec<crate::error::Error>;
+
+    /// Ends a state run's function: when it has returned, the supervisor runs the plan in this context.
+    fn hand_over(&self, cx: &Cx, plan: crate::plan::Plan) -> Result<()>;
     /// Runs a `#!py` file or a `template: py` source, and returns what its `run()` does.
     fn render_python(&self, cx: &Cx, source: &Source, variables: &Map) -> Result<Value>;
     /// Calls the `_pillar` module `name` with its configured arguments and the pillar so far.

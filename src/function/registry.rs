@@ -95,6 +95,17 @@ fn bind<A: Arguments>(binder: &mut Binder) -> Result<A> {
     binder.finish().map(|()| arguments)
 }
 
+/// Binds keywords that a function collected to a second struct. Unknown ones give a warning.
+pub fn bind_keywords<A: Arguments>(
+    function: &str,
+    keywords: Map,
+    unsupported: &'static [&'static str],
+) -> Result<A> {
+    let signature = Signature { parameters: A::PARAMETERS, unsupported, lenient: true };
+    signature.check(function, &keywords)?.iter().for_each(|warning| tracing::warn!("{warning}"));
+    bind(&mut Binder::new(A::PARAMETERS, Args { positional: Vec::new(), keywords }))
+}
+
 impl Function {
     /// An unknown keyword is a warning, not an error: for functions that take `**kwargs` in Salt.
     pub fn lenient(&mut self) -> &mut Self {

@@ -69,6 +69,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("defaults", defaults::register),
     ("dig", dig::register),
     ("dnsutil", dnsutil::register),
+    ("doc", sys::register_doc),
     ("environ", environ::register),
     ("error", error::register),
     ("file", file::register),

@@ -10,6 +10,8 @@ use std::path::Path;
 
 pub use os::{folder, sync_folder};
 
+pub use os::{is_in_use, mark_in_use};
+
 /// Opens a file for reading and appending, and makes it if it is missing.
 pub fn append(path: &Path) -> io::Result<File> {
     os::options().read(true).append(true).create(true).open(path)

@@ -28,3 +28,12 @@ pub fn folder(path: &Path) -> io::Result<()> {
 pub fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
+
+/// Marks a file for as long as it is open, without barring readers.
+pub fn mark_in_use(file: &File) -> io::Result<()> {
+    file.lock()
+}
+
+pub fn is_in_use(file: &File) -> bool {
+    file.try_lock_shared().map(|()| file.unlock()).is_err()
+}

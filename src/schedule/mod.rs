@@ -129,7 +129,8 @@ impl<'a> Scheduler<'a> {
     }
 
     fn make_ready(&mut self, node: usize) {
-        let queue = if self.nodes[node].pace == Pace::Parallel { &mut self.ready_parallel } else { &mut self.ready };
+        let queue =
+            if self.nodes[node].pace == Pace::Parallel { &mut self.ready_parallel } else { &mut self.ready };
         queue.insert(node);
     }
 }

@@ -16,7 +16,9 @@ pub struct Outcome {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Verdict {
     /// `changed` lists the watched nodes that changed.
-    Run { changed: Vec<usize> },
+    Run {
+        changed: Vec<usize>,
+    },
     Skip(Skip),
     /// A listener that heard nothing.
     Omit,
@@ -35,15 +37,21 @@ pub enum Skip {
 pub fn judge(rules: &Rules, outcomes: &[Option<Outcome>]) -> Verdict {
     use Requisite::*;
 
-    let ended: Vec<(Requisite, usize, Outcome)> = rules.needs.iter().filter_map(|&(kind, need)| Some((kind, need, outcomes[need]?))).collect();
+    let ended: Vec<(Requisite, usize, Outcome)> =
+        rules.needs.iter().filter_map(|&(kind, need)| Some((kind, need, outcomes[need]?))).collect();
     let of = |kinds: &'static [Requisite]| ended.iter().filter(|(kind, ..)| kinds.contains(kind));
     let has = |kinds| of(kinds).next().is_some();
     let any = |kinds, test: fn(&Outcome) -> bool| of(kinds).any(|(.., outcome)| test(outcome));
     let failed = |it: &Outcome| it.result == Some(false);
 
     if rules.purpose == Purpose::Listener {
-        let changed: Vec<usize> = of(&[Listen]).filter(|(.., it)| it.changed).map(|&(_, need, _)| need).collect();
-        return if changed.is_empty() && !rules.needs.is_empty() { Verdict::Omit } else { Verdict::Run { changed } };
+        let changed: Vec<usize> =
+            of(&[Listen]).filter(|(.., it)| it.changed).map(|&(_, need, _)| need).collect();
+        return if changed.is_empty() && !rules.needs.is_empty() {
+            Verdict::Omit
+        } else {
+            Verdict::Run { changed }
+        };
     }
 
     let good = |it: &Outcome| it.result != Some(false) && it.ran;
@@ -60,7 +68,10 @@ pub fn judge(rules: &Rules, outcomes: &[Option<Outcome>]) -> Verdict {
     let succeeded = |it: &Outcome| it.result == Some(true);
     let none_failed = |kinds| any(kinds, succeeded) && !any(kinds, |it| it.result != Some(true) && it.ran);
     let no_failure = none_failed(&[Onfail]) || none_failed(&[OnfailAny]) || any(&[OnfailAll], succeeded);
-    let changed: Vec<usize> = of(&[Watch, WatchAny]).filter(|(.., it)| it.changed && !failed(it)).map(|&(_, need, _)| need).collect();
+    let changed: Vec<usize> = of(&[Watch, WatchAny])
+        .filter(|(.., it)| it.changed && !failed(it))
+        .map(|&(_, need, _)| need)
+        .collect();
 
     let plain = Verdict::Run { changed: Vec::new() };
     if quiet && (changes || change_is_coming) {

@@ -9,14 +9,21 @@ use crate::value::Value;
 /// Expands a slot that is the argument, an item of it, or a value of it or of one of its items.
 pub fn expand(cx: &Cx, argument: &mut Value) -> Result<()> {
     let in_values = |value: &mut Value| match value {
-        // Looking first spares a shared mapping its copy.
-        Value::Map(map) if map.values().any(is_marked) => map.values_mut().try_for_each(|value| expand_text(cx, value)),
+        Value::Map(map) => map.values_mut().try_for_each(|value| expand_text(cx, value)),
         other => expand_text(cx, other),
     };
     match argument {
         Value::List(items) => items.iter_mut().try_for_each(in_values),
         other => in_values(other),
     }
+}
+
+/// Whether [`expand`] has anything to do.
+pub fn is_in(argument: &Value) -> bool {
+    argument
+        .as_items()
+        .iter()
+        .any(|item| is_marked(item) || item.as_map().is_some_and(|map| map.values().any(is_marked)))
 }
 
 fn is_marked(value: &Value) -> bool {
@@ -31,14 +38,21 @@ fn expand_text(cx: &Cx, value: &mut Value) -> Result<()> {
         tracing::warn!("this slot is malformed or names no function, and stays as text: {value}");
         return Ok(());
     };
-    let args = Args { positional: slot.positional.into_iter().map(Value::from).collect(), keywords: slot.keywords.into_iter().collect() };
-    *value = cx.call(&slot.function, args).with_context(|| format!("the slot that calls {} failed", slot.function))?;
+    let args = Args {
+        positional: slot.positional.into_iter().map(Value::from).collect(),
+        keywords: slot.keywords.into_iter().collect(),
+    };
+    *value = cx
+        .call(&slot.function, args)
+        .with_context(|| format!("the slot that calls {} failed", slot.function))?;
     if let Some(path) = slot.path {
         *value = value.traverse(&path, ".").into();
     }
     match (value, slot.suffix) {
         (Value::Str(text), Some(suffix)) => text.push_str(&suffix),
-        (other, Some(_)) => tracing::warn!("the suffix of a slot is dropped, as {} gave {}", slot.function, other.kind()),
+        (other, Some(_)) => {
+            tracing::warn!("the suffix of a slot is dropped, as {} gave {}", slot.function, other.kind())
+        }
         (_, None) => {}
     }
     Ok(())
@@ -55,7 +69,10 @@ mod tests {
         let slot = parse(FULL).unwrap();
         assert_eq!(slot.positional, ["xy", "p, \"q)"]);
         assert_eq!(slot.keywords, [("k".into(), "[1,(2)]".into()), ("e".into(), String::new())]);
-        assert_eq!((&*slot.function, slot.path.as_deref(), slot.suffix.as_deref()), ("a.b", Some("c.0"), Some(" é~")));
+        assert_eq!(
+            (&*slot.function, slot.path.as_deref(), slot.suffix.as_deref()),
+            ("a.b", Some("c.0"), Some(" é~"))
+        );
     }
 
     #[test]
@@ -68,7 +85,10 @@ mod tests {
                 if random.bool() { letters[to] = letters[from] } else { drop(letters.remove(to)) }
             }
             let text: String = letters.into_iter().collect();
-            assert!(parse(&text).is_none() || (text.starts_with("__slot__:salt:") && text.contains(')')), "{text}");
+            assert!(
+                parse(&text).is_none() || (text.starts_with("__slot__:salt:") && text.contains(')')),
+                "{text}"
+            );
         }
     }
 }

@@ -17,9 +17,14 @@ pub fn parse(text: &str) -> Option<Slot> {
     let (function, rest) = text.strip_prefix(MARK)?.strip_prefix("salt:")?.split_once('(')?;
     let mut slot = Slot { function: function.trim().to_owned(), ..Slot::default() };
     let rest = arguments(rest, &mut slot)?;
-    let (path, suffix) = rest.split_once('~').map_or((rest, None), |(path, suffix)| (path, Some(suffix.trim())));
+    let (path, suffix) =
+        rest.split_once('~').map_or((rest, None), |(path, suffix)| (path, Some(suffix.trim())));
     slot.path = path.trim().strip_prefix('.').map(str::to_owned);
-    let unquoted = |text: &str| ['"', '\''].into_iter().find_map(|quote| Some(text.strip_prefix(quote)?.strip_suffix(quote)?.to_owned()));
+    let unquoted = |text: &str| {
+        ['"', '\'']
+            .into_iter()
+            .find_map(|quote| Some(text.strip_prefix(quote)?.strip_suffix(quote)?.to_owned()))
+    };
     slot.suffix = suffix.map(|suffix| unquoted(suffix).unwrap_or_else(|| suffix.to_owned()));
     Some(slot)
 }

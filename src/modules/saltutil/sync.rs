@@ -75,7 +75,9 @@ fn listing(cx: &Cx, form: &str, environments: &[String]) -> Vec<(String, PathBuf
     let entries = environments.iter().flat_map(|saltenv| Roots::files(cx, saltenv).entries(&prefix));
     let mut found: Vec<_> = entries
         .filter(|(_, entry)| !entry.is_dir)
-        .filter_map(|(name, entry)| Some((name[prefix.len()..].strip_suffix(".py")?.replace('/', "."), entry.path)))
+        .filter_map(|(name, entry)| {
+            Some((name[prefix.len()..].strip_suffix(".py")?.replace('/', "."), entry.path))
+        })
         .filter(|(name, _)| extensions::is_allowed(cx.opts(), form, name))
         .collect();
     found.sort_by(|a, b| a.0.cmp(&b.0));
@@ -135,7 +137,8 @@ fn synced(cx: &Cx, forms: &str, Synced { name, saltenv, refresh }: Synced) -> Re
 
 fn list_extmods(cx: &Cx, _: NoArgs) -> Result<Map> {
     let environments = environments(cx, None);
-    let names = |form: Form| listing(cx, form.name(), &environments).into_iter().map(|(name, _)| name).collect();
+    let names =
+        |form: Form| listing(cx, form.name(), &environments).into_iter().map(|(name, _)| name).collect();
     let lists = Form::ALL.into_iter().map(|form| -> (_, Value) { (form.name(), names(form)) });
     Ok(lists.filter(|(_, names)| names.is_truthy()).collect())
 }

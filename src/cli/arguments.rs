@@ -1,0 +1,252 @@
+//! The command line, as clap reads it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::error::{Context, Result};
+use crate::map;
+use crate::value::{Map, Value};
+
+/// Runs existing Salt states and runners on a pool of supervised worker processes.
+#[derive(Parser)]
+#[command(name = "saltern", version, args_override_self = true)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Apply SLS files by name, an .sls file, a folder with salt/ and pillar/, or else the top file
+    Apply(Selection),
+    /// Call an execution function, as salt-call --local does
+    Call(Invocation),
+    /// Call a runner, as salt-run does
+    Run(Invocation),
+    /// Compile a tree, and report all that would keep it from running
+    Check {
+        #[command(flatten)]
+        selection: Selection,
+        /// Print the requisites as a graph
+        #[arg(long, value_name = "FORMAT")]
+        graph: Option<GraphFormat>,
+    },
+    /// Look at, follow, stop and retry jobs
+    #[command(subcommand)]
+    Jobs(Jobs),
+    /// Run and control the long-lived service
+    #[command(subcommand)]
+    Daemon(Daemon),
+    /// Print the daemon's events as JSON lines
+    Events,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, in roff
+    Man,
+}
+
+#[derive(Args)]
+pub struct Selection {
+    /// SLS names or a path, and KEY=VALUE options such as test=True or pillar='{a: 1}'
+    #[arg(value_name = "SLS | PATH | KEY=VALUE")]
+    pub words: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Invocation {
+    /// Such as state.apply
+    #[arg(required_unless_present_any = ["doc", "grains"])]
+    pub function: Option<String>,
+    /// Values and KEY=VALUE pairs, typed as YAML
+    #[arg(allow_negative_numbers = true)]
+    pub arguments: Vec<String>,
+    /// Print the documentation of a function, a module or everything
+    #[arg(short, long, alias = "documentation")]
+    pub doc: bool,
+    /// Print the grains
+    #[arg(short, long, conflicts_with = "function")]
+    pub grains: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum GraphFormat {
+    Dot,
+    Mermaid,
+}
+
+#[derive(Subcommand)]
+pub enum Jobs {
+    /// List the jobs that are kept
+    List,
+    /// Show a job's results so far
+    Show { jid: String },
+    /// Follow a job, and exit with its status
+    Watch { jid: String },
+    /// End a queued or running job, with its processes
+    Cancel { jid: String },
+    /// Run again what failed or never ran, from the tree as it is now
+    Retry {
+        jid: String,
+        /// Options to add or replace, such as a pillar that no_log kept out of the journal
+        #[arg(value_name = "KEY=VALUE")]
+        options: Vec<String>,
+    },
+    /// Write a job's timeline as an HTML page, or with --out trace for Perfetto
+    Report { jid: String },
+}
+
+#[derive(Subcommand)]
+pub enum Daemon {
+    /// Run the daemon in the foreground
+    Start {
+        /// Run under the Windows service manager
+        #[arg(long)]
+        service: bool,
+    },
+    /// Show its workers, queue and counters; also with --out json or --out prometheus
+    Status,
+    /// Have it read its config again
+    Reload,
+    /// Have it finish its running jobs, and wait until it is gone
+    Stop,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Flags {
+    /// The folder with the minion and master files [default: /etc/salt]
+    #[arg(global = true, short, long, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+    /// Go on even if the config names a master
+    #[arg(global = true, long)]
+    pub local: bool,
+    /// A file root of the base environment; may repeat
+    #[arg(global = true, long, value_name = "DIR")]
+    pub file_root: Vec<PathBuf>,
+    /// A pillar root of the base environment; may repeat
+    #[arg(global = true, long, value_name = "DIR")]
+    pub pillar_root: Vec<PathBuf>,
+    /// Further folders of Python execution modules
+    #[arg(global = true, short, long, value_name = "DIR", value_delimiter = ',')]
+    pub module_dirs: Vec<PathBuf>,
+    /// Further folders of Python state modules
+    #[arg(global = true, long, value_name = "DIR")]
+    pub states_dir: Vec<PathBuf>,
+    /// The folder below which the cache and sockets lie
+    #[arg(global = true, long, value_name = "DIR")]
+    pub root_dir: Option<PathBuf>,
+    /// The minion id
+    #[arg(global = true, long)]
+    pub id: Option<String>,
+
+    /// The most jobs to run at once [default: 64]
+    #[arg(global = true, long, value_name = "N", allow_negative_numbers = true)]
+    pub workers: Option<i64>,
+    /// Give every state a new process
+    #[arg(global = true, long)]
+    pub isolate: bool,
+    /// End any state that takes longer
+    #[arg(global = true, long, value_name = "SECONDS")]
+    pub state_timeout: Option<f64>,
+    /// End the run if it takes longer
+    #[arg(global = true, long, value_name = "SECONDS")]
+    pub run_timeout: Option<f64>,
+    /// Run independent SLS files at the same time
+    #[arg(global = true, long, value_name = "UNIT", value_parser = ["sls"])]
+    pub parallel: Option<String>,
+    /// Show commands' output as it comes, on stderr
+    #[arg(global = true, long)]
+    pub stream: bool,
+    /// Run the job in the daemon
+    #[arg(global = true, long)]
+    pub daemon: bool,
+    /// Queue the job in the daemon, print its id and return
+    #[arg(global = true, long = "async")]
+    pub asynchronous: bool,
+
+    /// The outputter, such as highstate, nested, json, yaml, txt or quiet
+    #[arg(global = true, long, visible_alias = "output", value_name = "FORMAT")]
+    pub out: Option<String>,
+    /// Write the result to this file
+    #[arg(global = true, long, alias = "output-file", value_name = "FILE")]
+    pub out_file: Option<PathBuf>,
+    /// Add to the file of --out-file, and keep what is in it
+    #[arg(global = true, long, alias = "output-file-append")]
+    pub out_file_append: bool,
+    /// Spaces to indent by; with -1, JSON is one line
+    #[arg(global = true, long, alias = "output-indent", value_name = "N", allow_negative_numbers = true)]
+    pub out_indent: Option<i64>,
+    /// full, terse, mixed, changes or filter, each also with _id
+    #[arg(global = true, long, alias = "state_output", value_name = "MODE")]
+    pub state_output: Option<String>,
+    /// With False, leave out states that succeeded without changes
+    #[arg(global = true, long, alias = "state_verbose", value_name = "BOOL")]
+    pub state_verbose: Option<String>,
+    /// Exit with the function's own retcode
+    #[arg(global = true, long)]
+    pub retcode_passthrough: bool,
+    /// quiet, critical, error, warning, info, profile, debug, trace, garbage or all
+    #[arg(global = true, short, long, value_name = "LEVEL")]
+    pub log_level: Option<String>,
+    /// Also log to this file
+    #[arg(global = true, long, value_name = "FILE")]
+    pub log_file: Option<PathBuf>,
+    /// The level for the log file
+    #[arg(global = true, long, value_name = "LEVEL")]
+    pub log_file_level: Option<String>,
+    /// Never use colour
+    #[arg(global = true, long, alias = "no-colour", overrides_with = "force_color")]
+    pub no_color: bool,
+    /// Use colour even in a pipe
+    #[arg(global = true, long, alias = "force-colour")]
+    pub force_color: bool,
+}
+
+impl Flags {
+    /// The config keys that these flags set.
+    pub fn options(&self) -> Result<Map> {
+        let absolute = |path: &PathBuf| {
+            std::path::absolute(path).with_context(|| format!("bad path '{}'", path.display()))
+        };
+        let list = |paths: &[PathBuf]| -> Result<Option<Vec<PathBuf>>> {
+            (!paths.is_empty()).then(|| paths.iter().map(absolute).collect()).transpose()
+        };
+        let roots = |paths| Ok(list(paths)?.map(|paths| map! { "base" => paths }));
+        let mut options = map! {
+            "file_client" => self.local.then_some("local"),
+            "file_roots" => roots(&self.file_root)?,
+            "pillar_roots" => roots(&self.pillar_root)?,
+            "module_dirs" => list(&self.module_dirs)?,
+            "states_dirs" => list(&self.states_dir)?,
+            "root_dir" => self.root_dir.as_ref().map(absolute).transpose()?,
+            "id" => self.id.clone(),
+            "workers" => self.workers,
+            "isolate" => self.isolate.then_some(true),
+            "state_timeout" => self.state_timeout,
+            "run_timeout" => self.run_timeout,
+            "parallel" => self.parallel.clone(),
+            "stream" => self.stream.then_some(true),
+            "daemon" => self.daemon.then_some(true),
+            "async" => self.asynchronous.then_some(true),
+            "output" => self.out.clone(),
+            "output_indent" => self.out_indent,
+            "state_output" => self.state_output.clone(),
+            "state_verbose" => self.state_verbose.as_deref().map(crate::yaml::scalar),
+            "retcode_passthrough" => self.retcode_passthrough.then_some(true),
+            "log_level" => self.log_level.clone(),
+            "log_level_logfile" => self.log_file_level.clone(),
+            "log_file" => self.log_file.as_ref().map(absolute).transpose()?,
+        };
+        options.retain(|_, value: &mut Value| !value.is_null());
+        Ok(options)
+    }
+}
+
+/// Under the name `salt-call` or `salt-run`, that name and the command that it stands for.
+pub fn alias(program: &OsString) -> Option<(&'static str, &'static str)> {
+    let name = Path::new(program).file_stem()?;
+    [("salt-call", "call"), ("salt-run", "run")].into_iter().find(|(alias, _)| name == *alias)
+}

@@ -1,0 +1,92 @@
+//! `apply`, `call` and `run`: one job, here or in the daemon.
+
+use std::sync::{Arc, OnceLock};
+
+use super::arguments::Invocation;
+use super::{Setup, present};
+use crate::error::{Context as _, Result};
+use crate::function::{Args, Call, Kind, Returned};
+use crate::process::{self, Signal};
+use crate::protocol::{Caller, Context};
+use crate::supervise::{Handle, Order, Supervisor};
+
+pub fn from_words(
+    setup: &Setup,
+    kind: Kind,
+    Invocation { function, arguments, doc, grains }: Invocation,
+) -> Result<i32> {
+    let (function, arguments) = if doc {
+        (
+            if kind == Kind::Runner { "doc.runner" } else { "sys.doc" }.to_owned(),
+            function.into_iter().chain(arguments).collect(),
+        )
+    } else if grains {
+        ("grains.items".to_owned(), arguments)
+    } else {
+        (function.unwrap_or_default(), arguments)
+    };
+    let (positional, keywords) = crate::yaml::split_arguments(arguments);
+    invoke(setup, Call { kind, function, args: Args { positional, keywords } })
+}
+
+pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
+    setup.config.expect_masterless(&setup.opts.flags())?;
+    let screen = present::Screen::open(setup, &[])?;
+    if setup.opts.flag("daemon") || setup.opts.flag("async") {
+        return super::daemon::submit(setup, screen, call);
+    }
+    let (kind, function) = (call.kind, call.function.clone());
+    let (returned, signal) = run_here(setup, order(setup, call))?;
+    let status = screen.present(kind, &function, returned)?;
+    Ok(signal.map_or(status, Signal::exit_status))
+}
+
+pub fn order(setup: &Setup, call: Call) -> Order {
+    Order::new(
+        call,
+        Context {
+            jid: crate::journal::new_jid(),
+            opts: setup.opts.clone(),
+            caller: Caller::this_process(),
+            compiled: None,
+        },
+    )
+}
+
+/// Runs a job under a supervisor of its own. Also returns the signal that stopped it, if one did.
+pub fn run_here(setup: &Setup, order: Order) -> Result<(Returned, Option<Signal>)> {
+    let supervisor = Supervisor::start(&setup.opts, false)?;
+    let ((handle, inbox), weak, console) =
+        (Handle::new(), Arc::downgrade(&supervisor), setup.console.clone());
+    let first = on_stop_signals(
+        move |signal, is_repeated| handle.stop(format!("was interrupted by {}", signal.name()), is_repeated),
+        move || match weak.upgrade() {
+            Some(supervisor) => console.aside(|| supervisor.suspend(process::stop_self)),
+            None => process::stop_self(),
+        },
+    )?;
+    let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone()));
+    setup.console.close();
+    Ok((returned, first.get().copied()))
+}
+
+/// Calls `stop` for the first signal and, as repeated, for the second. A third ends this process.
+pub fn on_stop_signals(
+    stop: impl Fn(Signal, bool) + Send + 'static,
+    suspend: impl Fn() + Send + 'static,
+) -> Result<Arc<OnceLock<Signal>>> {
+    let (first, mut count) = (Arc::new(OnceLock::<Signal>::new()), 0);
+    let seen = first.clone();
+    let handle = move |signal: Signal| {
+        if signal == Signal::Suspend {
+            return suspend();
+        }
+        count += 1;
+        if count > 2 {
+            std::process::exit(signal.exit_status());
+        }
+        stop(*seen.get_or_init(|| signal), count > 1);
+    };
+    process::on_signal(handle).context("cannot catch signals")?;
+    Ok(first)
+}

@@ -1,0 +1,106 @@
+//! The command line: reads it, runs the command, and maps what came of that to an exit status.
+
+mod arguments;
+mod check;
+mod console;
+mod daemon;
+mod invoke;
+mod jobs;
+mod present;
+mod selection;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use arguments::{Command, CommandLine, Flags};
+use clap::{CommandFactory, Parser};
+use console::Console;
+
+use crate::config::{self, Config, Opts, Role};
+use crate::error::{Context, Result};
+use crate::function::Kind;
+use crate::value::Map;
+
+/// The version of Salt whose behaviour saltern has.
+const SALT_VERSION: &str = "3008.4 (Argon)";
+
+/// Returns the exit status.
+pub fn main() -> i32 {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if let Some((name, command)) = words.first().and_then(arguments::alias) {
+        if words.iter().any(|word| word == "--version" || word == "--versions-report" || word == "-V") {
+            present::print(&format!("{name} {SALT_VERSION} [saltern {}]\n", env!("CARGO_PKG_VERSION")));
+            return 0;
+        }
+        words.insert(1, command.into());
+    }
+    let CommandLine { command, flags } = CommandLine::parse_from(words);
+    dispatch(command, flags).unwrap_or_else(|error| {
+        console::complain(&format!("saltern: {error}"));
+        1
+    })
+}
+
+fn dispatch(command: Command, mut flags: Flags) -> Result<i32> {
+    match command {
+        Command::Apply(selection) => {
+            let call = selection::call("state.apply", &selection.words, &mut flags)?;
+            invoke::invoke(&Setup::new(flags, Role::Minion)?, call)
+        }
+        Command::Call(invocation) => {
+            invoke::from_words(&Setup::new(flags, Role::Minion)?, Kind::Execution, invocation)
+        }
+        Command::Run(invocation) => {
+            invoke::from_words(&Setup::new(flags, Role::Master)?, Kind::Runner, invocation)
+        }
+        Command::Check { selection, graph } => {
+            let call = selection::call("state.check", &selection.words, &mut flags)?;
+            check::check(&Setup::new(flags, Role::Minion)?, call, graph)
+        }
+        Command::Jobs(command) => jobs::dispatch(&Setup::new(flags, Role::Minion)?, command),
+        Command::Daemon(command) => daemon::dispatch(&Setup::new(flags, Role::Minion)?, command),
+        Command::Events => daemon::events(&Setup::new(flags, Role::Minion)?),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut CommandLine::command(), "saltern", &mut script);
+            present::print(&String::from_utf8_lossy(&script));
+            Ok(0)
+        }
+        Command::Man => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(CommandLine::command())
+                .render(&mut page)
+                .context("cannot write the manual")?;
+            present::print(&String::from_utf8_lossy(&page));
+            Ok(0)
+        }
+    }
+}
+
+/// What every command starts from: the flags, the config, and a console with the log on it.
+struct Setup {
+    flags: Flags,
+    folder: PathBuf,
+    config: Config,
+    opts: Opts,
+    console: Console,
+}
+
+impl Setup {
+    fn new(flags: Flags, role: Role) -> Result<Self> {
+        let options = flags.options()?;
+        Self::with_options(flags, role, &options)
+    }
+
+    fn with_options(flags: Flags, role: Role, options: &Map) -> Result<Self> {
+        if let Some(folder) = flags.config_dir.as_ref().filter(|folder| !folder.is_dir()) {
+            crate::bail!("the config folder {} does not exist", folder.display());
+        }
+        let folder = flags.config_dir.clone().unwrap_or_else(config::default_folder);
+        let config = Config::read(&folder, role)?;
+        let (opts, console) = (config.settle(options)?, Console::new());
+        let sink = console.clone();
+        crate::log::start(&opts, Box::new(move |entry| sink.log(&entry.line())))?;
+        Ok(Self { flags, folder, config, opts, console })
+    }
+}

@@ -1,0 +1,127 @@
+//! Prints a job's result as Salt would, and gives its exit status.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+
+use super::{Setup, console};
+use crate::config::Opts;
+use crate::error::{Context, ErrorKind, Result};
+use crate::function::{Kind, Returned};
+use crate::plan::runs_states;
+use crate::value::Value;
+use crate::{bail, map, output};
+
+/// Salt's status for a function that does not exist.
+const UNAVAILABLE: i32 = 255;
+
+/// Writes to stdout. Whoever closed the pipe wants no more.
+pub fn print(text: &str) {
+    let _ = write(io::stdout().lock(), text);
+}
+
+fn write(mut out: impl Write, text: &str) -> io::Result<()> {
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+/// Where results go, and in what form.
+pub struct Screen<'a> {
+    opts: &'a Opts,
+    file: Option<File>,
+    colour: bool,
+}
+
+impl<'a> Screen<'a> {
+    /// Finds a bad format or file before the job runs. `own_formats` are those of the command itself.
+    pub fn open(Setup { flags, opts, .. }: &'a Setup, own_formats: &[&str]) -> Result<Self> {
+        let known = [output::FORMATS, own_formats].concat();
+        if let Some(format) = opts.text("output").filter(|format| !known.contains(format)) {
+            bail!("there is no outputter '{format}'; the choices are {}", known.join(", "));
+        }
+        let open = |path| {
+            if flags.out_file_append { crate::private::append(path) } else { crate::private::create(path) }
+        };
+        let file = flags
+            .out_file
+            .as_deref()
+            .map(|path| open(path).with_context(|| format!("cannot write {}", path.display())))
+            .transpose()?;
+        let is_wanted = opts.get("color").is_none_or(Value::is_truthy)
+            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let colour = flags.force_color
+            || (!flags.no_color && is_wanted && file.is_none() && io::stdout().is_terminal());
+        Ok(Self { opts, file, colour })
+    }
+
+    /// The format that the user asked for.
+    pub fn format(&self) -> Option<&'a str> {
+        self.opts.text("output")
+    }
+
+    pub fn text(&self, text: &str) -> Result<()> {
+        let Some(file) = &self.file else {
+            return write(io::stdout().lock(), text).context("cannot write the result");
+        };
+        // A result is never lost to a full disk.
+        write(file, text).inspect_err(|_| print(text)).context("cannot write the result to its file")
+    }
+
+    pub fn data(&self, usual_format: &str, data: &Value) -> Result<()> {
+        self.text(&output::format(self.format().unwrap_or(usual_format), data, self.opts, self.colour)?)
+    }
+
+    pub fn present(
+        &self,
+        kind: Kind,
+        function: &str,
+        Returned { value, retcode, .. }: Returned,
+    ) -> Result<i32> {
+        match value {
+            Ok(value) => {
+                let status = self.status(kind, &value, retcode);
+                self.result(kind, function, value).map(|()| status)
+            }
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                console::complain(&error.to_string());
+                Ok(if kind == Kind::Runner { 1 } else { UNAVAILABLE })
+            }
+            Err(error) => {
+                console::complain(&format!("Error running '{function}': {error}"));
+                Ok(1)
+            }
+        }
+    }
+
+    pub fn result(&self, kind: Kind, function: &str, value: Value) -> Result<()> {
+        let usual =
+            if runs_states(kind, function) && function != "state.low" { "highstate" } else { "nested" };
+        if kind == Kind::Execution {
+            return self.data(usual, &map! { "local" => value }.into());
+        }
+        // A runner may name its own outputter.
+        let own = value.get("outputter").and_then(Value::as_str).filter(|own| output::FORMATS.contains(own));
+        match own.zip(value.get("data")) {
+            Some((own, data)) if self.format().is_none_or(|format| format == "highstate") => {
+                self.data(own, data)
+            }
+            _ => self.data(usual, &value),
+        }
+    }
+
+    pub fn status(&self, kind: Kind, value: &Value, retcode: i32) -> i32 {
+        let as_status = |code: i64| if code == 0 { 0 } else { u8::try_from(code).map_or(1, i32::from) };
+        if kind == Kind::Runner {
+            return value.get("retcode").and_then(Value::as_i64).map_or((retcode != 0).into(), as_status);
+        }
+        let says_failed = ["result", "success"]
+            .iter()
+            .any(|key| value.get(key).is_some_and(|flag| *flag == Value::Bool(false)));
+        match retcode {
+            0 => says_failed.into(),
+            _ if self.opts.flag("retcode_passthrough") => as_status(retcode.into()),
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The one way that a state runs: conditions, slots, the function, `check_cmd`, `mod_watch`, reloads.
+
+use std::sync::Arc;
+
+use super::session::Session;
+use super::{conditions, slot};
+use crate::error::{Context, Result};
+use crate::function::{Cx, Effect, StateResult, is_global};
+use crate::protocol::Attempt;
+use crate::value::{Map, Packed, Value};
+use crate::{bail, map};
+
+pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
+    let low = attempt.low.unpack()?;
+    if let Some(refusal) = low.get_str("__refusal__") {
+        bail!("{refusal}");
+    }
+    let mut cx = session.cx();
+    cx.frame.test |= attempt.probe;
+    cx.frame.saltenv = low.get_str("saltenv").or(low.get_str("__env__")).map(str::to_owned);
+    cx.frame.umask = low.get("umask").filter(|mask| !mask.is_null()).map(umask).transpose()?;
+    let is_secret = low.flag("no_log");
+    let apply = || apply(session, cx, low, attempt);
+    if is_secret {
+        tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), apply)
+    } else {
+        apply()
+    }
+}
+
+fn umask(written: &Value) -> Result<u32> {
+    let mask =
+        u32::from_str_radix(written.text().trim_start_matches("0o"), 8).ok().filter(|&mask| mask <= 0o777);
+    mask.with_context(|| format!("'umask' is not an octal mask: {written}"))
+}
+
+fn function_of(low: &Map) -> String {
+    format!("{}.{}", low.get_str("state").unwrap_or_default(), low.get_str("fun").unwrap_or_default())
+}
+
+fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Result<StateResult> {
+    let function = function_of(&low);
+    cx.frame.low = Some(low.clone());
+    if let Some(barred) = conditions::barred(&cx, &function)? {
+        return Ok(barred);
+    }
+    if conditions::any_in(&low) {
+        // A misspelt state is to fail even where its conditions would skip it.
+        session.loader().check_state(&cx, &function, &low)?;
+        if let Some(skipped) = conditions::skipped(&cx, &low)? {
+            return verify(session, &cx, &low, skipped);
+        }
+    }
+    if cx.opts().flag("mock") {
+        return Ok(StateResult::ok("Not called, mocked"));
+    }
+
+    cx.frame.low = None;
+    let for_function = |key: &Value| !is_global(&key.text()) || key == "runas";
+    for key in low
+        .iter()
+        .filter(|(key, value)| for_function(key) && slot::is_in(value))
+        .map(|(key, _)| key.clone())
+        .collect::<Vec<_>>()
+    {
+        slot::expand(&cx, low.entry(key))?;
+    }
+    let is_listener = low.contains("sfun");
+    if is_listener {
+        low.insert("__reqs__", changed_requisites(attempt)?);
+    }
+    let mut result = call(session, &mut cx, &low)?;
+    let is_owed_watch = !attempt.changed.is_empty() && !is_listener && !attempt.probe;
+    if is_owed_watch
+        && result.changes.is_empty()
+        && !result.extra.flag("skip_watch")
+        && !cx.runtime.control().stopping()
+    {
+        let own = low.insert("fun", "mod_watch");
+        low.extend(map! { "sfun" => own, "__reqs__" => changed_requisites(attempt)? });
+        let warnings = result.warnings;
+        result = call(session, &mut cx, &low)?;
+        result.warnings.extend(warnings);
+    }
+    if !attempt.probe {
+        reload(&cx, &low, &result)?;
+    }
+    Ok(result)
+}
+
+fn changed_requisites(attempt: &Attempt) -> Result<Map> {
+    Ok(map! { "watch" => attempt.changed.iter().map(Packed::unpack).collect::<Result<Vec<Map>>>()? })
+}
+
+fn call(session: &Session, cx: &mut Cx, low: &Map) -> Result<StateResult> {
+    cx.frame.low = Some(low.clone());
+    let called = session.loader().call_state(cx, &function_of(low), low.clone());
+    let mut result = called.unwrap_or_else(|error| StateResult::failed(error.to_string()));
+    if !result.extra.contains("name") {
+        result.extra.insert("name", low.get("name"));
+    }
+    verify(session, cx, low, result)
+}
+
+/// `check_cmd` has the last word, unless the function makes its own use of it.
+fn verify(session: &Session, cx: &Cx, low: &Map, mut result: StateResult) -> Result<StateResult> {
+    if let Some(commands) = low.get("check_cmd").filter(|commands| commands.is_truthy())
+        && !session.loader().state_takes(cx, &function_of(low), "check_cmd")
+    {
+        let passed = conditions::all_succeed(cx, commands)?;
+        result.result = Some(passed);
+        result.comment =
+            format!("check_cmd determined the state {}", if passed { "succeeded" } else { "failed" });
+    }
+    Ok(result)
+}
+
+fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
+    if low.flag("reload_grains") {
+        cx.runtime.apply(Effect::ReloadGrains);
+    }
+    if low.flag("reload_pillar") {
+        cx.runtime.apply(Effect::Pillar(Packed::new(&cx.runtime.compile_pillar(cx)?)?));
+    }
+    let may_bring_code = match low.get_str("state") {
+        Some("pkg" | "pip") => true,
+        Some("file") => {
+            low.get_str("fun") == Some("recurse")
+                || low.get_str("name").is_some_and(|name| name.ends_with(".py"))
+        }
+        _ => false,
+    };
+    let is_asked = ["reload_modules", "reload_grains", "reload_pillar"].iter().any(|key| low.flag(key));
+    if low.flag("force_reload_modules")
+        || ((is_asked || may_bring_code) && !result.changes.is_empty() && !cx.test())
+    {
+        cx.runtime.apply(Effect::ReloadModules);
+    }
+    Ok(())
+}

@@ -1,0 +1,122 @@
+//! What may keep a state from running: `onlyif`, `unless`, `creates`, and the config.
+
+use std::path::Path;
+
+use super::slot;
+use crate::error::{Context, Result};
+use crate::function::{Args, Cx, StateResult};
+use crate::value::{Map, Value};
+use crate::{bail, map};
+
+/// The arguments of a state that its conditions' commands run with too.
+const SHARED: &[&str] =
+    &["cwd", "root", "runas", "env", "prepend_path", "umask", "timeout", "success_retcodes", "shell"];
+
+pub fn any_in(low: &Map) -> bool {
+    ["onlyif", "unless", "creates"].iter().any(|key| low.contains(key))
+}
+
+/// The result of a state that its conditions skip. All are evaluated, as in Salt.
+pub fn skipped(cx: &Cx, low: &Map) -> Result<Option<StateResult>> {
+    let excluded = low.get("cmd_opts_exclude").map(Value::as_items).unwrap_or_default();
+    let options: Map =
+        low.iter().filter(|(key, _)| SHARED.contains(&&*key.text()) && !excluded.contains(key)).collect();
+    let all_hold = |key: &str, conditions: &Value| -> Result<bool> {
+        for condition in
+            if conditions.is_null() { std::slice::from_ref(conditions) } else { conditions.as_items() }
+        {
+            if !holds(cx, condition, &options).with_context(|| format!("'{key}' could not be evaluated"))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    };
+    let mut reasons = Vec::new();
+    if let Some(conditions) = low.get("onlyif")
+        && !all_hold("onlyif", conditions)?
+    {
+        reasons.push("onlyif condition is false".to_owned());
+    }
+    if let Some(conditions) = low.get("unless").filter(|conditions| conditions.as_list() != Some(&[]))
+        && all_hold("unless", conditions)?
+    {
+        reasons.push("unless condition is true".to_owned());
+    }
+    if let Some(paths) = low.get("creates").filter(|paths| paths.is_truthy())
+        && paths.as_items().iter().all(|path| Path::new(&*path.text()).exists())
+    {
+        reasons.push(
+            paths
+                .as_str()
+                .map_or_else(|| "All files in creates exist".into(), |path| format!("{path} exists")),
+        );
+    }
+    // A command that was ended has not answered.
+    if cx.runtime.control().stopping() {
+        bail!("Its conditions were being evaluated");
+    }
+    Ok((!reasons.is_empty())
+        .then(|| StateResult { extra: map! { "skip_watch" => true }, ..StateResult::ok(reasons.join("\n")) }))
+}
+
+/// `check_cmd`.
+pub fn all_succeed(cx: &Cx, commands: &Value) -> Result<bool> {
+    commands
+        .as_items()
+        .iter()
+        .try_fold(true, |so_far, command| Ok(so_far && holds(cx, command, &Map::new())?))
+}
+
+fn holds(cx: &Cx, condition: &Value, options: &Map) -> Result<bool> {
+    match condition {
+        Value::Str(_) => {
+            let mut keywords = options.clone();
+            keywords.values_mut().try_for_each(|option| slot::expand(cx, option))?;
+            keywords.extend([("python_shell", true), ("ignore_retcode", true)]);
+            // A command that can't start, as when its folder or user is yet to be made, is one that failed.
+            let status = cx.call("cmd.retcode", Args { positional: vec![condition.clone()], keywords });
+            Ok(status
+                .inspect_err(|error| tracing::info!("a condition could not run: {error}"))
+                .is_ok_and(|status| status == Value::Int(0)))
+        }
+        Value::Map(call) => function_holds(cx, call.clone()),
+        other => Ok(other.is_truthy()),
+    }
+}
+
+fn function_holds(cx: &Cx, mut call: Map) -> Result<bool> {
+    call.values_mut().try_for_each(|argument| slot::expand(cx, argument))?;
+    let function = call.remove("fun").context("a mapping needs a 'fun'")?;
+    let (positional, path) =
+        (call.remove("args").unwrap_or_default().as_items().to_vec(), call.remove("get_return"));
+    let value = cx.call(&function.text(), Args { positional, keywords: call })?;
+    Ok(match path {
+        Some(path) => value.traverse(&path.text(), ":").is_some_and(Value::is_truthy),
+        None => value.is_truthy(),
+    })
+}
+
+/// The result of a state that `global_state_conditions` or the grain `state_runs_disabled` holds back.
+pub fn barred(cx: &Cx, function: &str) -> Result<Option<StateResult>> {
+    let module = function.split('.').next().unwrap_or_default();
+    let disabled = cx.grain("state_runs_disabled")?;
+    if let Some(entry) =
+        disabled.as_items().iter().find(|entry| crate::pattern::glob(&entry.text(), function))
+    {
+        return Ok(Some(StateResult::failed(format!(
+            "The state function '{function}' is disabled by '{entry}' in the grain 'state_runs_disabled'"
+        ))));
+    }
+    let conditions = cx.opts().values.get_map("global_state_conditions").into_iter().flatten();
+    for condition in conditions
+        .filter(|(scope, _)| *scope == "*" || *scope == module)
+        .flat_map(|(_, conditions)| conditions.as_items())
+    {
+        if !crate::target::matches(cx, "compound", condition)? {
+            return Ok(Some(StateResult::pending(format!(
+                "Not run, as the global state condition '{condition}' is not met"
+            ))));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,89 @@
+//! The worker's side: builds a session from a context, and runs calls and states in it.
+
+mod attempt;
+mod conditions;
+mod session;
+mod slot;
+
+use std::sync::Arc;
+
+use saltern_worker::{BuildError, Scope, Worker};
+use session::Session;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::function::{Call, Cx, Returned, StateResult};
+use crate::protocol::{Context, Output, Task};
+use crate::value::Value;
+
+pub struct Executor {
+    /// Until the first job makes a session of it.
+    context: Option<Context>,
+    session: Option<Arc<Session>>,
+}
+
+impl Worker for Executor {
+    type Context = Context;
+    type Job = Task;
+    type Output = Output;
+
+    fn build(context: Context) -> Result<Self, BuildError> {
+        crate::process::set_umask(context.caller.umask);
+        // A state may have removed the folder, which must not keep its successors from running.
+        let _ = std::env::set_current_dir(&context.caller.cwd).or_else(|_| std::env::set_current_dir("/"));
+        Ok(Self { context: Some(context), session: None })
+    }
+
+    /// The worker that compiled a run goes on with the same session, and so with the same Python host.
+    fn rebuild(self, context: Context) -> Result<Self, BuildError> {
+        if context.compiled.is_some()
+            && self.session.as_ref().is_some_and(|session| session.compiled(&context.jid))
+        {
+            return Ok(self);
+        }
+        drop(self);
+        Self::build(context)
+    }
+
+    fn run(&mut self, task: Task, scope: &Scope<Self>) -> Output {
+        let context = &mut self.context;
+        let session = self
+            .session
+            .get_or_insert_with(|| Session::new(context.take().unwrap_or_default(), scope.control().clone()))
+            .clone();
+        match task {
+            Task::Call(call) => {
+                let value = call_directly(&session, call);
+                match session.take_plan() {
+                    Some((plan, context, planner)) if value.is_ok() => {
+                        self.session = Some(planner);
+                        Output::Planned(plan, Box::new(context))
+                    }
+                    _ => {
+                        let retcode = session.take_retcode().max(value.is_err().into());
+                        Output::Returned(Box::new(Returned { jid: session.jid().to_owned(), value, retcode }))
+                    }
+                }
+            }
+            Task::State(attempt) => {
+                let result =
+                    session.catch_up(attempt.effects).and_then(|()| attempt::run(&session, &attempt));
+                Output::State(
+                    result.unwrap_or_else(|error| StateResult::failed(error.to_string())),
+                    session.take_effects(),
+                )
+            }
+        }
+    }
+}
+
+/// The error is `Unavailable` only if the function itself is, since that has an exit status of its own.
+fn call_directly(session: &Arc<Session>, Call { kind, function, args }: Call) -> Result<Value> {
+    let mut cx: Cx = session.cx();
+    cx.frame.direct = true;
+    session.loader().call(&cx, kind, &function, args).map_err(|error| match error.kind {
+        ErrorKind::Unavailable if session.loader().has(&cx, kind, &function) => {
+            Error { kind: ErrorKind::Failed, ..error }
+        }
+        _ => error,
+    })
+}

@@ -1,0 +1,333 @@
+//! One run as one worker knows it: the [`Runtime`] behind every function's context.
+
+use std::any::{Any, TypeId};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, Weak};
+
+use saltern_worker::Control;
+use serde::de::DeserializeOwned;
+
+use crate::config::{Opts, Role};
+use crate::error::{Context as _, Result};
+use crate::function::{Args, Call, Cx, Effect, Environment, Frame, Kind, Returned, Runtime, StateResult};
+use crate::grains::Grains;
+use crate::loader::Loader;
+use crate::lock;
+use crate::plan::{Plan, runs_states};
+use crate::protocol::{Caller, Compiled, Context, Request};
+use crate::render::Source;
+use crate::value::{Map, Packed, Value};
+
+pub struct Session {
+    this: Weak<Self>,
+    link: Arc<Link>,
+    opts: Opts,
+    inline_pillar: Map,
+    loader: Arc<Loader>,
+    facts: Mutex<Facts>,
+    memos: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+}
+
+/// What a session shares with those derived from it.
+struct Link {
+    jid: String,
+    caller: Caller,
+    control: Control,
+    outbox: Mutex<Outbox>,
+}
+
+/// What goes back with the current job's output.
+#[derive(Default)]
+struct Outbox {
+    retcode: i32,
+    effects: Vec<Effect>,
+    plan: Option<(Plan, Context, Arc<Session>)>,
+}
+
+/// All that effects can change.
+#[derive(Default)]
+struct Facts {
+    grains: Option<Grains>,
+    pillar: Option<Map>,
+    /// Unpacked on first use: most states never read the pillar.
+    packed_pillar: Option<Packed<Map>>,
+    environment: Arc<Environment>,
+    accumulators: Map,
+    /// How many of the run's effects have been applied.
+    seen: usize,
+    has_planned: bool,
+}
+
+impl Session {
+    pub fn new(Context { jid, opts, mut caller, compiled }: Context, control: Control) -> Arc<Self> {
+        let mut facts =
+            Facts { environment: std::mem::take(&mut caller.environment).into(), ..Facts::default() };
+        let (mut inline_pillar, mut index) = (Map::new(), None);
+        if let Some(compiled) = compiled {
+            (facts.grains, facts.packed_pillar) = (Some(compiled.grains), Some(compiled.pillar));
+            (inline_pillar, index) = (compiled.inline_pillar, Some(compiled.index));
+        }
+        let link = Arc::new(Link { jid, caller, control, outbox: Mutex::default() });
+        Self::assemble(link, opts, inline_pillar, Arc::new(Loader::new(index)), facts)
+    }
+
+    fn assemble(
+        link: Arc<Link>,
+        opts: Opts,
+        inline_pillar: Map,
+        loader: Arc<Loader>,
+        facts: Facts,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            link,
+            opts,
+            inline_pillar,
+            loader,
+            facts: facts.into(),
+            memos: Mutex::default(),
+        })
+    }
+
+    pub fn cx(self: &Arc<Self>) -> Cx {
+        Cx { runtime: self.clone(), frame: Frame { test: self.opts.flag("test"), ..Frame::default() } }
+    }
+
+    pub fn jid(&self) -> &str {
+        &self.link.jid
+    }
+
+    /// Whether this is the session in which the job `jid` was compiled.
+    pub fn compiled(&self, jid: &str) -> bool {
+        self.jid() == jid && lock(&self.facts).has_planned
+    }
+
+    pub fn loader(&self) -> &Loader {
+        &self.loader
+    }
+
+    pub fn take_retcode(&self) -> i32 {
+        std::mem::take(&mut lock(&self.link.outbox).retcode)
+    }
+
+    pub fn take_effects(&self) -> Vec<Effect> {
+        std::mem::take(&mut lock(&self.link.outbox).effects)
+    }
+
+    pub fn take_plan(&self) -> Option<(Plan, Context, Arc<Self>)> {
+        lock(&self.link.outbox).plan.take()
+    }
+
+    /// Applies the run's effects up to `count`, in the supervisor's order, so that all workers agree.
+    pub fn catch_up(&self, count: usize) -> Result<()> {
+        let seen = lock(&self.facts).seen;
+        if seen < count {
+            let effects: Vec<Effect> = self.ask(&Request::Effects(seen))?;
+            lock(&self.facts).seen += effects.len();
+            effects.into_iter().for_each(|effect| self.replay(effect));
+        }
+        Ok(())
+    }
+
+    fn replay(&self, effect: Effect) {
+        let mut facts = lock(&self.facts);
+        match effect {
+            Effect::Variable { name, value } => {
+                let environment = Arc::make_mut(&mut facts.environment);
+                environment.retain(|known, _| {
+                    if cfg!(windows) { !known.eq_ignore_ascii_case(&name) } else { *known != *name }
+                });
+                environment.extend(value.map(|value| (name.into(), value.into())));
+            }
+            Effect::Grain { key, value } => {
+                facts.grains.iter_mut().for_each(|grains| grains.set(&key, value.clone()))
+            }
+            Effect::ReloadGrains => facts.grains = None,
+            Effect::Pillar(packed) => (facts.pillar, facts.packed_pillar) = (None, Some(packed)),
+            Effect::ReloadModules => {
+                drop(facts);
+                self.loader.reload();
+            }
+            Effect::Accumulate { path, name, mut text } => {
+                let kept = facts.accumulators.child(path).entry(name);
+                text.retain(|chunk| !kept.as_items().contains(chunk));
+                *kept = [kept.as_items(), &text].concat().into();
+            }
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.link.control.ask(request).context("the job was stopped")
+    }
+
+    /// A job that is being stopped gets no answer, and has no need of one.
+    fn tell(&self, request: &Request) {
+        let _: Result<()> = self.ask(request);
+    }
+
+    fn context(&self, opts: Opts, compiled: Option<Compiled>) -> Context {
+        let caller = Caller { environment: (*self.environment()).clone(), ..self.link.caller.clone() };
+        Context { jid: self.link.jid.clone(), opts, caller, compiled }
+    }
+}
+
+impl Runtime for Session {
+    fn opts(&self) -> &Opts {
+        &self.opts
+    }
+
+    // No lock is held while grains or pillar are worked out, since that calls back in here.
+    fn grains(&self, cx: &Cx) -> Result<Grains> {
+        if let Some(grains) = &lock(&self.facts).grains {
+            return Ok(grains.clone());
+        }
+        let mut grains = Grains::load(&self.opts)?;
+        let core_only = cx.with(|frame| {
+            *frame = Frame { grains: Some(grains.clone()), pillar: Some(Map::new()), ..Frame::default() }
+        });
+        grains.add_custom(self.loader.custom_grains(&core_only)?);
+        Ok(lock(&self.facts).grains.insert(grains).clone())
+    }
+
+    fn pillar(&self, cx: &Cx) -> Result<Map> {
+        let packed = match &*lock(&self.facts) {
+            Facts { pillar: Some(pillar), .. } => return Ok(pillar.clone()),
+            facts => facts.packed_pillar.clone(),
+        };
+        let pillar = packed.map_or_else(|| self.compile_pillar(cx), |packed| packed.unpack())?;
+        Ok(lock(&self.facts).pillar.insert(pillar).clone())
+    }
+
+    fn compile_pillar(&self, cx: &Cx) -> Result<Map> {
+        crate::pillar::compile(
+            &cx.with(|frame| *frame = Frame { grains: frame.grains.take(), ..Frame::default() }),
+            &self.inline_pillar,
+        )
+    }
+
+    fn environment(&self) -> Arc<Environment> {
+        lock(&self.facts).environment.clone()
+    }
+
+    fn control(&self) -> &Control {
+        &self.link.control
+    }
+
+    fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value> {
+        if !runs_states(kind, function) {
+            return self.loader.call(cx, kind, function, args);
+        }
+        let child = self
+            .run_children(cx, vec![Call { kind, function: function.to_owned(), args }])?
+            .pop()
+            .context("the job gave no result")?;
+        self.set_retcode(child.retcode);
+        child.value
+    }
+
+    fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult> {
+        self.loader.call_state(cx, function, keywords)
+    }
+
+    fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool {
+        self.loader.has(cx, kind, function)
+    }
+
+    fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {
+        self.loader.catalogue(cx, kind)
+    }
+
+    fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>> {
+        self.loader.check_state(cx, function, low)
+    }
+
+    fn module_problems(&self, cx: &Cx) -> Vec<crate::error::Error> {
+        self.loader.problems(cx)
+    }
+
+    fn render_python(&self, cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
+        self.loader.render_python(cx, source, variables)
+    }
+
+    fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
+        self.loader.ext_pillar(cx, name, config, pillar)
+    }
+
+    fn derive(&self, cx: &Cx, options: Map, inline: Map) -> Result<Cx> {
+        let mut facts = Facts { environment: self.environment(), ..Facts::default() };
+        // A whole other config may name another machine, with other roots.
+        let (opts, loader) =
+            if options.get("conf_file").is_some_and(|file| self.opts.get("conf_file") != Some(file)) {
+                (Opts { values: options }, Arc::new(Loader::new(None)))
+            } else {
+                facts.grains = lock(&self.facts).grains.clone();
+                (self.opts.with(options), self.loader.clone())
+            };
+        let mut derived = Self::assemble(self.link.clone(), opts, inline, loader, facts).cx();
+        derived.frame.grains.clone_from(&cx.frame.grains);
+        Ok(derived)
+    }
+
+    fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
+        let compiled = Compiled {
+            pillar: Packed::new(&self.pillar(cx)?)?,
+            inline_pillar: self.inline_pillar.clone(),
+            index: self.loader.index(cx),
+            grains: self.grains(cx)?,
+        };
+        lock(&self.facts).has_planned = true;
+        let (context, this) = (
+            self.context(self.opts.clone(), Some(compiled)),
+            self.this.upgrade().context("the session has ended")?,
+        );
+        // The context holds the effects of rendering already.
+        *lock(&self.link.outbox) = Outbox { plan: Some((plan, context, this)), ..Outbox::default() };
+        Ok(())
+    }
+
+    fn apply(&self, effect: Effect) {
+        lock(&self.link.outbox).effects.push(effect.clone());
+        self.replay(effect);
+    }
+
+    fn accumulated(&self, path: &str) -> Map {
+        lock(&self.facts).accumulators.get_map(path).cloned().unwrap_or_default()
+    }
+
+    fn running(&self) -> Result<Map> {
+        self.ask(&Request::Running)
+    }
+
+    fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>> {
+        let for_runners = calls.iter().any(|call| call.kind == Kind::Runner);
+        let mut opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role() })?;
+        opts.values.insert("test", cx.test());
+        let mut context = Box::new(self.context(opts, None));
+        context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
+        self.link.control.ask_parked(&Request::Children(context, calls)).context("the job was stopped")
+    }
+
+    fn set_retcode(&self, retcode: i32) {
+        lock(&self.link.outbox).retcode = retcode;
+    }
+
+    fn print(&self, text: &str) {
+        self.tell(&Request::Print(text.to_owned()));
+    }
+
+    fn stream(&self, bytes: &[u8]) {
+        self.tell(&Request::Stream(bytes.to_vec()));
+    }
+
+    fn acquire(&self, name: &str) -> Result<Value> {
+        self.ask(&Request::Acquire(name.to_owned()))
+    }
+
+    fn release(&self, name: &str, value: Value) {
+        self.tell(&Request::Release(name.to_owned(), value));
+    }
+
+    fn memo(&self, key: TypeId, make: fn() -> Arc<dyn Any + Send + Sync>) -> Arc<dyn Any + Send + Sync> {
+        lock(&self.memos).entry(key).or_insert_with(make).clone()
+    }
+}

@@ -1,0 +1,160 @@
+//! `state.check`: everything that would keep a tree from running, in one pass.
+
+use super::Apply;
+use super::run::{Run, Selection};
+use crate::compile::{Chunk, Graph, Rewrite};
+use crate::error::ErrorKind;
+use crate::fileserver::Roots;
+use crate::function::prelude::*;
+
+pub fn register(module: &mut Module) {
+    module.function(
+        "check",
+        check,
+        "Compiles SLS files and returns their problems and their graph. Salt has no such function.",
+    );
+}
+
+#[derive(Default)]
+struct Findings {
+    errors: Vec<Error>,
+    warnings: Vec<Error>,
+}
+
+fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
+    let run = Run::new(cx, options.0, None)?;
+    let (cx, mut found) = (&run.cx, Findings::default());
+    found.errors.extend(
+        run.pillar_errors()?.iter().flat_map(Value::as_items).skip(1).map(|error| Error::new(error.text())),
+    );
+    found.errors.extend(cx.runtime.module_problems(cx));
+    found.warnings.extend(
+        crate::config::unused_keys(cx.opts())
+            .map(|key| Error::new(format!("saltern does not support the option '{key}'"))),
+    );
+
+    let selection = Selection::of(mods);
+    let graph = run.high(&selection)?.compile(cx, Rewrite::All);
+    found.errors.extend(graph.nodes(cx.opts()).err().unwrap_or_default());
+    if matches!(selection, Selection::Top(_)) && graph.chunks.is_empty() && found.errors.is_empty() {
+        found.errors.push(Error::new("no top file gives this machine any states"));
+    }
+    graph
+        .chunks
+        .iter()
+        .filter(|chunk| !chunk.is_broken() && !chunk.function.is_empty())
+        .for_each(|chunk| found.inspect(cx, &graph, chunk));
+    for chunk in graph.listeners().iter().map(|listener| &listener.chunk) {
+        let has_watch = || cx.runtime.has(cx, crate::function::Kind::State, &chunk.dotted_function());
+        let problem = chunk
+            .low
+            .get("__refusal__")
+            .map(Value::to_string)
+            .or_else(|| (!has_watch()).then(|| format!("'{}' states can't listen", chunk.module)));
+        found.errors.extend(problem.map(|problem| graph.problems.place(&chunk.origin, "listen", problem)));
+    }
+
+    cx.runtime.set_retcode((!found.errors.is_empty()).into());
+    Ok(
+        map! { "errors" => describe(found.errors), "warnings" => describe(found.warnings), "states" => states(&graph) },
+    )
+}
+
+impl Findings {
+    fn inspect(&mut self, cx: &Cx, graph: &Graph, chunk: &Chunk) {
+        let (function, id) = (chunk.dotted_function(), &chunk.origin.id);
+        let place = |near: &str, problem: &str| {
+            graph.problems.place(&chunk.origin, near, format!("ID '{id}': {problem}"))
+        };
+        // These messages quote the argument that they are about.
+        let at_argument = |problem: &str| place(problem.split('\'').nth(1).unwrap_or_default(), problem);
+        match cx.runtime.check_state(cx, &function, &chunk.low) {
+            Ok(warnings) => self.warnings.extend(warnings.iter().map(|warning| at_argument(warning))),
+            Err(error) if error.kind == ErrorKind::Unavailable => {
+                self.errors.push(place(&chunk.function, &error.to_string()))
+            }
+            Err(error) => self.errors.push(at_argument(&error.to_string())),
+        }
+        for key in ["source", "source_hash", "requirements", "key_url"] {
+            // Any one source of a list will do.
+            let sources = chunk.low.get(key).map(Value::as_items).unwrap_or_default();
+            if let Some(first) =
+                sources.first().filter(|_| sources.iter().all(|source| is_missing(cx, chunk, source)))
+            {
+                self.errors
+                    .push(place(&first.text(), &format!("the source {first} is not in the file roots")));
+            }
+        }
+        if function == "cmd.script"
+            && !chunk.low.contains("source")
+            && is_missing(cx, chunk, &chunk.name.split(' ').next().into())
+        {
+            self.errors
+                .push(place(&chunk.name, &format!("the script {} is not in the file roots", chunk.name)));
+        }
+        for called in called_functions(chunk).filter(|called| !cx.has(called)) {
+            self.errors.push(place(called, &format!("the function '{called}' is not available")));
+        }
+    }
+}
+
+fn is_missing(cx: &Cx, chunk: &Chunk, source: &Value) -> bool {
+    let source = source.as_map().and_then(|hashed| hashed.keys().next()).unwrap_or(source).text();
+    let Some(url) = source.strip_prefix("salt://") else { return false };
+    let (path, env) = url
+        .split_once("?saltenv=")
+        .unwrap_or((url, chunk.low.get_str("saltenv").unwrap_or(chunk.origin.env())));
+    let roots = Roots::files(cx, env);
+    roots.find(path).or_else(|| roots.find_dir(path)).is_none()
+}
+
+/// The execution functions that a state names in its conditions, its slots or as a `module` state.
+fn called_functions(chunk: &Chunk) -> impl Iterator<Item = &str> {
+    let conditions =
+        ["onlyif", "unless"].into_iter().filter_map(|key| chunk.low.get(key)).flat_map(Value::as_items);
+    let slots = chunk
+        .low
+        .values()
+        .flat_map(Value::as_items)
+        .filter_map(|value| Some(value.as_str()?.strip_prefix("__slot__:salt:")?.split_once('(')?.0));
+    let mut of_module: Vec<&str> = Vec::new();
+    if chunk.module == "module" {
+        of_module.extend(
+            chunk
+                .low
+                .keys()
+                .filter_map(Value::as_str)
+                .filter(|key| key.contains('.'))
+                .filter_map(|key| key.split(':').next()),
+        );
+        if of_module.is_empty() {
+            of_module.push(&chunk.name);
+        }
+    }
+    conditions.filter_map(|condition| condition.get("fun")?.as_str()).chain(slots).chain(of_module)
+}
+
+fn describe(problems: Vec<Error>) -> Value {
+    let unique: indexmap::IndexMap<String, Error> =
+        problems.into_iter().map(|problem| (problem.to_string(), problem)).collect();
+    let describe = |Error { message, location, .. }| {
+        let (file, line, text) =
+            location.map(|it| (Some(it.file), Some(it.line), it.text)).unwrap_or_default();
+        map! { "message" => message, "file" => file, "line" => line, "text" => text }
+    };
+    unique.into_values().map(describe).collect()
+}
+
+/// Each state with its requisites, which name other states by their place in this list.
+fn states(graph: &Graph) -> Value {
+    let describe = |(chunk, vertex): (&Chunk, &crate::compile::Vertex)| {
+        let mut needs = vertex.needs.clone();
+        needs.sort_unstable();
+        needs.dedup();
+        let requisites = needs
+            .iter()
+            .map(|&(kind, need)| map! { "kind" => kind.name(), "state" => graph.vertices[need].chunk });
+        map! { "id" => &chunk.origin.id, "sls" => chunk.origin.sls(), "function" => chunk.dotted_function(), "requisites" => requisites.collect::<Value>() }
+    };
+    graph.chunks.iter().zip(&graph.vertices).map(describe).collect()
+}

@@ -1,0 +1,180 @@
+//! What all of the `state` functions share: their options, and the steps from a selection to a plan.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use crate::compile::{High, Rewrite};
+use crate::fileserver::Roots;
+use crate::function::bind_keywords;
+use crate::function::prelude::*;
+use crate::plan::{Plan, Shape};
+use crate::render::Source;
+
+/// Salt's retcodes for a run that never started.
+const BAD_TREE: i32 = 1;
+const BAD_PILLAR: i32 = 5;
+
+pub enum Selection {
+    /// What the configured top file gives, or the named one.
+    Top(Option<String>),
+    Sls(Value),
+    /// One id of some SLS files.
+    Id(String, Value),
+    Data(Map),
+    File(PathBuf),
+    Text(String),
+}
+
+impl Selection {
+    pub fn of(mods: Option<Value>) -> Self {
+        mods.filter(Value::is_truthy).map_or(Self::Top(None), Self::Sls)
+    }
+}
+
+arguments! {
+    struct Options {
+        test: Option<bool>,
+        pillar: Option<Map>,
+        saltenv: Option<String>,
+        pillarenv: Option<String>,
+        exclude: Option<Value>,
+        whitelist: Option<Value>,
+        mock: bool = false,
+        force: bool = false,
+    }
+}
+
+pub struct Run {
+    /// With the run's own options and pillar.
+    pub cx: Cx,
+    options: Options,
+}
+
+/// A list of names, or names joined by commas.
+fn names(written: &Value) -> Vec<String> {
+    let split = |item: &Value| item.text().split(',').map(|name| name.trim().to_owned()).collect::<Vec<_>>();
+    written.as_items().iter().flat_map(split).filter(|name| !name.is_empty()).collect()
+}
+
+impl Run {
+    pub fn new(cx: &Cx, mut keywords: Map, test: Option<bool>) -> Result<Self> {
+        // The supervisor has acted on the first two, and modules are read from the tree with no sync.
+        keywords.retain(|key, _| {
+            !matches!(&*key.text(), "queue" | "concurrent" | "sync_mods" | "orchestration_jid")
+        });
+        let mut options: Options =
+            bind_keywords("a state run", keywords, &["localconfig", "pillar_enc", "cache", "terse"])?;
+        let opts = cx.opts();
+        let mut changes = map! { "test" => test.or(options.test).unwrap_or(cx.test()) };
+        if let Some(saltenv) = &options.saltenv {
+            if opts.flag("lock_saltenv") && opts.text("saltenv") != Some(saltenv) {
+                bail!("lock_saltenv is enabled, so saltenv can't be changed");
+            }
+            changes.insert("saltenv", saltenv);
+        }
+        let implied = options
+            .saltenv
+            .as_deref()
+            .or(opts.text("saltenv"))
+            .filter(|_| opts.flag("pillarenv_from_saltenv"));
+        changes.extend(options.pillarenv.as_deref().or(implied).map(|pillarenv| ("pillarenv", pillarenv)));
+        changes.extend(options.mock.then_some(("mock", true)));
+        Ok(Self { cx: cx.runtime.derive(cx, changes, options.pillar.take().unwrap_or_default())?, options })
+    }
+
+    /// Hands the plan over and returns null, or else returns why there is none.
+    pub fn apply(&self, selection: Selection, shape: Shape) -> Result<Value> {
+        let refuse = |reasons: Value| Ok(shape.wrap(reasons, self.cx.opts().id(), true));
+        if let Some(errors) = self.pillar_errors()? {
+            return refuse(errors);
+        }
+        let mut graph = self.high(&selection)?.compile(&self.cx, Rewrite::All);
+        match &selection {
+            Selection::Id(id, mods) if graph.problems.is_empty() => {
+                graph.narrow_to(id);
+                if graph.order.is_empty() {
+                    let hint = crate::suggest::hint(id, graph.chunks.iter().map(|chunk| &chunk.origin.id));
+                    return refuse(self.refuse(&[Error::new(format!(
+                        "No matches for ID '{id}' found in SLS '{mods}'{hint}"
+                    ))]));
+                }
+            }
+            Selection::Top(_) if graph.problems.is_empty() && graph.chunks.is_empty() => {
+                self.cx.runtime.set_retcode(2);
+                let mut report = StateResult::failed("No Top file or master_tops data matches found: the top file gives this machine no states").into_map();
+                report.extend(map! { "name" => "No States", "__run_num__" => 0 });
+                return refuse(map! { "no_|-states_|-states_|-None" => report }.into());
+            }
+            _ => {}
+        }
+        match graph.nodes(self.cx.opts()) {
+            Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),
+            Err(errors) => refuse(self.refuse(&errors)),
+        }
+    }
+
+    /// The errors as a function's result, with the retcode that says so.
+    pub fn refuse(&self, errors: &[Error]) -> Value {
+        self.cx.runtime.set_retcode(BAD_TREE);
+        errors.iter().map(Error::to_string).collect()
+    }
+
+    /// States must not run on half a pillar.
+    pub fn pillar_errors(&self) -> Result<Option<Value>> {
+        let pillar = self.cx.pillar()?;
+        let Some(errors) = pillar.get("_errors").filter(|errors| errors.is_truthy() && !self.options.force)
+        else {
+            return Ok(None);
+        };
+        self.cx.runtime.set_retcode(BAD_PILLAR);
+        Ok(Some(
+            [&["Pillar failed to render with the following messages:".into()], errors.as_items()]
+                .concat()
+                .into(),
+        ))
+    }
+
+    pub fn top(&self, file: Option<&str>) -> Result<IndexMap<String, Vec<String>>> {
+        let mut matches = crate::top::states(&self.cx, file)?;
+        if let Some(allowed) = self.options.whitelist.as_ref().map(names) {
+            matches.values_mut().for_each(|listed| listed.retain(|sls| allowed.contains(sls)));
+        }
+        Ok(matches)
+    }
+
+    pub fn high(&self, selection: &Selection) -> Result<High> {
+        let (cx, env, mut high) = (&self.cx, self.cx.saltenv(), High::default());
+        match selection {
+            Selection::Top(file) => match self.top(file.as_deref()) {
+                Ok(matches) => matches
+                    .iter()
+                    .for_each(|(env, listed)| listed.iter().for_each(|sls| high.add_sls(cx, env, sls))),
+                Err(error) => high.problems.errors.push(error),
+            },
+            Selection::Sls(mods) | Selection::Id(_, mods) => {
+                names(mods).iter().for_each(|sls| high.add_sls(cx, env, sls))
+            }
+            Selection::Data(data) => high = High::from_data(data.clone()),
+            Selection::File(path) => high.add_source(
+                cx,
+                env,
+                &path.to_string_lossy(),
+                &Source::read(Roots::files(cx, env), None, path)?,
+            ),
+            Selection::Text(text) => high.add_source(
+                cx,
+                env,
+                "<template-str>",
+                &Source::inline(Roots::files(cx, env), "the template", text),
+            ),
+        }
+        for exclude in self.options.exclude.iter().flat_map(Value::as_items) {
+            match exclude {
+                Value::Map(_) => high.excludes.push(exclude.clone()),
+                _ => high.excludes.extend(names(exclude).into_iter().map(Value::from)),
+            }
+        }
+        Ok(high)
+    }
+}

@@ -1,0 +1,69 @@
+//! The process on Windows.
+#![allow(unsafe_code)]
+
+use std::collections::HashMap;
+use std::io;
+use std::os::windows::io::{AsRawHandle, HandleOrInvalid, OwnedHandle};
+use std::sync::Mutex;
+
+use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Diagnostics::ToolHelp::{
+    CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32NextW, TH32CS_SNAPPROCESS,
+};
+use windows_sys::core::BOOL;
+
+use super::Signal;
+
+type Handler = Box<dyn FnMut(Signal) + Send>;
+
+static HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
+
+/// Windows has no file creation mask.
+pub fn umask() -> u32 {
+    0
+}
+
+pub fn set_umask(_: u32) {}
+
+/// Calls `handle`, on a thread that the system starts, for each console control event.
+pub fn on_signal(handle: impl FnMut(Signal) + Send + 'static) -> io::Result<()> {
+    *HANDLER.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = Some(Box::new(handle));
+    // SAFETY: the handler is a plain function that lives as long as the process.
+    if unsafe { SetConsoleCtrlHandler(Some(on_event), 1) } == 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
+}
+
+extern "system" fn on_event(event: u32) -> BOOL {
+    let is_key = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
+    if let Ok(Some(handle)) = HANDLER.lock().as_deref_mut() {
+        handle(if is_key { Signal::Interrupt } else { Signal::Terminate });
+    }
+    if !is_key {
+        // The system ends the process as soon as this returns, and the job has yet to report.
+        std::thread::sleep(std::time::Duration::MAX);
+    }
+    1
+}
+
+/// No console event suspends a process.
+pub fn stop_self() {}
+
+pub fn descends_from(ancestor: u32) -> bool {
+    // SAFETY: the call returns a new handle or the invalid one, which is what `HandleOrInvalid` holds.
+    let snapshot =
+        unsafe { HandleOrInvalid::from_raw_handle(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)) };
+    let Ok(snapshot) = OwnedHandle::try_from(snapshot) else { return false };
+    let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
+    let mut parents = HashMap::new();
+    // SAFETY: the handle is open, and the entry states its own size.
+    while unsafe { Process32NextW(snapshot.as_raw_handle(), &mut entry) } != 0 {
+        parents.insert(entry.th32ProcessID, entry.th32ParentProcessID);
+    }
+    // Ids are reused, so the chain may loop.
+    std::iter::successors(Some(std::process::id()), |pid| parents.remove(pid))
+        .skip(1)
+        .any(|pid| pid == ancestor)
+}

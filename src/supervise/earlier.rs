@@ -1,0 +1,55 @@
+//! What `jobs retry` takes over from the job that it retries.
+
+use std::collections::HashMap;
+
+use crate::config::Opts;
+use crate::journal::{self, Job};
+use crate::schedule::Outcome;
+use crate::value::Value;
+
+pub struct Earlier {
+    pub jid: String,
+    states: HashMap<String, Before>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Before {
+    /// It counts as changed if any earlier attempt changed something, or may have.
+    pub outcome: Outcome,
+    pub had_effects: bool,
+}
+
+impl Earlier {
+    /// A retry's own journal has only what it ran again, so the jobs before it count too.
+    pub fn new(opts: &Opts, job: &Job) -> Self {
+        let previous = job
+            .header
+            .retry_of
+            .as_ref()
+            .filter(|jid| **jid < job.header.jid)
+            .and_then(|jid| journal::find(opts, jid).ok());
+        let mut states = previous.map(|job| Self::new(opts, &job).states).unwrap_or_default();
+        let mut note = |state: usize, mut before: Before| {
+            let tag = &job.states[state].tag;
+            before.outcome.changed |= states.get(tag).is_some_and(|older| older.outcome.changed);
+            states.insert(tag.clone(), before);
+        };
+        for finished in &job.results {
+            let report = |key| finished.report.0.get(key);
+            let outcome = Outcome {
+                result: report("result").and_then(Value::as_bool),
+                changed: finished.interrupted || report("changes").is_some_and(Value::is_truthy),
+                ran: report("__state_ran__").is_none_or(Value::is_truthy),
+                quiet: report("skip_req").is_some_and(Value::is_truthy),
+            };
+            note(finished.state, Before { outcome, had_effects: finished.effects });
+        }
+        let outcome = Outcome { result: Some(false), changed: true, ran: true, quiet: false };
+        job.unfinished.keys().for_each(|&state| note(state, Before { outcome, had_effects: false }));
+        Self { jid: job.header.jid.clone(), states }
+    }
+
+    pub(super) fn get(&self, tag: &str) -> Option<Before> {
+        self.states.get(tag).copied()
+    }
+}

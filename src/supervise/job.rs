@@ -1,0 +1,161 @@
+//! One job from its first event to its last: the lock, the call, and the plan if the call makes one.
+
+use std::sync::Arc;
+
+use super::flights::{Flights, Happening, Terms};
+use super::run_lock::RunLocks;
+use super::{Inbox, Order, Supervisor, states};
+use crate::error::{Context as _, Error, Result};
+use crate::event::{self, Arguments, End, Event, Header, Observer};
+use crate::function::{Call, Kind, Returned};
+use crate::journal::{self, Journal};
+use crate::json::Plain;
+use crate::plan::runs_states;
+use crate::protocol::{Output, Task};
+use crate::value::{Map, Value};
+
+/// How deeply jobs may start jobs.
+const MAX_DEPTH: usize = 32;
+
+/// A job's place among its ancestors, and what it shares with them.
+#[derive(Clone)]
+pub struct Family {
+    pub supervisor: Arc<Supervisor>,
+    pub observer: Arc<dyn Observer>,
+    pub root: String,
+    pub parent: Option<String>,
+    /// The pool jobs that wait for this job, the oldest first.
+    pub ancestors: Vec<u64>,
+    /// Started by a `no_log` state.
+    pub secret: bool,
+    run_locks: Arc<RunLocks>,
+}
+
+impl Family {
+    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, jid: &str) -> Self {
+        Self {
+            supervisor,
+            observer,
+            root: jid.to_owned(),
+            parent: None,
+            ancestors: Vec::new(),
+            secret: false,
+            run_locks: Arc::default(),
+        }
+    }
+}
+
+pub fn run(family: Family, order: Order, inbox: Inbox) -> Returned {
+    let Order { call, context, .. } = &order;
+    let (jid, opts) = (context.jid.clone(), &context.opts);
+    let is_state_run = runs_states(call.kind, &call.function);
+    let is_kept = (is_state_run || call.kind == Kind::Runner || order.always_journal)
+        && opts.flag("job_cache")
+        && !family.secret;
+    let header = Header {
+        format: journal::FORMAT.into(),
+        version: journal::VERSION,
+        jid: jid.clone(),
+        parent: family.parent.clone(),
+        retry_of: order.earlier.as_ref().map(|earlier| earlier.jid.clone()),
+        function: call.function.clone(),
+        runner: call.kind == Kind::Runner,
+        minion: opts.id().to_owned(),
+        user: crate::process::user(),
+        pid: std::process::id(),
+        time: event::now(),
+    };
+    let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
+    let mut flights = Flights::new(family, jid.clone(), inbox, journal);
+    flights.emit(Event::Job(header));
+    if !is_state_run {
+        flights.emit(arguments(&order, false));
+    }
+
+    let mut has_plan = false;
+    let (value, retcode) = match carry_out(&mut flights, &order, &mut has_plan) {
+        Ok((value, retcode)) => (Ok(value), retcode),
+        Err(error) => (Err(error), 1),
+    };
+    if is_state_run && !has_plan {
+        // Without a plan there is no telling what the tree would have marked `no_log`.
+        flights.emit(arguments(&order, true));
+    }
+    flights.finish(End {
+        time: event::now(),
+        retcode,
+        stopped: None,
+        value: Plain(value.as_ref().ok().filter(|_| !has_plan).into()),
+        error: value.as_ref().err().map(Error::to_string),
+    });
+    Returned { jid, value, retcode }
+}
+
+fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Result<(Value, i32)> {
+    let Order { call, context, .. } = order;
+    let family = flights.family.clone();
+    if family.ancestors.len() > MAX_DEPTH {
+        crate::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
+    }
+    let (keywords, mut _run_lock) = (&call.args.keywords, None);
+    if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
+        let queue = order.queue
+            || keywords.get("queue").or(context.opts.get("state_queue")).is_some_and(Value::is_truthy);
+        match family.run_locks.acquire(order, queue, flights)? {
+            Ok(held) => _run_lock = Some(held),
+            Err(refusal) => return Ok((vec![refusal].into(), 1)),
+        }
+    }
+    flights.limit_run(context.opts.seconds("run_timeout"));
+
+    let lane = family.supervisor.pool.lane();
+    let terms = Terms {
+        context: &saltern_worker::Context::new(context).context("cannot send the options")?,
+        lane: Some(&lane),
+        isolated: context.opts.flag("isolate"),
+        timeout: None,
+        id: &call.function,
+        secret: false,
+    };
+    flights.launch(None, &Task::Call(call.clone()), terms);
+    let landing = loop {
+        match flights.wait() {
+            Happening::Landed(landing) => break landing,
+            Happening::WantsReports(question) => drop(question.answer(&Map::new())),
+            _ => {}
+        }
+    };
+    match (landing.output, landing.loss) {
+        (_, Some(loss)) => crate::bail!("{} {loss}", call.function),
+        (Some(Output::Returned(returned)), _) => returned.value.map(|value| (value, returned.retcode)),
+        (Some(Output::Planned(plan, context)), _) => {
+            flights.emit(arguments(order, plan.nodes.iter().any(|node| node.no_log)));
+            let result = states::run(flights, &plan, &context, &lane, order.earlier.as_ref());
+            *has_plan = result.is_ok();
+            result
+        }
+        _ => crate::bail!("{} gave no result", call.function),
+    }
+}
+
+/// The call for the journal. Where it may hold secrets, only what picks the states is kept.
+fn arguments(Order { call: Call { function, args, .. }, context, .. }: &Order, withhold: bool) -> Event {
+    const HARMLESS: &[&str] =
+        &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"];
+    let (mut positional, mut keywords, mut withheld) =
+        (args.positional.clone(), args.keywords.clone(), Vec::new());
+    if withhold {
+        if ["single", "high", "low", "template_str"].iter().any(|inline| function.ends_with(inline)) {
+            positional.clear();
+            withheld.push("*".to_owned());
+        }
+        withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !HARMLESS.contains(&&**key)));
+        keywords.retain(|key, _| HARMLESS.contains(&&*key.text()));
+    }
+    Event::Arguments(Arguments {
+        args: Plain(positional.into()),
+        kwargs: Plain(keywords.into()),
+        flags: Plain(context.opts.flags().into()),
+        withheld,
+    })
+}

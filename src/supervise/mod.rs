@@ -1,0 +1,131 @@
+//! Owns the pool and carries out jobs on it. No user code runs in this process.
+//!
+//! Each job has a thread, which reads one channel: its pool jobs' events, its children's ends, and orders to stop.
+
+mod earlier;
+mod flights;
+mod job;
+mod named_locks;
+mod report;
+mod run_lock;
+mod states;
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+pub use earlier::Earlier;
+use saltern_worker::{Pool, Status};
+
+use crate::config::Opts;
+use crate::error::{Context as _, Result};
+use crate::event::Observer;
+use crate::execute::Executor;
+use crate::function::{Call, Returned};
+use crate::lock;
+use crate::protocol::{Context, Output};
+
+/// The stack of a job's thread, which prints and drops values of the greatest depth.
+pub const JOB_STACK: usize = 4 << 20;
+
+pub struct Supervisor {
+    pool: Pool<Executor>,
+    locks: named_locks::NamedLocks,
+    /// Where the clock of deadlines reads zero. A Ctrl-Z moves it.
+    epoch: Mutex<Instant>,
+}
+
+/// A job to carry out.
+pub struct Order {
+    pub call: Call,
+    pub context: Context,
+    /// Keep a journal even if the function is neither a state run nor a runner.
+    pub always_journal: bool,
+    /// Wait for the run lock, whatever the call's own `queue` says.
+    pub queue: bool,
+    /// The job that this one retries.
+    pub earlier: Option<Earlier>,
+}
+
+impl Order {
+    pub fn new(call: Call, context: Context) -> Self {
+        Self { call, context, always_journal: false, queue: false, earlier: None }
+    }
+}
+
+enum Message {
+    Pool { flight: u64, event: saltern_worker::Event<Output> },
+    Child { batch: u64, place: usize, returned: Box<Returned> },
+    Stop { reason: String, at_once: bool },
+    RunLock(std::io::Result<std::fs::File>),
+}
+
+/// The means to stop a job, from any thread and even before it starts.
+#[derive(Clone)]
+pub struct Handle(Sender<Message>);
+
+pub struct Inbox(Receiver<Message>, Handle);
+
+impl Handle {
+    pub fn new() -> (Self, Inbox) {
+        let (sender, receiver) = mpsc::channel();
+        (Self(sender.clone()), Inbox(receiver, Self(sender)))
+    }
+
+    /// `reason` continues "the run ...", as in "was interrupted by SIGINT". `at_once` skips the grace period.
+    pub fn stop(&self, reason: impl Into<String>, at_once: bool) {
+        self.send(Message::Stop { reason: reason.into(), at_once });
+    }
+
+    /// A job that has ended needs no more news.
+    fn send(&self, message: Message) {
+        let _ = self.0.send(message);
+    }
+}
+
+impl Supervisor {
+    /// A `lasting` supervisor keeps some workers warm, and retires the rest when they are idle.
+    pub fn start(opts: &Opts, lasting: bool) -> Result<Arc<Self>> {
+        let workers = opts.count("workers").unwrap_or(1);
+        let mut builder = Pool::<Executor>::builder()
+            .workers(workers)
+            .max_jobs(opts.count("worker_max_jobs").map(|count| count as u64))
+            .max_memory(opts.size("worker_max_memory"))
+            .grace(opts.seconds("kill_grace").unwrap_or_default())
+            .log_level(crate::log::threshold());
+        if let Some(heartbeat) = opts.seconds("worker_heartbeat") {
+            builder = builder.heartbeat(heartbeat);
+        }
+        if lasting {
+            builder = builder
+                .warm(opts.count("daemon_warm_workers").unwrap_or(0).min(workers))
+                .idle_timeout(opts.seconds("daemon_idle_timeout"));
+        }
+        let idle = Context {
+            caller: crate::protocol::Caller { umask: 0o077, cwd: "/".into(), ..Default::default() },
+            ..Context::default()
+        };
+        let pool = builder.start(&idle).context("cannot start the workers")?;
+        Ok(Arc::new(Self { pool, locks: Default::default(), epoch: Mutex::new(Instant::now()) }))
+    }
+
+    /// Carries out a job on this thread.
+    pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> Returned {
+        job::run(job::Family::new(self.clone(), observer, &order.context.jid), order, inbox)
+    }
+
+    /// Stops all running commands, and the clock of their deadlines, for the length of `pause`.
+    pub fn suspend(&self, pause: impl FnOnce()) {
+        let (mut epoch, began) = (lock(&self.epoch), Instant::now());
+        self.pool.suspend(pause);
+        *epoch += began.elapsed();
+    }
+
+    pub fn status(&self) -> Status {
+        self.pool.status()
+    }
+
+    fn now(&self) -> Duration {
+        lock(&self.epoch).elapsed()
+    }
+}

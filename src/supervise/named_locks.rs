@@ -1,0 +1,89 @@
+//! Locks that jobs take by name, such as the package manager's. Each is freed if its holder dies.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Mutex;
+
+use saltern_worker::Question;
+
+use super::job::Family;
+use crate::lock;
+use crate::value::Value;
+
+#[derive(Default)]
+pub struct NamedLocks(Mutex<HashMap<String, Named>>);
+
+#[derive(Default)]
+struct Named {
+    /// The flights that hold it. Each is the one before it again, or one of its descendants.
+    holders: Vec<u64>,
+    waiters: VecDeque<Waiter>,
+    /// What the last holder left, for other jobs of the same root.
+    value: Value,
+    root: String,
+}
+
+struct Waiter {
+    flight: u64,
+    ancestors: Vec<u64>,
+    root: String,
+    question: Question,
+}
+
+impl NamedLocks {
+    pub fn acquire(&self, name: String, flight: u64, family: &Family, question: Question) {
+        let mut all = lock(&self.0);
+        let named = all.entry(name).or_default();
+        named.waiters.push_back(Waiter {
+            flight,
+            ancestors: family.ancestors.clone(),
+            root: family.root.clone(),
+            question,
+        });
+        named.grant();
+    }
+
+    pub fn release(&self, name: &str, flight: u64, value: Value) {
+        let mut all = lock(&self.0);
+        let Some(named) = all.get_mut(name) else { return };
+        if let Some(place) = named.holders.iter().rposition(|&holder| holder == flight) {
+            named.holders.remove(place);
+            named.value = value;
+            named.grant();
+        }
+    }
+
+    /// For a flight that has ended.
+    pub fn release_all(&self, flight: u64) {
+        lock(&self.0).retain(|_, named| {
+            named.waiters.retain(|waiter| waiter.flight != flight);
+            if named.holders.contains(&flight) {
+                named.holders.retain(|&holder| holder != flight);
+                named.value = Value::Null;
+                named.grant();
+            }
+            !(named.holders.is_empty() && named.value.is_null())
+        });
+    }
+}
+
+impl Named {
+    fn grant(&mut self) {
+        loop {
+            let may_take = |waiter: &Waiter| {
+                self.holders
+                    .last()
+                    .is_none_or(|holder| *holder == waiter.flight || waiter.ancestors.contains(holder))
+            };
+            let Some(waiter) =
+                self.waiters.iter().position(may_take).and_then(|place| self.waiters.remove(place))
+            else {
+                return;
+            };
+            if self.root != waiter.root {
+                (self.root, self.value) = (waiter.root, Value::Null);
+            }
+            self.holders.push(waiter.flight);
+            let _ = waiter.question.answer(&self.value);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! A state's report, as Salt's outputters and users' scripts expect it.
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Local};
+
+use crate::event::Planned;
+use crate::function::StateResult;
+use crate::map;
+use crate::plan::{Node, Purpose};
+use crate::schedule::Skip;
+use crate::value::{Map, Value};
+
+const MASK: &str = "**********";
+
+/// The plan for the journal. The name of a `no_log` state is left out of its tag.
+pub fn planned(nodes: &[Node]) -> Vec<Planned> {
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    let describe = |node: &Node| {
+        let mut tag = node.tag.clone();
+        if let Some(((module, _), (_, function))) =
+            node.tag.split_once("_|-").zip(node.tag.rsplit_once("_|-")).filter(|_| node.no_log)
+        {
+            let count = seen.entry(format!("{module}.{function} {}", node.id)).or_default();
+            *count += usize::from(node.rules.purpose != Purpose::Probe);
+            let number = if *count > 1 { count.to_string() } else { String::new() };
+            tag = format!("{module}_|-{}_|-{MASK}{number}_|-{function}", node.id);
+        }
+        Planned {
+            tag,
+            id: node.id.clone(),
+            sls: node.sls.clone(),
+            requisites: node.rules.needs.clone(),
+            optional: node.rules.purpose != Purpose::Apply,
+        }
+    };
+    nodes.iter().map(describe).collect()
+}
+
+pub fn not_run(result: bool, comment: impl Into<String>) -> StateResult {
+    StateResult { extra: map! { "__state_ran__" => false }, ..StateResult::new(Some(result), comment) }
+}
+
+/// The comments are Salt's, since scripts match on them.
+pub fn skipped(skip: &Skip, nodes: &[Node]) -> StateResult {
+    match skip {
+        Skip::Failed(needs) => {
+            let name = |&need: &usize| {
+                format!("{}.{}", nodes[need].sls.as_deref().unwrap_or("None"), nodes[need].id)
+            };
+            let names: indexmap::IndexSet<String> = needs.iter().map(name).collect();
+            not_run(false, format!("One or more requisite failed: {}", Vec::from_iter(names).join(", ")))
+        }
+        Skip::Quiet => not_run(true, "State was not run because requisites were skipped by another state"),
+        Skip::NoComingChange => not_run(true, "No changes detected"),
+        Skip::NoFailure => not_run(true, "State was not run because onfail req did not change"),
+        Skip::NoChange => not_run(true, "State was not run because none of the onchanges reqs changed"),
+    }
+}
+
+pub fn complete(
+    node: &Node,
+    mut result: StateResult,
+    run_number: usize,
+    (started, ended): (f64, f64),
+) -> Map {
+    let start =
+        DateTime::from_timestamp_micros((started * 1e6) as i64).unwrap_or_default().with_timezone(&Local);
+    let mut report = map! {
+        "name" => result.extra.remove("name").unwrap_or_else(|| node.name.clone()),
+        "changes" => result.changes,
+        "result" => result.result,
+        "comment" => result.comment,
+        "__sls__" => node.sls.clone(),
+        "__run_num__" => run_number,
+        "start_time" => start.time().to_string(),
+        "duration" => ((ended - started).max(0.0) * 1e6).round() / 1e3,
+        "__id__" => &node.id,
+    };
+    result.extra.retain(|key, _| report.lookup(key).is_none());
+    report.extend(result.extra);
+    report.extend((!result.warnings.is_empty()).then_some(("warnings", result.warnings)));
+    if node.no_log {
+        let is_bookkeeping = |key: &str| {
+            key.starts_with("__")
+                || matches!(key, "result" | "start_time" | "duration" | "skip_watch" | "skip_req")
+        };
+        report.remove("sub_state_run");
+        report.retain(|key, value| {
+            if !is_bookkeeping(&key.text()) {
+                mask(value);
+            }
+            true
+        });
+    }
+    report
+}
+
+fn mask(value: &mut Value) {
+    match value {
+        Value::List(items) => items.iter_mut().for_each(mask),
+        Value::Map(map) => map.values_mut().for_each(mask),
+        scalar if scalar.is_truthy() => *scalar = MASK.into(),
+        _ => {}
+    }
+}

@@ -1,0 +1,319 @@
+//! Runs a plan: sends what the scheduler starts to the pool, and tells it what came of that.
+
+use std::collections::HashMap;
+
+use saltern_worker::Lane;
+
+use super::earlier::{Before, Earlier};
+use super::flights::{Flights, Happening, Landing, Terms};
+use super::report;
+use crate::error::{Context as _, Result};
+use crate::event::{self, Event, Finished};
+use crate::execute::Executor;
+use crate::function::StateResult;
+use crate::json::Plain;
+use crate::plan::{Node, Pace, Plan, Purpose, Requisite};
+use crate::protocol::{Attempt, Context, Output, Task};
+use crate::schedule::{Outcome, Scheduler, Verdict};
+use crate::value::{Map, Value};
+
+/// Returns the reports in the plan's shape, and the retcode.
+pub fn run(
+    flights: &mut Flights,
+    plan: &Plan,
+    context: &Context,
+    lane: &Lane,
+    earlier: Option<&Earlier>,
+) -> Result<(Value, i32)> {
+    let (nodes, opts) = (&plan.nodes[..], &context.opts);
+    let states = report::planned(nodes);
+    let before = |(node, state): (&Node, &event::Planned)| {
+        earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)
+    };
+    let mut run = Run {
+        nodes,
+        scheduler: Scheduler::new(
+            nodes.iter().map(|node| &node.rules).collect(),
+            opts.count("state_max_parallel"),
+        ),
+        context: saltern_worker::Context::new(context).context("cannot send the grains and pillar")?,
+        lane,
+        isolate: opts.flag("isolate"),
+        before: nodes.iter().zip(&states).map(before).collect(),
+        changed_now: vec![false; nodes.len()],
+        underway: HashMap::new(),
+        reports: vec![None; nodes.len()],
+        started: 0,
+        flights,
+    };
+    run.flights.emit(Event::Plan { shape: plan.shape, test: opts.flag("test"), states });
+    run.drive();
+    let failed = run.has_failed();
+    let reports =
+        nodes.iter().zip(run.reports).filter_map(|(node, report)| Some((node.tag.clone(), report?)));
+    let value = plan.shape.wrap(crate::journal::assemble(reports.collect()).into(), opts.id(), failed);
+    Ok((value, if failed { 2 } else { 0 }))
+}
+
+struct Run<'a> {
+    nodes: &'a [Node],
+    flights: &'a mut Flights,
+    scheduler: Scheduler<'a>,
+    context: saltern_worker::Context<Executor>,
+    lane: &'a Lane,
+    isolate: bool,
+    /// What came of each state in the job that this one retries.
+    before: Vec<Option<Before>>,
+    /// Which states made changes that the retried job has not acted on.
+    changed_now: Vec<bool>,
+    underway: HashMap<usize, Underway>,
+    reports: Vec<Option<Map>>,
+    started: usize,
+}
+
+/// A state from its start to its last attempt.
+#[derive(Default)]
+struct Underway {
+    run_number: usize,
+    /// The watched nodes that changed.
+    changed: Vec<usize>,
+    started: Option<f64>,
+    worker: Option<u32>,
+    had_effects: bool,
+    interrupted: bool,
+    /// What the attempts before the latest one came to.
+    history: Vec<String>,
+    /// The latest attempt's result, during the pause before the next.
+    resting: Option<StateResult>,
+}
+
+impl Run<'_> {
+    fn drive(&mut self) {
+        loop {
+            while self.flights.stopped.is_none()
+                && let Some((node, verdict)) = self.scheduler.start()
+            {
+                self.start(node, verdict);
+            }
+            if self.scheduler.running() == 0 {
+                break;
+            }
+            match self.flights.wait() {
+                Happening::Landed(landing) => self.land(landing),
+                Happening::Alarm(node) => self.attempt_again(node),
+                Happening::Stopped => {
+                    let resting = self
+                        .underway
+                        .iter_mut()
+                        .filter_map(|(&node, state)| Some((node, state.resting.take()?)));
+                    resting
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .for_each(|(node, result)| self.finish(node, result));
+                }
+                Happening::WantsReports(question) => {
+                    let reports = self
+                        .nodes
+                        .iter()
+                        .zip(&self.reports)
+                        .filter_map(|(node, report)| Some((&node.tag, report.clone()?)));
+                    let _ = question.answer(&reports.collect::<Map>());
+                }
+                Happening::RunLock(_) => {}
+            }
+        }
+        if let Some(reason) = self.flights.stopped.clone() {
+            for node in 0..self.nodes.len() {
+                let is_due = match self.nodes[node].rules.purpose {
+                    Purpose::Apply => !self.succeeded_before(node),
+                    Purpose::Listener => self.scheduler.verdict(node) != Verdict::Omit,
+                    Purpose::Probe => false,
+                };
+                if is_due && self.scheduler.outcome(node).is_none() {
+                    let state = self.number(node);
+                    self.record(
+                        node,
+                        state,
+                        report::not_run(false, format!("The state was not run, because the run {reason}")),
+                    );
+                }
+            }
+        }
+    }
+
+    fn number(&mut self, node: usize) -> Underway {
+        let state = Underway { run_number: self.started, ..Underway::default() };
+        self.started += usize::from(self.nodes[node].rules.purpose != Purpose::Probe);
+        state
+    }
+
+    fn succeeded_before(&self, node: usize) -> bool {
+        self.before[node].is_some_and(|before| before.outcome.result == Some(true))
+    }
+
+    /// The outcome that a state keeps from the retried job, if it need not run again.
+    fn carried(&self, node: usize, verdict: &Verdict) -> Option<Outcome> {
+        use Requisite::{Listen, Onchanges, OnchangesAny, Watch, WatchAny};
+        let Before { outcome, had_effects } = self.before[node].filter(|_| self.succeeded_before(node))?;
+        let sets_off = |&(kind, need): &(Requisite, usize)| {
+            matches!(kind, Watch | WatchAny | Onchanges | OnchangesAny | Listen) && self.changed_now[need]
+        };
+        let is_due = had_effects || !outcome.ran || self.nodes[node].rules.needs.iter().any(sets_off);
+        (!is_due || !matches!(verdict, Verdict::Run { .. })).then_some(outcome)
+    }
+
+    fn start(&mut self, node: usize, verdict: Verdict) {
+        if let Some(outcome) = self.carried(node, &verdict) {
+            return self.scheduler.end(node, outcome);
+        }
+        match verdict {
+            Verdict::Omit => self
+                .scheduler
+                .end(node, Outcome { result: Some(true), changed: false, ran: false, quiet: false }),
+            Verdict::Skip(skip) => {
+                let state = self.number(node);
+                self.underway.insert(node, state);
+                self.finish(node, report::skipped(&skip, self.nodes));
+            }
+            Verdict::Run { changed } => {
+                let state = Underway { changed, ..self.number(node) };
+                self.underway.insert(node, state);
+                self.attempt(node);
+            }
+        }
+    }
+
+    fn attempt(&mut self, place: usize) {
+        let node = &self.nodes[place];
+        let probe = node.rules.purpose == Purpose::Probe;
+        if !probe {
+            self.flights.emit(Event::Start { state: place, time: event::now() });
+        }
+        let changed =
+            self.underway[&place].changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
+        let task = Task::State(Attempt {
+            low: node.low.clone(),
+            probe,
+            changed,
+            effects: self.flights.effects.len(),
+        });
+        let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
+        let terms = Terms {
+            context: &self.context,
+            lane,
+            isolated: self.isolate,
+            timeout: node.timeout,
+            id: &node.id,
+            secret: node.no_log,
+        };
+        self.flights.launch(Some(place), &task, terms);
+    }
+
+    fn land(&mut self, Landing { state, worker, output, loss }: Landing) {
+        let Some((node, state)) = state.and_then(|node| Some((node, self.underway.get_mut(&node)?))) else {
+            return;
+        };
+        let (mut result, effects) = match output {
+            Some(Output::State(result, effects)) => (result, effects),
+            _ => (StateResult::failed(""), Vec::new()),
+        };
+        if let Some(loss) = loss {
+            let so_far = std::mem::replace(&mut result.comment, format!("The state {loss}"));
+            result.result = Some(false);
+            so_far.lines().for_each(|line| result.note(line));
+            state.interrupted |= worker.is_some();
+        }
+        if self.nodes[node].rules.purpose != Purpose::Probe {
+            state.had_effects |= !effects.is_empty();
+            self.flights.effects.extend(effects);
+        }
+        state.worker = worker.map(|(pid, _)| pid).or(state.worker);
+        state.started = state.started.or(worker.map(|(_, time)| time));
+
+        match self.nodes[node].retry {
+            Some(retry)
+                if result.result != Some(retry.until)
+                    && state.history.len() + 1 < retry.attempts as usize
+                    && self.flights.stopped.is_none() =>
+            {
+                state.resting = Some(result);
+                let fraction = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
+                self.flights.set_alarm(node, retry.interval + retry.splay.mul_f64(fraction));
+            }
+            _ => self.finish(node, result),
+        }
+    }
+
+    fn attempt_again(&mut self, node: usize) {
+        let Some(state) = self.underway.get_mut(&node) else { return };
+        let Some(StateResult { result, comment, .. }) = state.resting.take() else { return };
+        let (number, result) = (state.history.len() + 1, Value::from(result));
+        state.history.push(format!(
+            "Attempt {number}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
+        ));
+        self.attempt(node);
+    }
+
+    fn finish(&mut self, node: usize, mut result: StateResult) {
+        let mut state = self.underway.remove(&node).unwrap_or_default();
+        let (changed, is_owed) =
+            (!result.changes.is_empty(), self.before[node].is_some_and(|before| before.outcome.changed));
+        // A state that runs again only for its effects has been acted on already.
+        self.changed_now[node] =
+            if self.succeeded_before(node) { changed && !is_owed } else { changed || is_owed };
+        let ran = result.extra.get("__state_ran__").is_none_or(Value::is_truthy);
+        self.scheduler.end(
+            node,
+            Outcome {
+                result: result.result,
+                changed: changed || is_owed,
+                ran,
+                quiet: result.extra.flag("skip_req"),
+            },
+        );
+        if !state.history.is_empty() {
+            state.history.push(result.comment);
+            result.comment = state.history.join("\n");
+        }
+        if self.nodes[node].rules.purpose != Purpose::Probe {
+            self.record(node, state, result);
+        }
+    }
+
+    fn record(
+        &mut self,
+        node: usize,
+        Underway { run_number, started, worker, had_effects, interrupted, .. }: Underway,
+        result: StateResult,
+    ) {
+        let ended = event::now();
+        let started = started.unwrap_or(ended);
+        let report = report::complete(&self.nodes[node], result, run_number, (started, ended));
+        self.reports[node] = Some(report.clone());
+        self.flights.emit(Event::Result(Finished {
+            state: node,
+            worker,
+            started,
+            ended,
+            effects: had_effects,
+            interrupted,
+            report: Plain(report.into()),
+        }));
+    }
+
+    fn has_failed(&self) -> bool {
+        let result = |node: usize| self.reports[node].as_ref()?.get("result")?.as_bool();
+        let mut failed: Vec<bool> = (0..self.nodes.len()).map(|node| result(node) == Some(false)).collect();
+        // Backwards, so that a rescue of a failed rescue makes good the first failure too.
+        for (place, node) in self.nodes.iter().enumerate().rev() {
+            if node.rescues && result(place).is_some() && !failed[place] {
+                node.rules
+                    .needs
+                    .iter()
+                    .filter(|(kind, _)| kind.is_onfail())
+                    .for_each(|&(_, need)| failed[need] = false);
+            }
+        }
+        failed.contains(&true) || self.flights.stopped.is_some()
+    }
+}
