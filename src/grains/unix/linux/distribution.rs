@@ -99,7 +99,9 @@ pub fn detect(read: &dyn Fn(&str) -> Option<String>) -> Map {
         codename = codename.map(|name| bracketed(name).unwrap_or(name));
     }
     let elsewhere = || {
-        let text = read("/etc/centos-release").or_else(|| read("/etc/debian_version"))?;
+        let Some(text) = read("/etc/centos-release") else {
+            return read("/etc/debian_version").map(|text| text.trim().to_owned());
+        };
         text.split_whitespace()
             .find(|word| word.starts_with(|it: char| it.is_ascii_digit()))
             .map(str::to_owned)
