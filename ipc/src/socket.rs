@@ -1,5 +1,6 @@
 //! Local sockets that only this user and the system's administrator can reach.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -19,12 +20,7 @@ impl Address {
     pub fn new(folder: &Path, name: &str) -> Self {
         let place = folder.join(name);
         let place: PathBuf = std::path::absolute(&place).unwrap_or(place).components().collect();
-        // FNV-1a, since the standard hasher may differ between the builds at the two ends.
-        let digest = (place.as_os_str().as_encoded_bytes().iter())
-            .fold(0xcbf2_9ce4_8422_2325, |hash: u64, &byte| {
-                (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-            });
-        Self(os::fixed_path(&place, digest))
+        Self(os::fixed_path(&place))
     }
 
     /// The address whose [`path`](Self::path) this is.
@@ -49,6 +45,12 @@ impl Address {
         }
         io::Error::new(error.kind(), format!("cannot {action} {self}: {error}"))
     }
+}
+
+/// FNV-1a, since the standard hasher may differ between the builds at the two ends.
+pub(crate) fn digest(path: &OsStr) -> u64 {
+    let mix = |hash: u64, &byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    path.as_encoded_bytes().iter().fold(0xcbf2_9ce4_8422_2325, mix)
 }
 
 impl fmt::Display for Address {
@@ -132,6 +134,7 @@ impl Stream {
 
     /// Ends the connection, which frees any thread that is blocked on it. This is how to put a
     /// deadline on a peer, since Windows pipes have no timeouts. What the peer has not read may be lost.
+    /// On Windows, a server learns of its client's shutdown only when that stream is dropped.
     pub fn shutdown(&self) {
         os::shutdown(&self.0);
     }

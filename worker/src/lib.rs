@@ -59,6 +59,9 @@ macro_rules! test_entry {
     };
 }
 
+/// The least stack of any thread that runs a job or decodes its output.
+const STACK: usize = 8 << 20;
+
 /// No lock here guards an invariant that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

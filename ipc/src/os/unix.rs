@@ -23,8 +23,8 @@ fn fits(path: &Path) -> bool {
     path.as_os_str().len() <= MAX_PATH
 }
 
-pub(crate) fn fixed_path(place: &Path, digest: u64) -> PathBuf {
-    let path = place.join(SOCKET);
+pub(crate) fn fixed_path(place: &Path) -> PathBuf {
+    let (path, digest) = (place.join(SOCKET), crate::socket::digest(place.as_os_str()));
     if fits(&path) { path } else { format!("/tmp/saltern-{}-{digest:016x}/{SOCKET}", geteuid()).into() }
 }
 
@@ -83,9 +83,13 @@ impl Listener {
     /// Linux wakes `accept` on a shutdown, which needs no descriptor. macOS needs a connection.
     pub(crate) fn wake(&self, path: &Path) {
         if socket::shutdown(self.socket.as_raw_fd(), socket::Shutdown::Both).is_err() {
-            let _ = UnixStream::connect(path);
+            knock(path);
         }
     }
+}
+
+fn knock(path: &Path) {
+    let _ = UnixStream::connect(path);
 }
 
 impl Drop for Listener {
@@ -150,4 +154,19 @@ fn check_private(folder: &Path) -> io::Result<()> {
         return Ok(());
     };
     Err(io::Error::new(ErrorKind::PermissionDenied, format!("{} {fault}", folder.display())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_knock_wakes_a_listener_as_on_macos() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("own").join(SOCKET);
+        let listener = Listener::temporary(&path).unwrap();
+        let waiting = std::thread::spawn(move || listener.accept().is_ok());
+        knock(&path);
+        assert!(waiting.join().unwrap());
+    }
 }

@@ -1,33 +1,39 @@
-//! Named pipes, open to their owner, to administrators and to SYSTEM.
+//! Named pipes, open to their owner, to elevated administrators and to SYSTEM.
 
 #![allow(unsafe_code)]
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
+use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle, OwnedHandle};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use interprocess::os::windows::named_pipe::pipe_mode::Bytes;
 use interprocess::os::windows::named_pipe::{DuplexPipeStream, PipeListener, PipeListenerOptions};
 use interprocess::os::windows::security_descriptor::SecurityDescriptor;
 use widestring::{U16CStr, U16CString};
-use windows_sys::Win32::Foundation::LocalFree;
-use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidW;
-use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TOKEN_USER, TokenUser};
+use windows_sys::Win32::Foundation::{ERROR_PIPE_BUSY, LocalFree};
+use windows_sys::Win32::Security::Authorization::{
+    ConvertSidToStringSidW, GetSecurityInfo, SE_KERNEL_OBJECT,
+};
+use windows_sys::Win32::Security::{
+    GetTokenInformation, OWNER_SECURITY_INFORMATION, PSID, TOKEN_QUERY, TOKEN_USER, TokenUser,
+};
 use windows_sys::Win32::System::IO::CancelIoEx;
 use windows_sys::Win32::System::Pipes::DisconnectNamedPipe;
-use windows_sys::Win32::System::Threading::{
-    OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
-};
+use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
 /// The default of 512 bytes would make a writer wait for its reader on nearly every message.
 const BUFFER: u32 = 64 << 10;
 
 const SYSTEM: &str = "S-1-5-18";
+const ADMINISTRATORS: &str = "S-1-5-32-544";
 
-pub(crate) fn fixed_path(_place: &Path, digest: u64) -> PathBuf {
-    format!(r"\\.\pipe\saltern-{digest:016x}").into()
+/// Paths that differ only in case name one folder.
+pub(crate) fn fixed_path(place: &Path) -> PathBuf {
+    format!(r"\\.\pipe\saltern-{:016x}", crate::socket::digest(&place.as_os_str().to_ascii_lowercase()))
+        .into()
 }
 
 pub(crate) fn temporary_paths(_folder: Option<&Path>, name: &str) -> impl Iterator<Item = PathBuf> {
@@ -47,7 +53,8 @@ pub(crate) struct Listener(PipeListener<Bytes, Bytes>);
 impl Listener {
     pub(crate) fn fixed(path: &Path) -> io::Result<Self> {
         let taken = || io::Error::new(ErrorKind::AddrInUse, "another process listens there");
-        if DuplexPipeStream::<Bytes>::connect_by_path(path).is_ok() {
+        // Windows refuses a second first instance of a pipe, but Wine does not.
+        if knock(path) {
             return Err(taken());
         }
         Self::temporary(path)
@@ -55,7 +62,8 @@ impl Listener {
     }
 
     pub(crate) fn temporary(path: &Path) -> io::Result<Self> {
-        let access = format!("D:P(A;;GA;;;SY)(A;;GA;;;BA)(A;;GA;;;{})", user_of(std::process::id())?);
+        let user = own_user()?;
+        let access = format!("O:{user}D:P(A;;GA;;;{SYSTEM})(A;;GA;;;{ADMINISTRATORS})(A;;GA;;;{user})");
         let access = U16CString::from_str(access).map_err(io::Error::other)?;
         let mut options = PipeListenerOptions::new().path(path);
         options.security_descriptor = Some(SecurityDescriptor::deserialize(&access)?);
@@ -66,11 +74,19 @@ impl Listener {
 
     /// The security descriptor has turned strangers away already.
     pub(crate) fn accept(&self) -> io::Result<Option<Stream>> {
-        self.0.accept().map(|pipe| Some(Stream { pipe, ended: AtomicBool::new(false) }))
+        self.0.accept().map(|pipe| Some(Stream::new(pipe)))
     }
 
     pub(crate) fn wake(&self, path: &Path) {
-        let _ = DuplexPipeStream::<Bytes>::connect_by_path(path);
+        knock(path);
+    }
+}
+
+/// Whether anything listens. Unlike `connect`, this does not wait while the pipe is busy.
+fn knock(path: &Path) -> bool {
+    match File::options().read(true).write(true).open(path) {
+        Ok(_) => true,
+        Err(error) => error.raw_os_error() == Some(ERROR_PIPE_BUSY as i32),
     }
 }
 
@@ -78,23 +94,34 @@ impl Listener {
 pub(crate) struct Stream {
     pipe: DuplexPipeStream<Bytes>,
     ended: AtomicBool,
+    /// Reads and writes under way, which a shutdown must cancel.
+    transfers: AtomicUsize,
+}
+
+impl Stream {
+    fn new(pipe: DuplexPipeStream<Bytes>) -> Self {
+        Self { pipe, ended: AtomicBool::new(false), transfers: AtomicUsize::new(0) }
+    }
+
+    /// `None` if a shutdown came first, or cut it short.
+    fn transfer(&self, act: impl FnOnce() -> io::Result<usize>) -> Option<io::Result<usize>> {
+        let ended = || self.ended.load(Ordering::SeqCst);
+        self.transfers.fetch_add(1, Ordering::SeqCst);
+        let outcome = (!ended()).then(act);
+        self.transfers.fetch_sub(1, Ordering::SeqCst);
+        outcome.filter(|outcome| outcome.is_ok() || !ended())
+    }
 }
 
 impl Read for &Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ended.load(Ordering::SeqCst) {
-            return Ok(0);
-        }
-        (&self.pipe).read(buffer)
+        self.transfer(|| (&self.pipe).read(buffer)).unwrap_or(Ok(0))
     }
 }
 
 impl Write for &Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.ended.load(Ordering::SeqCst) {
-            return Err(ErrorKind::BrokenPipe.into());
-        }
-        (&self.pipe).write(bytes)
+        self.transfer(|| (&self.pipe).write(bytes)).unwrap_or_else(|| Err(ErrorKind::BrokenPipe.into()))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -103,47 +130,104 @@ impl Write for &Stream {
 }
 
 /// Any user may create a pipe under a name that is free, so the server is checked before it is told anything.
+/// The pipe's owner is the proof: the server's pid may have passed to another process since.
 pub(crate) fn connect(path: &Path) -> io::Result<Stream> {
     let pipe = DuplexPipeStream::<Bytes>::connect_by_path(path)?;
-    let server = user_of(pipe.server_process_id()?)?;
-    if server != SYSTEM && server != user_of(std::process::id())? {
+    if ![SYSTEM, ADMINISTRATORS, &own_user()?].contains(&&*owner_of(pipe.as_handle())?) {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the other end belongs to another user"));
     }
-    Ok(Stream { pipe, ended: AtomicBool::new(false) })
+    Ok(Stream::new(pipe))
 }
 
 pub(crate) fn shutdown(stream: &Stream) {
     stream.ended.store(true, Ordering::SeqCst);
-    stream.pipe.assume_flushed();
     let handle = stream.pipe.as_handle().as_raw_handle();
-    // SAFETY: the handle stays open while `stream` is borrowed, and neither call keeps it.
-    unsafe {
-        if stream.pipe.is_server() {
-            DisconnectNamedPipe(handle);
-        }
-        CancelIoEx(handle, null_mut());
+    if stream.pipe.is_server() {
+        // SAFETY: the handle stays open while `stream` is borrowed.
+        unsafe { DisconnectNamedPipe(handle) };
     }
+    // A transfer that has been counted may not have reached the system yet, so one cancel is not enough.
+    while stream.transfers.load(Ordering::SeqCst) > 0 {
+        // SAFETY: as above, and null stands for every request.
+        unsafe { CancelIoEx(handle, null_mut()) };
+        std::thread::yield_now();
+    }
+    stream.pipe.assume_flushed();
 }
 
-/// The SID of the account that a process runs as.
-fn user_of(pid: u32) -> io::Result<String> {
-    let check = |succeeded: bool| if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) };
-    // SAFETY: each handle is checked before it is owned. `user` is aligned for `TOKEN_USER` and larger than
-    // it with the longest SID, and `text` is read before it is freed.
+fn check(status: i32) -> io::Result<()> {
+    if status == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// The SID of the account that this process runs as.
+fn own_user() -> io::Result<String> {
+    // SAFETY: the token is checked before it is owned. `user` is aligned for `TOKEN_USER`, and larger than it
+    // with the longest SID, which it holds until the end.
     unsafe {
-        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid);
-        check(!process.is_null())?;
-        let process = OwnedHandle::from_raw_handle(process);
         let mut token = null_mut();
-        check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token) != 0)?;
+        check(OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut token))?;
         let token = OwnedHandle::from_raw_handle(token);
         let (mut user, mut used) = ([0_u64; 32], 0);
         let (into, size) = (user.as_mut_ptr().cast(), size_of_val(&user) as u32);
-        check(GetTokenInformation(token.as_raw_handle(), TokenUser, into, size, &mut used) != 0)?;
-        let mut text = null_mut();
-        check(ConvertSidToStringSidW((*user.as_ptr().cast::<TOKEN_USER>()).User.Sid, &mut text) != 0)?;
-        let sid = U16CStr::from_ptr_str(text).to_string_lossy();
-        LocalFree(text.cast());
-        Ok(sid)
+        check(GetTokenInformation(token.as_raw_handle(), TokenUser, into, size, &mut used))?;
+        sid_text((*user.as_ptr().cast::<TOKEN_USER>()).User.Sid)
+    }
+}
+
+fn owner_of(pipe: BorrowedHandle) -> io::Result<String> {
+    let (mut owner, mut descriptor) = (null_mut(), null_mut());
+    let (handle, wanted) = (pipe.as_raw_handle(), OWNER_SECURITY_INFORMATION);
+    // SAFETY: the handle is open. `owner` points into `descriptor`, and is read before that is freed.
+    unsafe {
+        let (group, access, audit) = (null_mut(), null_mut(), null_mut());
+        match GetSecurityInfo(
+            handle,
+            SE_KERNEL_OBJECT,
+            wanted,
+            &mut owner,
+            group,
+            access,
+            audit,
+            &mut descriptor,
+        ) {
+            0 => {}
+            code => return Err(io::Error::from_raw_os_error(code as i32)),
+        }
+        let text = if owner.is_null() { Ok(String::new()) } else { sid_text(owner) };
+        LocalFree(descriptor);
+        text
+    }
+}
+
+/// # Safety
+///
+/// `sid` must point to a SID.
+unsafe fn sid_text(sid: PSID) -> io::Result<String> {
+    let mut wide = null_mut();
+    // SAFETY: the text is read only if it was made, and before it is freed.
+    unsafe {
+        check(ConvertSidToStringSidW(sid, &mut wide))?;
+        let text = U16CStr::from_ptr_str(wide).to_string_lossy();
+        LocalFree(wide.cast());
+        Ok(text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_refuses_a_pipe_of_another_owner() {
+        const GUESTS: &str = "S-1-5-32-546";
+        let path = PathBuf::from(format!(r"\\.\pipe\saltern-test-{}", std::process::id()));
+        let access = U16CString::from_str(format!("O:{GUESTS}D:(A;;GA;;;{})", own_user().unwrap())).unwrap();
+        let mut options = PipeListenerOptions::new().path(&*path);
+        options.security_descriptor = Some(SecurityDescriptor::deserialize(&access).unwrap());
+        match options.create_duplex::<Bytes>() {
+            Ok(_listener) => assert_eq!(connect(&path).unwrap_err().kind(), ErrorKind::PermissionDenied),
+            // Windows itself lets no ordinary process give a pipe away, which is what the check rests on.
+            Err(error) => assert_eq!(error.raw_os_error(), Some(1307), "not ERROR_INVALID_OWNER"),
+        }
     }
 }

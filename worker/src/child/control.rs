@@ -19,6 +19,8 @@ use crate::{Error, JobError, Worker, lock};
 /// How long a command waits for the pool to make room for it.
 const SHORTAGE_PAUSES: [u64; 10] = [10, 20, 50, 100, 200, 500, 1000, 2000, 3000, 3000];
 
+type Outcome<O> = Result<O, JobError<O>>;
+
 /// A job's view of its pool.
 pub struct Scope<W> {
     control: Control,
@@ -37,7 +39,7 @@ impl<W: Worker> Scope<W> {
 
     /// Runs jobs in other workers of the same pool and context, and waits for all of them. This job gives up
     /// its slot meanwhile, so nesting works in a pool of one. Stopping this job stops them.
-    pub fn run_all(&self, jobs: &[W::Job]) -> Result<Vec<Result<W::Output, JobError<W::Output>>>, Error> {
+    pub fn run_all(&self, jobs: &[W::Job]) -> Result<Vec<Outcome<W::Output>>, Error> {
         let jobs = jobs.iter().map(Blob::new).collect::<Result<_, _>>()?;
         let answer = self.control.0.link.ask(|question| Up::Nest { question, jobs });
         Ok(answer.ok_or(Error::Unanswered)?.decode()?)

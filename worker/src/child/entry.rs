@@ -13,7 +13,9 @@ use crate::{Worker, lock, os};
 /// Noted at once, since the file may be replaced while the program runs.
 static IMAGE: LazyLock<(io::Result<PathBuf>, u64)> = LazyLock::new(|| {
     let path = os::own_image();
-    let file = path.as_ref().ok().and_then(|path| path.metadata().ok());
+    // Where workers are sure to be this build, a mere `touch` of the file must not set them apart.
+    let replaceable = path.as_ref().ok().filter(|path| os::is_replaceable(path));
+    let file = replaceable.and_then(|path| path.metadata().ok());
     let mut hasher = DefaultHasher::new();
     file.map(|file| (file.len(), file.modified().ok())).hash(&mut hasher);
     (path, hasher.finish())

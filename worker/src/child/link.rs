@@ -21,6 +21,8 @@ struct Inbox {
     work: std::collections::VecDeque<Down>,
     answers: HashMap<u64, Option<Blob>>,
     questions: u64,
+    /// Threads that wait for the one that reads. Waking none would still cost a system call.
+    sleepers: usize,
     ended: bool,
 }
 
@@ -36,7 +38,14 @@ impl Link {
     pub fn new(stream: Stream) -> Self {
         let stream = Arc::new(stream);
         let reader = Some(BufReader::new(Shared(stream.clone())));
-        let inbox = Inbox { reader, work: [].into(), answers: HashMap::new(), questions: 0, ended: false };
+        let inbox = Inbox {
+            reader,
+            work: [].into(),
+            answers: HashMap::new(),
+            questions: 0,
+            sleepers: 0,
+            ended: false,
+        };
         Self { writer: Mutex::new(stream), inbox: Mutex::new(inbox), delivered: Condvar::new() }
     }
 
@@ -75,7 +84,9 @@ impl Link {
                 return None;
             }
             let Some(mut reader) = inbox.reader.take() else {
+                inbox.sleepers += 1;
                 inbox = self.delivered.wait(inbox).unwrap_or_else(PoisonError::into_inner);
+                inbox.sleepers -= 1;
                 continue;
             };
             drop(inbox);
@@ -87,7 +98,9 @@ impl Link {
                 Ok(Some(work)) => inbox.work.push_back(work),
                 Ok(None) | Err(_) => inbox.ended = true,
             }
-            self.delivered.notify_all();
+            if inbox.sleepers > 0 {
+                self.delivered.notify_all();
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use super::control::{Control, Scope};
 use super::link::Link;
 use super::log::Forward;
 use crate::wire::{Blob, Down, Fault, Invitation, Order, Up, VERSION};
-use crate::{BuildError, Worker, os};
+use crate::{BuildError, STACK, Worker, os};
 
 pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
     let mut orders = BufReader::with_capacity(512, os::become_worker()?);
@@ -34,8 +34,16 @@ pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
     });
     let obeying = control.clone();
     thread::Builder::new().name("orders".into()).spawn(move || obey(orders, &obeying, &address))?;
-    control.0.link.write(&greeting);
-    os::with_large_stack(move || run_jobs::<W>(&Scope::new(control)))
+    let work = move || -> Result<Infallible, BuildError> {
+        control.0.link.write(&greeting);
+        run_jobs::<W>(&Scope::new(control))
+    };
+    if thread::current().name() == Some("main") && os::main_stack() >= STACK {
+        return work();
+    }
+    // Only a panic ends the thread, and gets the status that it would have on the main one.
+    let jobs = thread::Builder::new().name("jobs".into()).stack_size(STACK).spawn(work)?;
+    jobs.join().unwrap_or_else(|_| process::exit(101))
 }
 
 fn run_jobs<W: Worker>(scope: &Scope<W>) -> ! {

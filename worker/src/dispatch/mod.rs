@@ -39,6 +39,8 @@ pub struct Terms {
     /// Deeper jobs go first, so that waiting parents do not pile up.
     pub depth: u32,
     pub parent: Option<JobId>,
+    /// Whether a worker has died without reading it.
+    pub bounced: bool,
 }
 
 #[derive(Debug)]
@@ -323,9 +325,9 @@ impl Dispatcher {
         let Some(process) = self.workers.remove(&worker) else { return };
         match process.phase {
             Phase::Starting { .. } => self.start_failed(shortage),
-            // A fresh worker that dies on its job is no accident, and would be tried for ever.
-            Phase::Busy(it) if unread && it.verdict.is_none() && process.jobs > 0 => {
-                self.submit(it.job, it.terms)
+            // If a fresh worker dies on it as well, that is no accident, and it would be tried for ever.
+            Phase::Busy(it) if unread && it.verdict.is_none() && (process.jobs > 0 || !it.terms.bounced) => {
+                self.submit(it.job, Terms { bounced: true, ..it.terms })
             }
             Phase::Busy(assignment) => {
                 self.finish(&assignment, assignment.verdict.unwrap_or(Verdict::Crashed))

@@ -60,7 +60,7 @@ impl World {
                     }
                 }
                 Action::Dismiss(worker) | Action::Kill(worker) => {
-                    drop(self.workers.insert(worker, Fake::Dying))
+                    self.workers.insert(worker, Fake::Dying);
                 }
                 Action::Finish(job, verdict) => assert!(self.finished.insert(job, verdict).is_none()),
                 Action::Stop(..) | Action::Ping(_) => {}
@@ -76,7 +76,10 @@ impl World {
         let lane = (self.random.u8(..4) == 0).then(|| self.random.u64(..2));
         let deadline = (self.random.u8(..4) == 0).then(|| Duration::from_millis(self.random.u64(..3000)));
         let (context, isolated) = (self.random.u64(..2), self.random.u8(..5) == 0);
-        self.feed(Input::Submit(job, Terms { context, lane, deadline, isolated, depth, parent }));
+        self.feed(Input::Submit(
+            job,
+            Terms { context, lane, deadline, isolated, depth, parent, bounced: false },
+        ));
         job
     }
 
@@ -170,4 +173,16 @@ fn a_job_that_a_dying_idle_worker_never_read_goes_to_another() {
     ];
     inputs.into_iter().for_each(|input| dispatcher.handle(input, Time::ZERO));
     assert_eq!(dispatcher.actions.back(), Some(&Action::Run(2, 1)));
+}
+
+#[test]
+fn a_job_that_fresh_workers_die_before_reading_is_offered_twice_and_no_more() {
+    let mut dispatcher = Dispatcher::new(limits(1));
+    dispatcher.handle(Input::Submit(0, Terms::default()), Time::ZERO);
+    for worker in [1, 2] {
+        dispatcher.handle(Input::Ready(worker), Time::ZERO);
+        assert_eq!(dispatcher.actions.back(), Some(&Action::Run(worker, 0)));
+        dispatcher.handle(Input::Exited { worker, unread: true, shortage: false }, Time::ZERO);
+    }
+    assert_eq!(dispatcher.actions.back(), Some(&Action::Finish(0, Verdict::Crashed)));
 }

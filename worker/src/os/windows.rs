@@ -4,7 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+use saltern_ipc::Stream;
 use windows_sys::Win32::Foundation::{CloseHandle, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{
     CTRL_BREAK_EVENT, GenerateConsoleCtrlEvent, STD_INPUT_HANDLE, SetStdHandle,
@@ -51,6 +52,10 @@ pub fn own_image() -> io::Result<PathBuf> {
     std::env::current_exe()
 }
 
+pub fn is_replaceable(_image: &Path) -> bool {
+    true
+}
+
 pub fn image_command(path: &Path) -> Command {
     Command::new(path)
 }
@@ -82,10 +87,19 @@ pub fn become_worker() -> io::Result<File> {
     Ok(orders.into())
 }
 
-/// The main thread has only 1 MiB.
-pub fn with_large_stack<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(work).expect("a thread for jobs");
-    thread.join().unwrap_or_else(|_| std::process::exit(101))
+/// What the linker gives the main thread, unless it is told otherwise.
+pub fn main_stack() -> usize {
+    1 << 20
+}
+
+/// Writes as much as surely fits in the pipe, whose reader has asked for it.
+pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
+    if bytes.len() <= 8 << 10 { stream.write(bytes) } else { Ok(0) }
+}
+
+/// The pid stays the child's for as long as `child` holds its handle.
+pub fn await_exit(child: &mut Child) {
+    let _ = child.wait();
 }
 
 fn open(pid: u32, access: u32) -> Option<OwnedHandle> {

@@ -18,7 +18,7 @@ use super::outbox::Outbox;
 use super::process::Tail;
 use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
 use crate::wire::{Blob, Down, JobId, Order};
-use crate::{JobError, lock, os};
+use crate::{JobError, STACK, lock, os};
 
 pub trait Output: Serialize + DeserializeOwned + Send + 'static {}
 
@@ -94,6 +94,8 @@ pub struct Process {
     /// Whether it has said anything about its job.
     pub heard: bool,
     pub unread: bool,
+    /// Its reader is writing to our log, which can block, and hears no pong meanwhile.
+    pub logging: bool,
     pub spared: Vec<u32>,
     pub dismissed: bool,
     /// To be killed as soon as it has a pid.
@@ -170,7 +172,7 @@ impl<O: Output> Engine<O> {
 
     pub fn thread(&self, name: &str, work: impl FnOnce(&Self) + Send + 'static) -> io::Result<()> {
         let engine = self.this.upgrade().ok_or(io::ErrorKind::NotConnected)?;
-        thread::Builder::new().name(name.into()).spawn(move || work(&engine)).map(drop)
+        thread::Builder::new().name(name.into()).stack_size(STACK).spawn(move || work(&engine)).map(drop)
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State<O>> {
@@ -231,6 +233,9 @@ impl<O: Output> Engine<O> {
                     .drain()
                     .for_each(|(question, waiting)| process.send_answer(question, waiting.answer));
             }
+            Action::Ping(worker) if state.workers.get(&worker)?.logging => {
+                state.dispatcher.handle(Input::Pong { worker, memory: 0 }, state.epoch.elapsed());
+            }
             Action::Ping(worker) => state.workers.get_mut(&worker)?.order(&Order::Ping),
             Action::Dismiss(worker) => {
                 let process = state.workers.get_mut(&worker)?;
@@ -240,6 +245,9 @@ impl<O: Output> Engine<O> {
             Action::Kill(worker) => {
                 let process = state.workers.get_mut(&worker)?;
                 process.doomed = true;
+                if process.outbox.is_none() {
+                    process.fault.get_or_insert("was killed for not becoming ready in time".into());
+                }
                 os::kill(process.pid?);
             }
             Action::Finish(id, verdict) => Self::finish(state, id, verdict)?,
@@ -260,6 +268,7 @@ impl<O: Output> Engine<O> {
             job: None,
             heard: false,
             unread: false,
+            logging: false,
             spared: Vec::new(),
             dismissed: false,
             doomed: false,

@@ -8,15 +8,15 @@ use std::thread;
 
 use saltern_ipc::Stream;
 
-use crate::lock;
+use crate::{lock, os};
 
-/// Every system buffers this much, and a worker is sent only what it waits for. Larger frames get a thread.
-const NEVER_BLOCKS: usize = 4096;
+/// A frame, and how much of it has been written.
+type Pending = (Arc<Vec<u8>>, usize);
 
 pub struct Outbox {
     pub stream: Stream,
-    /// There while a thread is writing.
-    backlog: Mutex<Option<VecDeque<Arc<Vec<u8>>>>>,
+    /// There while a thread is writing what the socket would not take at once.
+    backlog: Mutex<Option<VecDeque<Pending>>>,
     broken: AtomicBool,
 }
 
@@ -27,35 +27,40 @@ impl Outbox {
 
     pub fn send(self: &Arc<Self>, frame: &Arc<Vec<u8>>) {
         let mut backlog = lock(&self.backlog);
-        match &mut *backlog {
-            Some(frames) => frames.push_back(frame.clone()),
-            None if frame.len() <= NEVER_BLOCKS => self.write(frame),
-            None => {
-                let outbox = self.clone();
-                match thread::Builder::new().spawn(move || outbox.drain()) {
-                    Ok(_) => *backlog = Some([frame.clone()].into()),
-                    Err(_) => self.write(frame),
-                }
+        if let Some(frames) = &mut *backlog {
+            return frames.push_back((frame.clone(), 0));
+        }
+        let Ok(written) = os::write_at_once(&self.stream, frame) else {
+            return self.broken.store(true, Ordering::SeqCst);
+        };
+        if written < frame.len() {
+            let outbox = self.clone();
+            match thread::Builder::new().name("writer".into()).spawn(move || outbox.drain()) {
+                Ok(_) => *backlog = Some([(frame.clone(), written)].into()),
+                Err(_) => self.write(&frame[written..]),
             }
         }
     }
 
-    /// Whether some frame did not reach the worker whole.
-    pub fn is_broken(&self) -> bool {
+    /// Ends the connection, and returns whether some frame failed to reach the worker whole.
+    pub fn close(&self) -> bool {
+        self.stream.shutdown();
         self.broken.load(Ordering::SeqCst)
     }
 
     fn drain(&self) {
         loop {
             let mut backlog = lock(&self.backlog);
-            let Some(frame) = backlog.as_mut().and_then(VecDeque::pop_front) else { break *backlog = None };
+            let Some((frame, written)) = backlog.as_mut().and_then(VecDeque::pop_front) else {
+                break *backlog = None;
+            };
             drop(backlog);
-            self.write(&frame);
+            self.write(&frame[written..]);
         }
     }
 
-    fn write(&self, frame: &[u8]) {
-        if (&self.stream).write_all(frame).is_err() {
+    fn write(&self, bytes: &[u8]) {
+        if (&self.stream).write_all(bytes).is_err() {
             self.broken.store(true, Ordering::SeqCst);
         }
     }

@@ -51,8 +51,9 @@ impl<O: Output> Engine<O> {
         let mut shortage = false;
         let how = match self.spawn(worker, reading) {
             Ok(mut child) => {
-                let status = child.wait();
+                os::await_exit(&mut child);
                 self.sweep(worker, child.id());
+                let status = child.wait();
                 let _ = all_read.recv_timeout(LAST_WORDS);
                 status.map_or_else(|error| format!("was lost: {error}"), os::describe_exit)
             }
@@ -70,10 +71,7 @@ impl<O: Output> Engine<O> {
             (Some(_), Some(job)) => job.outcome = Some(Err(crash)),
             (Some(_), None) => {}
         }
-        let undelivered = process.outbox.is_some_and(|outbox| {
-            outbox.stream.shutdown();
-            outbox.is_broken()
-        });
+        let undelivered = process.outbox.is_some_and(|outbox| outbox.close());
         let unread = !process.heard && (process.unread || undelivered);
         self.step(state, Input::Exited { worker, unread, shortage });
     }
@@ -103,7 +101,11 @@ impl<O: Output> Engine<O> {
             tail.follow(output, pid);
             drop(reading);
         };
-        self.thread("output", follow).inspect_err(|_| drop((child.kill(), child.wait())))?;
+        self.thread("output", follow).inspect_err(|_| {
+            let _ = child.kill();
+            self.sweep(worker, pid);
+            let _ = child.wait();
+        })?;
         Ok(child)
     }
 
@@ -130,7 +132,7 @@ impl<O: Output> Engine<O> {
     fn sweep(&self, worker: WorkerId, pid: u32) {
         let mut state = self.lock();
         let Some(process) = state.workers.get_mut(&worker) else { return };
-        // The pid is free for another process now.
+        // The pid is about to be free for another process.
         (process.pid, process.reading) = (None, None);
         if process.doomed || !process.dismissed {
             let spared = std::mem::take(&mut process.spared);

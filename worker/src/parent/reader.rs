@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use saltern_ipc::{Error, Hello, Stream};
+use saltern_ipc::{Error, Hello};
 use tracing::Level;
 
 use super::engine::{Engine, Job, Output, Waiting};
@@ -20,21 +20,28 @@ const MAX_NESTING: u32 = 64;
 
 impl<O: Output> Engine<O> {
     pub(super) fn accept(&self) {
+        // Out of descriptors or threads. The connection waits until a worker has left.
+        let make_room = || {
+            self.feed(Input::Shortage);
+            std::thread::sleep(Duration::from_millis(20));
+        };
         loop {
-            match self.listener.accept() {
-                Ok(stream) => drop(self.thread("reader", |engine| engine.listen(stream))),
+            let outbox = match self.listener.accept() {
+                Ok(stream) => Outbox::new(stream),
                 Err(error) if error.kind() == ErrorKind::NotConnected => return,
-                // Out of descriptors. The connection stays pending until a worker has left.
                 Err(_) => {
-                    self.feed(Input::Shortage);
-                    std::thread::sleep(Duration::from_millis(20));
+                    make_room();
+                    continue;
                 }
+            };
+            let start = |outbox| self.thread("reader", |engine| engine.listen(outbox));
+            while start(outbox.clone()).is_err() && !self.lock().workers.is_empty() {
+                make_room();
             }
         }
     }
 
-    fn listen(&self, stream: Stream) {
-        let outbox = Outbox::new(stream);
+    fn listen(&self, outbox: Arc<Outbox>) {
         let mut reader = BufReader::new(&outbox.stream);
         let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
         let end = loop {
@@ -104,7 +111,9 @@ impl<O: Output> Engine<O> {
             }
             Up::Log { level, target, message } => {
                 let job = self.with_job(worker, |job| job.label.clone()).unwrap_or_default();
+                self.lock().workers.get_mut(&worker)?.logging = true;
                 log(level, &job, &target, &message);
+                self.lock().workers.get_mut(&worker)?.logging = false;
             }
         }
         Some(())

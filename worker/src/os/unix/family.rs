@@ -26,7 +26,8 @@ pub struct Family {
     /// The pids and groups that were released.
     spared: Vec<u32>,
     residents: Vec<u32>,
-    has_spawned: bool,
+    /// The groups that the present job has started.
+    commands: Vec<u32>,
     /// The newest pid when the session was last searched.
     mark: u32,
     signalled: Pursuit,
@@ -35,9 +36,9 @@ pub struct Family {
 impl Family {
     pub fn spawn(&mut self, command: &mut Command, resident: bool) -> io::Result<(Child, Group)> {
         let child = command.process_group(0).spawn()?;
-        self.has_spawned = true;
+
         self.mark = if self.mark == 0 { std::process::id() } else { self.mark };
-        self.residents.extend(resident.then(|| child.id()));
+        if resident { &mut self.residents } else { &mut self.commands }.push(child.id());
         let group = Group { leader: child.id(), signalled: Pursuit::default() };
         Ok((child, group))
     }
@@ -53,7 +54,7 @@ impl Family {
 
     pub fn release(&mut self) -> Option<Vec<u32>> {
         self.signalled = Pursuit::default();
-        if !std::mem::take(&mut self.has_spawned) && self.residents.is_empty() {
+        if self.commands.is_empty() && self.residents.is_empty() {
             return None;
         }
         let session = std::process::id();
@@ -61,8 +62,10 @@ impl Family {
         self.residents.retain(|&pid| getsid(Some(Pid::from_raw(pid as i32))) == Ok(Pid::this()));
         let mut spared = self.spared.clone();
         spared.retain(|&id| exists(id as i32) || exists(-(id as i32)));
+        // The search below can miss a process that forks and exits under it, but its group cannot hide.
+        spared.extend(self.commands.drain(..).filter(|&group| exists(-(group as i32))));
         let left = table::since(&mut self.mark, session);
-        // Threads have pids too, and share the group of the worker or of a resident.
+        // Sparing the group of the worker or of a resident would spare what later jobs start in it.
         let is_ours = |id: &u32| *id == session || self.residents.contains(id);
         let left = left.iter().filter(|process| process.group != session);
         spared.extend(left.flat_map(|process| [process.pid, process.group]).filter(|id| !is_ours(id)));

@@ -6,26 +6,32 @@ mod family;
 mod table;
 
 use std::fs::File;
-use std::io;
-use std::os::fd::AsFd;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
+use std::sync::Mutex;
 
 pub use family::{Family, Group, Signal, signal_jobs_of};
 use nix::errno::Errno;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet};
+use nix::sys::socket::{MsgFlags, send};
 use nix::unistd::{self, Pid};
+use saltern_ipc::Stream;
+
+/// Whether to use what only Linux offers. Tests turn it off, to run what macOS runs.
+const LINUX: bool = cfg!(all(target_os = "linux", not(feature = "portable")));
 
 /// Linux resets a connection whose peer died with bytes unread, which proves that a job never began.
-pub const RESET_MEANS_UNREAD: bool = cfg!(target_os = "linux");
+pub const RESET_MEANS_UNREAD: bool = LINUX;
 
 /// Runs the old build even after the file has been replaced or deleted.
 const RUNNING_IMAGE: &str = "/proc/self/exe";
 
 pub fn own_image() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") && Path::new(RUNNING_IMAGE).exists() {
+    if LINUX && Path::new(RUNNING_IMAGE).exists() {
         return Ok(RUNNING_IMAGE.into());
     }
     // Without /proc, as in a chroot, the name that we were started by is all there is.
@@ -42,6 +48,10 @@ pub fn own_image() -> io::Result<PathBuf> {
     })
 }
 
+pub fn is_replaceable(image: &Path) -> bool {
+    image != Path::new(RUNNING_IMAGE)
+}
+
 pub fn image_command(path: &Path) -> Command {
     let mut command = Command::new(path);
     if let Some(name) = std::env::args_os().next() {
@@ -51,6 +61,10 @@ pub fn image_command(path: &Path) -> Command {
 }
 
 pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
+    // macOS marks a new pipe close-on-exec in a second step. Two workers that started together could each
+    // hold the other's stdin open, and so never see the supervisor die.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = (!LINUX).then(|| crate::lock(&TURN));
     // A Ctrl-Z that stopped the child before its exec would hang this thread in `posix_spawn`.
     let mask = SigSet::from(signal::SIGTSTP).thread_swap_mask(signal::SigmaskHow::SIG_BLOCK)?;
     let child = command.spawn();
@@ -62,7 +76,9 @@ pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
 pub fn become_worker() -> io::Result<File> {
     use signal::Signal::*;
     unistd::setsid()?;
-    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGCHLD, SIGTTIN, SIGTTOU, SIGUSR1, SIGUSR2, SIGALRM] {
+    // The first two can't be changed, the next three are the Rust runtime's, and the last is reset below.
+    let kept = [SIGKILL, SIGSTOP, SIGPIPE, SIGSEGV, SIGBUS, SIGTSTP];
+    for signal in signal::Signal::iterator().filter(|signal| !kept.contains(signal)) {
         // SAFETY: the default action runs none of our code.
         unsafe { signal::signal(signal, SigHandler::SigDfl) }?;
     }
@@ -86,7 +102,7 @@ pub fn become_worker() -> io::Result<File> {
 fn seal_descriptors() {
     #[cfg(target_os = "linux")]
     // SAFETY: the call takes no pointer, and closes nothing.
-    if unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } == 0 {
+    if LINUX && unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } == 0 {
         return;
     }
     let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
@@ -106,9 +122,30 @@ fn name_process() {
     }
 }
 
-/// The main thread has 8 MiB.
-pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
-    work()
+/// How far the main thread's stack may grow.
+pub fn main_stack() -> usize {
+    getrlimit(Resource::RLIMIT_STACK).map_or(0, |(soft, _)| soft as usize)
+}
+
+/// Writes as much as the socket takes without waiting for its reader.
+pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
+    if !LINUX {
+        // macOS blocks in spite of the flag below. It buffers 8 KiB, and a worker is sent only what it awaits.
+        return if bytes.len() <= 2 << 10 { stream.write(bytes) } else { Ok(0) };
+    }
+    match send(stream.as_fd().as_raw_fd(), bytes, MsgFlags::MSG_DONTWAIT) {
+        Err(Errno::EAGAIN | Errno::EINTR) => Ok(0),
+        sent => Ok(sent?),
+    }
+}
+
+/// Leaves the child unreaped, so that its pid can't pass to a stranger while we may still signal it.
+pub fn await_exit(child: &mut Child) {
+    // SAFETY: the record holds only integers, and the call fills it.
+    let wait = || unsafe {
+        libc::waitid(libc::P_PID, child.id(), &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+    };
+    while Errno::result(wait()) == Err(Errno::EINTR) {}
 }
 
 pub fn kill(pid: u32) {
@@ -132,10 +169,15 @@ pub fn is_shortage(error: &io::Error) -> bool {
 
 /// How many workers fit within this process's limits, leaving room for the commands that they run.
 pub fn capacity() -> usize {
-    let limit = |resource| getrlimit(resource).map_or(usize::MAX, |(soft, _)| soft as usize);
+    let limit = |resource| {
+        let mut limits = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+        // SAFETY: the call fills the record or leaves it be. nix lacks the limit on processes for macOS.
+        unsafe { libc::getrlimit(resource, &mut limits) };
+        limits.rlim_cur as usize
+    };
     // A worker takes three descriptors here, and more while it starts. Threads count as processes.
-    let by_descriptors = limit(Resource::RLIMIT_NOFILE).saturating_sub(24) / 4;
-    by_descriptors.min(limit(Resource::RLIMIT_NPROC) / 12).max(1)
+    let by_descriptors = limit(libc::RLIMIT_NOFILE).saturating_sub(24) / 4;
+    by_descriptors.min(limit(libc::RLIMIT_NPROC) / 12).max(1)
 }
 
 /// Resident bytes.
