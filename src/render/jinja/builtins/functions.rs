@@ -8,12 +8,12 @@ use crate::render::jinja::object::Seq;
 
 pub fn function(name: &str) -> Option<Function> {
     Some(match name {
-        "range" => range,
-        "dict" | "odict" => |args| dict(args).map(Obj::from),
-        "namespace" => |args| Ok(Native::Namespace(dict(args)?).into()),
-        "cycler" => cycler,
-        "joiner" => |args| Ok(Native::Joiner(args.optional("sep")?.str(", ")?, false.into()).into()),
-        "raise" => |args| bail!("{}", args.one("msg")?.text()?),
+        "range" => |_, args| range(args),
+        "dict" | "odict" => |_, args| dict(args).map(Obj::from),
+        "namespace" => |_, args| Ok(Native::Namespace(dict(args)?).into()),
+        "cycler" => |_, args| cycler(args),
+        "joiner" => |_, args| Ok(Native::Joiner(args.optional("sep")?.str(", ")?, false.into()).into()),
+        "raise" => |_, args| bail!("{}", args.one("msg")?.text()?),
         "ifelse" => if_else,
         _ => return None,
     })
@@ -55,12 +55,17 @@ fn cycler(args: Args) -> Result<Obj> {
     Ok(Native::Cycler(Seq { kind: Kind::Tuple, items: RefCell::new(items) }.into(), 0.into()).into())
 }
 
-/// Pairs of a target and a value, and then a default. A target is a compound match on this machine.
-fn if_else(args: Args) -> Result<Obj> {
+/// Pairs of a condition and a value, and then a default. A condition that is a string is a target.
+fn if_else(engine: &Engine, mut args: Args) -> Result<Obj> {
+    let matcher = args.take("tgt_type").unwrap_or_else(|| "compound".into());
     let items = args.only_positional()?;
     let (pairs, [default]) = items.as_chunks::<2>() else { bail!("expected an odd number of arguments") };
     for [condition, value] in pairs {
-        if condition.truth()? {
+        let holds = match condition.as_str() {
+            Some(target) => crate::target::matches(engine.cx, matcher.str()?, &target.into())?,
+            None => condition.truth()?,
+        };
+        if holds {
             return Ok(value.clone());
         }
     }

@@ -1,10 +1,20 @@
 //! The filters, tests, methods and global functions, each in a table by name.
 
 mod args;
+mod collections;
+mod combinatorics;
 mod containers;
+mod dates;
+mod digests;
 mod functions;
+mod html;
+mod jmespath;
+mod layout;
+mod machine;
+mod network;
 mod numbers;
 mod predicates;
+mod random;
 mod sequences;
 mod serial;
 mod strings;
@@ -19,7 +29,7 @@ use super::syntax::ast::Named;
 use crate::error::Result;
 use crate::{bail, suggest};
 
-pub type Function = fn(Args) -> Result<Obj>;
+pub type Function = fn(&Engine, Args) -> Result<Obj>;
 
 /// A filter, test or method, by what it needs besides its value.
 #[derive(Clone, Copy)]
@@ -37,7 +47,22 @@ pub enum Builtin {
 
 type Table = &'static [(&'static str, Builtin)];
 
-const FILTERS: &[Table] = &[sequences::FILTERS, text::FILTERS, numbers::FILTERS, serial::FILTERS];
+const FILTERS: &[Table] = &[
+    sequences::FILTERS,
+    text::FILTERS,
+    numbers::FILTERS,
+    serial::FILTERS,
+    collections::FILTERS,
+    combinatorics::FILTERS,
+    dates::FILTERS,
+    digests::FILTERS,
+    html::FILTERS,
+    jmespath::FILTERS,
+    layout::FILTERS,
+    machine::FILTERS,
+    network::FILTERS,
+    random::FILTERS,
+];
 
 /// What the files of this folder have in common.
 mod prelude {

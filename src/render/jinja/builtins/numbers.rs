@@ -15,7 +15,9 @@ pub const FILTERS: Table = &[
     ("to_bool", Plain(to_bool)),
     ("to_num", Plain(to_number)),
     ("str_to_num", Plain(to_number)),
+    ("is_hex", Check(is_hex)),
     ("filesizeformat", With(file_size)),
+    ("human_to_bytes", With(byte_count)),
 ];
 
 pub const METHODS: Table = &[
@@ -65,12 +67,38 @@ fn int(value: Obj, args: Args) -> Result<Obj> {
     }
 }
 
-fn to_number(value: Obj) -> Result<Obj> {
+fn is_hex(value: &Obj) -> bool {
+    // Not by parsing, since a digest is longer than any integer here.
+    let text = value.as_str().and_then(bare).unwrap_or_default().to_lowercase();
+    let digits = text.strip_prefix(['+', '-']).unwrap_or(&text);
+    let digits = digits.strip_prefix("0x").unwrap_or(digits);
+    !digits.is_empty() && digits.chars().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// Reads `1.5 GiB` and the like. What can't be read is zero.
+fn byte_count(value: Obj, args: Args) -> Result<Obj> {
+    let [default_unit, metric] = args.bind(["default_unit", "handle_metric"])?;
+    let (text, default_unit) = (value.text()?.trim().to_lowercase(), default_unit.str("b")?.to_lowercase());
+    let (number, unit) = text.split_at(text.find(|it| !matches!(it, '0'..='9' | '.')).unwrap_or(text.len()));
+    let unit = if unit.is_empty() { &default_unit } else { unit.trim() };
+    let (letter, suffix) = unit.split_at(unit.ceil_char_boundary(1));
+    let (base, power): (i128, _) = match ("bkmgtpezy".find(letter), suffix) {
+        (Some(power @ 1..), "b") if metric.flag(false)? => (1000, power),
+        (Some(power), "") | (Some(power @ 1..), "b" | "ib") => (1024, power),
+        _ => return Ok(Obj::Int(0)),
+    };
+    match to_number(number.into())? {
+        Obj::Str(_) => Ok(Obj::Int(0)),
+        number => int(number.operate(Operator::Multiply, &base.pow(power as u32).into())?, Args::default()),
+    }
+}
+
+pub fn to_number(value: Obj) -> Result<Obj> {
     let Some(text) = value.as_str() else { return whole_part(value.float()?).map(Obj::from) };
     Ok(parse_int(text, 10).map(Obj::from).or_else(|| to_float(&value).map(Obj::from)).unwrap_or(value))
 }
 
-fn abs(number: Obj) -> Result<Obj> {
+pub fn abs(number: Obj) -> Result<Obj> {
     number.operate(Operator::Multiply, &Obj::Int(if number.float()?.is_sign_negative() { -1 } else { 1 }))
 }
 

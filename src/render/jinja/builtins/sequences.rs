@@ -151,7 +151,7 @@ pub fn unique(items: Vec<Obj>) -> Result<Obj> {
     Ok(kept.into())
 }
 
-fn extreme(items: &Obj, beats: Comparison) -> Result<Obj> {
+pub fn extreme(items: &Obj, beats: Comparison) -> Result<Obj> {
     let mut items = items.items()?.into_iter();
     let first = items.next().context("the sequence is empty")?;
     items.try_fold(first, |best, item| Ok(if item.compare(beats, &best)? { item } else { best }))

@@ -22,6 +22,14 @@ pub const FILTERS: Table = &[
     ("truncate", With(truncate)),
     ("wordcount", Text(|text| text.split(|it| !is_word(it)).filter(|it| !it.is_empty()).count().into())),
     ("quote", Plain(quote)),
+    ("contains_whitespace", Plain(|text| Ok(text.str()?.contains(strings::is_space).into()))),
+    ("to_snake_case", Plain(snake_case)),
+    ("to_camelcase", With(camel_case)),
+    (
+        "to_bytes",
+        With(|text, args| if let Obj::Bytes(_) = text { Ok(text) } else { strings::encode(text, args) }),
+    ),
+    ("check_whitelist_blacklist", Full(is_allowed)),
     ("skip", Plain(|_| Ok("".into()))),
     ("regex_escape", Plain(|text| Ok(pattern::escape(text.str()?).into()))),
     ("regex_search", Full(|engine, text, args| groups(engine, text, args, Side::Both))),
@@ -74,6 +82,39 @@ fn truncate(text: Obj, args: Args) -> Result<Obj> {
     let head: String = text.str()?.chars().take(room).collect();
     let whole_words = head.rsplit_once(' ').map_or(&*head, |(words, _)| words);
     Ok([if cut_words.flag(false)? { &head } else { whole_words }, &end].concat().into())
+}
+
+fn snake_case(text: Obj) -> Result<Obj> {
+    let letters: Vec<char> = text.str()?.chars().collect();
+    let lower = |place: usize| letters.get(place).is_some_and(|it| it.is_lowercase());
+    let mut out = String::new();
+    for (place, letter) in letters.iter().enumerate() {
+        let starts_word = place > 0 && letter.is_uppercase() && (lower(place - 1) || lower(place + 1));
+        out.extend(starts_word.then_some('_').into_iter().chain(letter.to_lowercase()));
+    }
+    Ok(out.into())
+}
+
+fn camel_case(text: Obj, args: Args) -> Result<Obj> {
+    let mut words = text.str()?.split('_');
+    let kept = if args.optional("uppercamel")?.flag(false)? { None } else { words.next().map(str::to_owned) };
+    Ok(kept.into_iter().chain(words.map(strings::capitalize)).collect::<String>().into())
+}
+
+/// Each entry of either list is tried as a glob and as a regular expression.
+fn is_allowed(engine: &Engine, value: Obj, args: Args) -> Result<Obj> {
+    let [allowed, barred] = args.bind(["whitelist", "blacklist"])?;
+    let text = value.str()?;
+    let fits = |entry: &str| {
+        let whole = || engine.cache.regex(&format!(r"\A{entry}\Z"), "").ok()?.at_start(text).ok()?;
+        pattern::glob(entry, text) || whole().is_some()
+    };
+    let listed = |list: Arg, if_empty| match list.or(()) {
+        empty if !empty.truth()? => Ok(if_empty),
+        Obj::Str(entry) => Ok(fits(&entry)),
+        entries => entries.items().map(|entries| entries.iter().filter_map(Obj::as_str).any(fits)),
+    };
+    Ok((listed(allowed, true)? && !listed(barred, false)?).into())
 }
 
 /// Python's `shlex.quote`.

@@ -64,7 +64,7 @@ impl Engine<'_> {
         match &**native {
             Native::Macro(closure) => self.call_macro(closure, args),
             Native::SaltFunction(name) => self.call_salt(name, args),
-            Native::Function(name, function) => function(args).map_err(|error| match &**name {
+            Native::Function(name, function) => function(self, args).map_err(|error| match &**name {
                 "raise" => error,
                 _ => error.context(format_args!("{name}()")),
             }),
