@@ -173,10 +173,8 @@ mod tests {
             "1!0.1",
         ];
         for pair in order.windows(2) {
-            assert!(
-                Version::parse(pair[0]).unwrap().key() < Version::parse(pair[1]).unwrap().key(),
-                "{pair:?}"
-            );
+            let [older, newer] = [pair[0], pair[1]].map(|text| Version::parse(text).unwrap());
+            assert!(older.key() < newer.key(), "{pair:?}");
         }
     }
 

@@ -150,19 +150,14 @@ fn mod_watch(cx: &Cx, args: Watch) -> Result<StateResult> {
     let changes = match args.changes {
         Some(Value::Map(changes)) => changes,
         Some(Value::Bool(false)) => Map::new(),
-        _ => map! { "Requisites with changes" => changed_requisites(cx)? },
+        _ => map! { "Requisites with changes" => changed_requisites(cx) },
     };
     Ok(report(args.name, Some(args.result), &args.comment).with_changes(changes))
 }
 
-/// "module: id" of each watched state that reported changes.
-fn changed_requisites(cx: &Cx) -> Result<Vec<String>> {
+/// "module: id" of each watched state that reported changes. The engine lists no others.
+fn changed_requisites(cx: &Cx) -> Vec<String> {
     let watched = cx.frame.low.as_ref().and_then(|low| low.traverse("__reqs__:watch", ":"));
-    let running = cx.runtime.running()?;
-    let changed = |chunk: &Value| {
-        let [state, id, name, fun] = ["state", "__id__", "name", "fun"].map(|key| chunk.get(key));
-        let result = running.get_map(&format!("{}_|-{}_|-{}_|-{}", state?, id?, name?, fun?))?;
-        result.flag("changes").then_some(format!("{}: {}", state?, id?))
-    };
-    Ok(watched.map(Value::as_items).unwrap_or_default().iter().filter_map(changed).collect())
+    let label = |chunk: &Value| Some(format!("{}: {}", chunk.get("state")?, chunk.get("__id__")?));
+    watched.map(Value::as_items).unwrap_or_default().iter().filter_map(label).collect()
 }
