@@ -11,7 +11,7 @@ use crate::error::{Context, Result};
 use crate::function::{Cx, Lock};
 
 /// The largest file that is held in memory to be edited or searched.
-const MAX_TEXT: u64 = 512 << 20;
+const MAX_TEXT: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Edit {
@@ -74,21 +74,12 @@ impl Edit {
     }
 
     fn read(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        let failed = || format!("cannot read {}", path.display());
-        match unless_missing(fs::metadata(path)).with_context(failed)? {
-            None if self.create => return Ok(None),
+        match unless_missing(fs::metadata(path)).with_context(|| format!("cannot read {}", path.display()))? {
+            None if self.create => Ok(None),
             None => bail!("{}: file not found", path.display()),
             Some(found) if !found.is_file() => bail!("{} is not a regular file", path.display()),
-            Some(found) if found.len() > MAX_TEXT => {
-                bail!("{} is larger than the limit of {} MiB", path.display(), MAX_TEXT >> 20)
-            }
-            Some(_) => {}
+            Some(_) => read(path).map(Some),
         }
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(2 * MAX_TEXT).read_to_end(&mut bytes))
-            .with_context(failed)?;
-        Ok(Some(bytes))
     }
 
     fn plan(
@@ -112,6 +103,18 @@ impl Edit {
         };
         Ok((Edited { old, new }, encoding))
     }
+}
+
+/// A whole file, unless it is too large to hold.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_TEXT + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    if bytes.len() as u64 > MAX_TEXT {
+        bail!("{} is larger than the limit of {} MiB", path.display(), MAX_TEXT >> 20);
+    }
+    Ok(bytes)
 }
 
 /// Keeps other states from editing a file, by whatever name they know it.

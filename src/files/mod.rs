@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 pub use access::{Access, Links, Stat};
 pub use draft::Draft;
-pub use edit::{Edit, Edited, lock, read_text, split_lines};
+pub use edit::{Edit, Edited, lock, read, read_text, split_lines};
 pub use encoding::{Encoding, looks_binary};
 pub use os::{set_times, symlink};
 pub use path::{FilePath, normalize, real_path};

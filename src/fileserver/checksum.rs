@@ -6,8 +6,7 @@ use std::path::Path;
 use super::{Fetch, Location};
 use crate::error::{Context, Error, Result};
 use crate::function::Cx;
-use crate::value::Map;
-use crate::{bail, digest, map};
+use crate::{bail, digest};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checksum {
@@ -29,7 +28,7 @@ impl Checksum {
             .with_context(|| format!("there is no digest in {location}"))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let (named, hex) =
             text.split_once('=').map_or((None, text), |(name, hex)| (Some(name.trim()), hex.trim()));
         Self::by_length(hex).filter(|it| named.is_none_or(|name| name == it.algorithm)).ok_or_else(|| {
@@ -79,10 +78,6 @@ impl Checksum {
             );
         }
         Ok(())
-    }
-
-    pub fn to_map(&self) -> Map {
-        map! { "hash_type" => self.algorithm, "hsum" => &self.hex }
     }
 }
 

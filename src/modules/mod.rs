@@ -19,6 +19,7 @@ mod grains;
 mod group;
 mod hashutil;
 mod host;
+mod http;
 mod ini;
 mod jobs;
 mod kmod;
@@ -78,6 +79,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("group", group::register),
     ("hashutil", hashutil::register),
     ("host", host::register),
+    ("http", http::register),
     ("ini", ini::register),
     ("jobs", jobs::register),
     ("kmod", kmod::register),

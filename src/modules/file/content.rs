@@ -33,7 +33,7 @@ impl Content {
         }
     }
 
-    fn is_in(&self, path: &Path, metadata: &Metadata) -> io::Result<bool> {
+    pub fn is_in(&self, path: &Path, metadata: &Metadata) -> io::Result<bool> {
         const CHUNK: u64 = 128 << 10;
         let (mut ours, size) = self.open()?;
         // The kernel's files claim to be empty.

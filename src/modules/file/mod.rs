@@ -1,13 +1,19 @@
 //! `file`: files, folders and links, and edits to text.
 
 mod accumulated;
+mod change;
 mod clean;
 mod content;
+mod copy;
 mod directory;
+mod edit;
+mod find;
 mod managed;
 pub mod ownership;
 mod presence;
+mod query;
 mod recurse;
+mod serialize;
 mod symlink;
 pub mod template;
 
@@ -28,4 +34,10 @@ pub fn register(module: &mut Module) {
     symlink::register(module);
     presence::register(module);
     accumulated::register(module);
+    serialize::register(module);
+    copy::register(module);
+    edit::register(module);
+    query::register(module);
+    change::register(module);
+    find::register(module);
 }

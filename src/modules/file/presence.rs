@@ -87,17 +87,17 @@ fn touch(cx: &Cx, args: &Touch) -> Result<()> {
     if let Some(folder) = args.name.parent().filter(|_| args.makedirs) {
         files::create_dirs(cx, folder, Access::default())?;
     }
-    create_if_missing(cx, &args.name)?;
+    create_if_missing(cx, &args.name, Access::default())?;
     let [atime, mtime]: [Option<SystemTime>; 2] = [args.atime, args.mtime].map(|it| Some(UNIX_EPOCH + it?));
     files::set_times(&args.name, atime, mtime)
         .with_context(|| format!("cannot set the times of {}", args.name))
 }
 
 /// Under the lock that edits take, so that an empty file never replaces one that a parallel state just made.
-pub fn create_if_missing(cx: &Cx, path: &Path) -> Result<()> {
+pub fn create_if_missing(cx: &Cx, path: &Path, access: Access) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
     let _lock = files::lock(cx, path)?;
-    if path.exists() { Ok(()) } else { files::replace(cx, path, b"") }
+    if path.exists() { Ok(()) } else { files::replace_as(cx, path, b"", access) }
 }

@@ -1,0 +1,311 @@
+//! `archive.extracted`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+
+use super::super::file::ownership::Ownership;
+use super::Trim;
+use super::listing::{Listing, listed_name};
+use super::options::Options;
+use super::reader::{Archive, Format, Kind};
+use super::unpack::{self, Placed};
+use crate::digest;
+use crate::files::{self, Access, FilePath, Links};
+use crate::fileserver::{self, Checksum, Fetch, Location};
+use crate::function::prelude::*;
+
+arguments! {
+    pub(super) struct Extracted {
+        name: FilePath,
+        /// A salt://, http(s):// or local source, or a list of which the first that exists is taken.
+        source: Value,
+        /// A digest, TYPE=DIGEST, or the path or URL of a file of digests.
+        source_hash: Option<String>,
+        source_hash_name: String = "",
+        /// Unpack again when `source_hash` changes.
+        source_hash_update: bool = false,
+        /// Don't even read the archive while `source_hash` is what it was last time.
+        skip_files_list_verify: bool = false,
+        skip_verify: bool = false,
+        /// For a zip file.
+        password: Option<String>,
+        /// Of tar's: --strip-components, --exclude, --no-same-owner, --no-same-permissions and those for compression.
+        options: Option<String>,
+        /// Remove what has a member's name but another type.
+        force: bool = false,
+        /// Unpack on every run.
+        overwrite: bool = false,
+        /// Before unpacking, remove the archive's top-level files and folders.
+        clean: bool = false,
+        /// Before unpacking, remove the whole target.
+        clean_parent: bool = false,
+        user: Option<Value>,
+        group: Option<Value>,
+        /// Do nothing if this path exists.
+        if_missing: Option<FilePath>,
+        trim_output: Trim = false,
+        /// Makes no difference: zip files are read without unzip.
+        use_cmd_unzip: Option<Value>,
+        /// Use the modes in a zip file.
+        extract_perms: bool = true,
+        /// Refuse an archive that has more at its top than one folder.
+        enforce_toplevel: bool = true,
+        /// The path that gets `user` and `group`, in place of the archive's top-level members.
+        enforce_ownership_on: Option<FilePath>,
+        /// tar or zip.
+        archive_format: Option<String>,
+        use_etag: bool = false,
+        /// Leave a download in the cache.
+        keep_source: Option<bool>,
+        /// The old name of `keep_source`.
+        keep: bool = true,
+    }
+}
+
+/// The digest that an archive had when it was last unpacked into a folder.
+struct LastDigest(PathBuf);
+
+impl LastDigest {
+    fn of(cx: &Cx, location: &Location, top: &Path) -> Result<Self> {
+        let key = digest::hex("sha256", format!("{location}\0{}", top.display()).as_bytes())?;
+        Ok(Self(cx.opts().cachedir().join("archive_hash").join(key)))
+    }
+
+    fn read(&self) -> Option<Checksum> {
+        Checksum::parse(&fs::read_to_string(&self.0).ok()?).ok()
+    }
+
+    fn write(&self, cx: &Cx, checksum: &Checksum) -> Result<()> {
+        files::create_dirs(cx, self.0.parent().unwrap_or(&self.0), Access::default())?;
+        files::replace(cx, &self.0, checksum.to_string().as_bytes())
+    }
+}
+
+pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
+    let top = args.name.absolute()?.components().as_path();
+    args.validate(top)?;
+    if let Some(path) = args.if_missing.as_ref().filter(|it| it.exists()) {
+        return Ok(StateResult::ok(format!("Path {path} exists")));
+    }
+    let ownership = Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), None)?;
+    let (source, listed_hash) = fileserver::choose(cx, &args.source, cx.saltenv())?;
+    let location = Location::parse(&source, cx.saltenv())?;
+    let format = Format::of(args.archive_format.as_deref(), location.file_name())?;
+    let mut options = Options::parse(args.options.as_deref().unwrap_or_default(), format)?;
+    options.ignore_modes = format == Format::Zip && !args.extract_perms;
+    if args.password.is_some() && format != Format::Zip {
+        bail!("'password' is only for zip files");
+    }
+    let source_hash =
+        listed_hash.or(args.source_hash.clone()).filter(|it| !it.is_empty() && !args.skip_verify);
+    let names = [&*args.source_hash_name, location.file_name()];
+    let checksum = source_hash.map(|it| Checksum::resolve(cx, &it, &names, true)).transpose()?;
+    let record = LastDigest::of(cx, &location, top)?;
+    let last = record.read();
+    if args.skip_files_list_verify && checksum.is_some() && last == checksum {
+        return Ok(StateResult::ok(format!("{location} has the digest that it had when it was unpacked")));
+    }
+    let is_local = matches!(location, Location::Local(_));
+    if cx.test() && !is_local {
+        return Ok(StateResult::pending(format!(
+            "{location} would be fetched, and unpacked if anything of it is missing"
+        )));
+    }
+    if matches!(location, Location::Web(_)) && checksum.is_none() && !args.skip_verify && !args.use_etag {
+        bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify");
+    }
+    let fetch = Fetch {
+        checksum: checksum.clone().filter(|_| !is_local),
+        trust_cache: args.skip_verify,
+        use_etag: args.use_etag,
+        keep: args.keep_source.unwrap_or(args.keep),
+        ..Fetch::default()
+    };
+    let fetched = fetch.get(cx, &location)?;
+    let archive = Archive { path: &fetched.path, format, password: args.password.as_deref() };
+    let plan = unpack::plan(&archive, &options).context(&location)?;
+    if plan.is_empty() {
+        bail!("there is nothing to unpack in {location}");
+    }
+    if args.enforce_toplevel
+        && !Listing::new(plan.iter().map(|it| &it.member), format, options.strip_components).has_one_top()
+    {
+        bail!(
+            "{location} does not have a single top-level directory; to unpack it all the same, set enforce_toplevel to false"
+        );
+    }
+
+    let _lock = files::lock(cx, top)?;
+    let (missing, clashes) = args.compare(top, &plan)?;
+    let outdated = args.source_hash_update
+        && checksum.is_some()
+        && last.as_ref().is_some_and(|it| !it.matches(&fetched.path));
+    let mut result = StateResult::ok("All files in archive are already present");
+    if args.overwrite || missing || outdated || !clashes.is_empty() {
+        checksum.iter().filter(|_| is_local).try_for_each(|it| it.verify(&fetched.path, &location))?;
+        if cx.test() {
+            return Ok(StateResult::pending(format!("{location} would be extracted to {}", top.display())));
+        }
+        result = StateResult::ok(format!("{location} extracted to {}", top.display()));
+        result.changes = args.prepare(cx, top, &plan, clashes, &ownership)?;
+        unpack::unpack(cx, &archive, &options, top).context(&location)?;
+        result.changes.insert("extracted_files", args.reported_names(format, &plan));
+    }
+    if args.enforce_ownership(cx, top, &plan, &ownership)? {
+        result.changes.insert("updated ownership", true);
+        result.result = (!cx.test()).then_some(true);
+    }
+    let is_kept = (args.source_hash_update || args.skip_files_list_verify) && !cx.test();
+    if let Some(checksum) =
+        checksum.filter(|it| is_kept && Some(it) != last.as_ref() && it.matches(&fetched.path))
+    {
+        record.write(cx, &checksum)?;
+    }
+    Ok(result)
+}
+
+/// The path as Salt reports it, with a final slash if it is a folder.
+fn reported(path: &Path, is_folder: bool) -> String {
+    let mut text = path.display().to_string();
+    text.extend(is_folder.then_some(MAIN_SEPARATOR));
+    text
+}
+
+/// What the archive has directly in the target, and whether each is a folder.
+fn top_level(top: &Path, plan: &[Placed]) -> BTreeMap<PathBuf, bool> {
+    let first = |it: &Placed| {
+        Some((
+            top.join(it.below.iter().next()?),
+            it.member.kind == Kind::Folder || it.below.iter().count() > 1,
+        ))
+    };
+    plan.iter().filter_map(first).collect()
+}
+
+impl Extracted {
+    fn validate(&self, top: &Path) -> Result<()> {
+        let _ = &self.use_cmd_unzip;
+        if self.skip_files_list_verify && self.skip_verify {
+            bail!("only one of skip_files_list_verify and skip_verify may be set");
+        }
+        if self.clean && self.clean_parent {
+            bail!("only one of clean and clean_parent may be set");
+        }
+        if self.clean_parent && files::real_path(top).parent().is_none() {
+            bail!("clean_parent would remove the root folder");
+        }
+        if top.is_file() {
+            bail!("{} exists and is not a directory", top.display());
+        }
+        self.if_missing.iter().try_for_each(|path| path.absolute().map(drop))?;
+        if self
+            .enforce_ownership_on
+            .as_ref()
+            .is_some_and(|it| !files::normalize(it).starts_with(files::normalize(top)))
+        {
+            bail!("enforce_ownership_on must be within {}", top.display());
+        }
+        Ok(())
+    }
+
+    /// Whether any member is missing, and those that are there with another type.
+    fn compare<'a>(&self, top: &Path, plan: &'a [Placed]) -> Result<(bool, Vec<&'a Placed>)> {
+        let (mut missing, mut clashes) = (false, Vec::new());
+        for placed in plan {
+            let kind = &placed.member.kind;
+            match top.join(&placed.below).symlink_metadata() {
+                Err(_) => missing = true,
+                Ok(found)
+                    if found.is_dir() == (*kind == Kind::Folder)
+                        && found.is_symlink() == matches!(kind, Kind::Symlink(_)) => {}
+                Ok(_) => clashes.push(placed),
+            }
+        }
+        if !clashes.is_empty() && !(self.force || self.clean || self.clean_parent) {
+            let names: String = clashes.iter().map(|it| format!("\n- {}", it.below.display())).collect();
+            bail!(
+                "these are in {} with another type than in the archive; set force to replace them:{names}",
+                top.display()
+            );
+        }
+        Ok((missing, clashes))
+    }
+
+    /// Removes what has to go, and makes the target.
+    fn prepare(
+        &self,
+        cx: &Cx,
+        top: &Path,
+        plan: &[Placed],
+        clashes: Vec<&Placed>,
+        ownership: &Ownership,
+    ) -> Result<Map> {
+        let mut changes = Map::new();
+        if self.clean_parent {
+            if files::remove(top)? {
+                changes.insert(
+                    "removed",
+                    format!("Directory {} was removed prior to the extraction", reported(top, true)),
+                );
+            }
+        } else {
+            let mut doomed: Vec<_> = match self.clean {
+                true => top_level(top, plan).into_iter().collect(),
+                false => {
+                    clashes.iter().map(|it| (top.join(&it.below), it.member.kind == Kind::Folder)).collect()
+                }
+            };
+            doomed.sort_by_key(|(path, is_folder)| (!is_folder, path.clone()));
+            let mut removed = Vec::new();
+            for (path, is_folder) in doomed {
+                // What lies behind a symlink may be outside the target.
+                let is_inside =
+                    path.parent().is_some_and(|it| files::real_path(it).starts_with(files::real_path(top)));
+                if is_inside && files::remove(&path)? {
+                    removed.push(reported(&path, is_folder));
+                }
+            }
+            changes.extend((!removed.is_empty()).then_some(("removed", removed)));
+        }
+        if !top.is_dir() {
+            files::create_dirs(cx, top, Access { gid: None, ..ownership.access() })?;
+            changes.insert("directories_created", vec![reported(top, true)]);
+        }
+        Ok(changes)
+    }
+
+    /// Salt has these from Python's tarfile, which drops a folder's slash, unless `options` makes it run tar.
+    fn reported_names(&self, format: Format, plan: &[Placed]) -> Vec<String> {
+        if format == Format::Zip {
+            return self.trim_output.zip_names(plan);
+        }
+        let names = plan.iter().take(self.trim_output.0).map(|it| listed_name(&it.member));
+        names
+            .map(|name| if self.options.is_some() { name } else { name.trim_end_matches('/').to_owned() })
+            .collect()
+    }
+
+    /// Tells whether any owner was wrong.
+    fn enforce_ownership(&self, cx: &Cx, top: &Path, plan: &[Placed], ownership: &Ownership) -> Result<bool> {
+        if ownership.user.is_none() && ownership.group.is_none() {
+            return Ok(false);
+        }
+        let paths = match &self.enforce_ownership_on {
+            Some(path) => vec![path.to_path_buf()],
+            None if plan.iter().any(|it| it.below.parent().is_none()) => vec![top.join("")],
+            None => top_level(top, plan).into_keys().collect(),
+        };
+        let mut wrong = false;
+        for path in paths {
+            let metadata = path
+                .symlink_metadata()
+                .with_context(|| format!("cannot set the owner of {}", path.display()))?;
+            let below = if metadata.is_dir() { files::walk(&path, None)? } else { Vec::new() };
+            for found in below.into_iter().chain([files::Found { path, metadata }]) {
+                wrong |= !ownership.enforce(cx, &found.path, &found.metadata, Links::Keep)?.is_empty();
+            }
+        }
+        Ok(wrong)
+    }
+}

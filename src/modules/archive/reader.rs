@@ -1,0 +1,228 @@
+//! Reads the members of a tar or zip file, one after another.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
+
+use crate::function::prelude::*;
+
+/// What may lie between two members' contents. The tar crate holds long names in memory, whatever their size.
+const MAX_HEADERS: u64 = 4 << 20;
+const MAX_LINK: u64 = 4096;
+const MAX_XZ_MEMORY_KIB: u32 = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Tar,
+    Zip,
+}
+
+impl Format {
+    /// `named` is `archive_format`; without it, the ending of the file's name tells.
+    pub fn of(named: Option<&str>, file_name: &str) -> Result<Self> {
+        let file_name = file_name.to_lowercase();
+        let (stem, ending) = file_name.rsplit_once('.').unwrap_or_default();
+        let guessed = match ending {
+            "tgz" | "tbz" | "tbz2" | "txz" | "tzst" => "tar",
+            "gz" | "bz2" | "xz" | "zst" if stem.ends_with(".tar") => "tar",
+            other => other,
+        };
+        match (&*named.unwrap_or(guessed).to_lowercase(), named) {
+            ("tar", _) => Ok(Self::Tar),
+            ("zip", _) => Ok(Self::Zip),
+            (_, Some(named)) => {
+                bail!("saltern does not support the archive_format '{named}'; it reads tar and zip")
+            }
+            (_, None) => bail!(
+                "the name '{file_name}' does not tell the kind of archive: set archive_format to tar or zip"
+            ),
+        }
+    }
+}
+
+#[derive(Clone, PartialEq)]
+pub enum Kind {
+    File,
+    Folder,
+    Symlink(PathBuf),
+    /// Another name for an earlier member.
+    HardLink(PathBuf),
+    /// A device or a pipe.
+    Special,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    /// As the archive has it, and so not to be trusted.
+    pub name: PathBuf,
+    pub kind: Kind,
+    pub mode: Option<u32>,
+    /// The name and id of the user, and of the group.
+    pub owner: Option<[(String, u64); 2]>,
+    pub modified: Option<SystemTime>,
+}
+
+pub struct Archive<'a> {
+    pub path: &'a Path,
+    pub format: Format,
+    pub password: Option<&'a str>,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Member, &mut dyn Read) -> Result<()>;
+
+impl Archive<'_> {
+    pub fn each(&self, visit: Visit) -> Result<()> {
+        let file =
+            BufReader::with_capacity(1 << 16, File::open(self.path).context("cannot open the archive")?);
+        match self.format {
+            Format::Tar => each_in_tar(decompressed(file).context(UNREADABLE)?, visit),
+            Format::Zip => each_in_zip(file, self.password, visit),
+        }
+    }
+
+    pub fn members(&self) -> Result<Vec<Member>> {
+        const MAX_NAMES: usize = 256 << 20;
+        let (mut members, mut size) = (Vec::new(), 0);
+        self.each(&mut |member, _| {
+            size += size_of::<Member>() + member.name.as_os_str().len();
+            if let Kind::Symlink(target) | Kind::HardLink(target) = &member.kind {
+                size += target.as_os_str().len();
+            }
+            if size > MAX_NAMES {
+                bail!("the archive has too many members");
+            }
+            members.push(member);
+            Ok(())
+        })?;
+        Ok(members)
+    }
+}
+
+const UNREADABLE: &str = "cannot read the archive";
+
+/// The first bytes tell the compression, whatever the name says.
+fn decompressed(mut file: BufReader<File>) -> io::Result<Box<dyn Read>> {
+    Ok(match file.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => {
+            Box::new(bzip2::bufread::MultiBzDecoder::new(file))
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
+            Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, MAX_XZ_MEMORY_KIB))
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            Box::new(ZstdFrames(Some(StreamingDecoder::new(file).map_err(io::Error::other)?)))
+        }
+        _ => Box::new(file),
+    })
+}
+
+/// The crate's decoder stops after one frame.
+struct ZstdFrames(Option<StreamingDecoder<BufReader<File>, FrameDecoder>>);
+
+impl Read for ZstdFrames {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(frame) = &mut self.0 {
+            let count = frame.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            if let Some(mut file) = self.0.take().map(StreamingDecoder::into_inner)
+                && !file.fill_buf()?.is_empty()
+            {
+                self.0 = Some(StreamingDecoder::new(file).map_err(io::Error::other)?);
+            }
+        }
+        Ok(0)
+    }
+}
+
+/// A reader that fails once it has given more than it is allowed to.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.set(
+            self.1
+                .get()
+                .checked_sub(count as u64)
+                .ok_or_else(|| io::Error::other("a header is too large"))?,
+        );
+        Ok(count)
+    }
+}
+
+fn each_in_tar(stream: Box<dyn Read>, visit: Visit) -> Result<()> {
+    let ration = Cell::new(MAX_HEADERS);
+    let mut archive = tar::Archive::new(Rationed(stream, &ration));
+    for entry in archive.entries().context(UNREADABLE)? {
+        let mut entry = entry.context(UNREADABLE)?;
+        ration.set(u64::MAX);
+        if !entry.header().entry_type().is_pax_global_extensions() {
+            visit(tar_member(&entry).context(UNREADABLE)?, &mut entry)?;
+        }
+        // The holes of a sparse file are not in the stream, and reading them could take for ever.
+        let unread = match entry.header().entry_type().is_gnu_sparse() {
+            true => entry.header().entry_size(),
+            false => io::copy(&mut entry, &mut io::sink()).map(|_| 0),
+        };
+        ration.set(unread.context(UNREADABLE)?.saturating_add(MAX_HEADERS));
+    }
+    Ok(())
+}
+
+fn tar_member(entry: &tar::Entry<impl Read>) -> io::Result<Member> {
+    let header = entry.header();
+    let target = || Ok::<_, io::Error>(entry.link_name()?.unwrap_or_default().into_owned());
+    let kind = match header.entry_type() {
+        tar::EntryType::Directory => Kind::Folder,
+        tar::EntryType::Symlink => Kind::Symlink(target()?),
+        tar::EntryType::Link => Kind::HardLink(target()?),
+        tar::EntryType::Char | tar::EntryType::Block | tar::EntryType::Fifo => Kind::Special,
+        _ if entry.path_bytes().ends_with(b"/") => Kind::Folder,
+        _ => Kind::File,
+    };
+    let name = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
+    let (uid, gid) = (header.uid().unwrap_or(0), header.gid().unwrap_or(0));
+    Ok(Member {
+        name: entry.path()?.into_owned(),
+        kind,
+        mode: header.mode().ok().map(|mode| mode & 0o7777),
+        owner: Some([(name(header.username_bytes()), uid), (name(header.groupname_bytes()), gid)]),
+        modified: header
+            .mtime()
+            .ok()
+            .and_then(|seconds| UNIX_EPOCH.checked_add(Duration::from_secs(seconds))),
+    })
+}
+
+fn each_in_zip(file: BufReader<File>, password: Option<&str>, visit: Visit) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(file).context(UNREADABLE)?;
+    for index in 0..archive.len() {
+        let entry = match password {
+            Some(password) => archive.by_index_decrypt(index, password.as_bytes()),
+            None => archive.by_index(index),
+        };
+        let mut entry = entry.context(UNREADABLE)?;
+        let kind = if entry.is_symlink() {
+            let mut target = String::new();
+            entry.by_ref().take(MAX_LINK).read_to_string(&mut target).context(UNREADABLE)?;
+            Kind::Symlink(target.into())
+        } else if entry.is_dir() {
+            Kind::Folder
+        } else {
+            Kind::File
+        };
+        // The crate's own `unix_mode` makes up a group-writable mode for an archive from Windows.
+        let mode =
+            Some(entry.external_attributes() >> 16).filter(|&mode| mode != 0).map(|mode| mode & 0o7777);
+        let name = entry.name().context(UNREADABLE)?.into_owned().into();
+        visit(Member { name, kind, mode, owner: None, modified: None }, &mut entry)?;
+    }
+    Ok(())
+}

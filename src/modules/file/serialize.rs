@@ -1,0 +1,141 @@
+//! `file.serialize`.
+
+use std::path::PathBuf;
+
+use super::content::{Check, Content, HIDDEN_DIFF, Origin, Placement};
+use super::ownership::{Mode, Ownership};
+use crate::files::{self, Edit, Encoding, FilePath, Links};
+use crate::function::prelude::*;
+use crate::{json, yaml};
+
+pub fn register(module: &mut Module) {
+    module
+        .state("serialize", serialize, "Writes data to a file as YAML or JSON.")
+        .lenient()
+        .unsupported(&["deserializer_opts"]);
+}
+
+arguments! {
+    struct Serialize {
+        name: FilePath,
+        dataset: Option<Value>,
+        dataset_pillar: Option<String>,
+        user: Option<Value>,
+        group: Option<Value>,
+        mode: Option<Mode>,
+        backup: String = "",
+        makedirs: bool = false,
+        show_changes: bool = true,
+        create: bool = true,
+        /// Merge the data into what the file holds, at every depth.
+        merge_if_exists: bool = false,
+        encoding: Option<Encoding>,
+        encoding_errors: String = "strict",
+        /// yaml, json, or another that slsutil.serialize has.
+        serializer: Option<String>,
+        /// A list of the serializer's options, such as `- indent: 4`.
+        serializer_opts: Option<Vec<Map>>,
+        /// Gets the path of a trial copy, and must succeed before the file is changed.
+        check_cmd: Option<Vec<String>>,
+        tmp_dir: Option<PathBuf>,
+        tmp_ext: String = "",
+        /// The old name of `serializer`.
+        formatter: Option<String>,
+    }
+}
+
+fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
+    let path = args.name.absolute()?;
+    if !args.create && !path.is_file() {
+        return Ok(StateResult::ok(format!("File {} is not present and is not set for creation", args.name)));
+    }
+    let format = match (&args.serializer, &args.formatter) {
+        (Some(_), Some(_)) => bail!("only one of 'serializer' and 'formatter' may be given"),
+        (serializer, formatter) => {
+            serializer.as_deref().or(formatter.as_deref()).unwrap_or("yaml").to_lowercase()
+        }
+    };
+    let mut data = match (&args.dataset, &args.dataset_pillar) {
+        (Some(data), None) => data.clone(),
+        (data, Some(key)) if !data.as_ref().is_some_and(Value::is_truthy) => {
+            cx.call("pillar.get", args![key])?
+        }
+        _ => bail!("give either 'dataset' or 'dataset_pillar'"),
+    };
+    let placement = Placement {
+        path,
+        ownership: Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?,
+        links: Links::Follow,
+        makedirs: args.makedirs,
+        dir_mode: None,
+        backup: &args.backup,
+        show_changes: args.show_changes,
+        new_file_diff: false,
+        check: Check {
+            commands: args.check_cmd.clone().unwrap_or_default(),
+            tmp_dir: args.tmp_dir.clone(),
+            tmp_ext: args.tmp_ext.clone(),
+        },
+    };
+    let _lock = args.merge_if_exists.then(|| files::lock(cx, path)).transpose()?;
+    let found = placement.look()?;
+    let mut differences = None;
+    if let Some(found) = found.as_ref().filter(|_| args.merge_if_exists) {
+        let old = args.load(cx, &format)?;
+        if let (Value::Map(old), Value::Map(new)) = (&old, &mut data) {
+            let over = std::mem::replace(new, old.clone());
+            new.merge(over, false);
+            differences = Some(changed_keys(old, new));
+        } else if !old.is_null() {
+            bail!("merge_if_exists needs mappings, but has {} and {}", old.kind(), data.kind());
+        }
+        if old == data {
+            return placement.keep(cx, found);
+        }
+    }
+    let bytes = args
+        .encoding
+        .unwrap_or(Encoding::UTF8)
+        .encode(&args.dump(cx, &format, data)?, &args.encoding_errors)?;
+    let mut result = placement.put(cx, found.as_ref(), &Content::Bytes(bytes), Origin::Inline)?;
+    if !args.show_changes && cx.test() && !result.changes.is_empty() {
+        result.changes.insert("diff", HIDDEN_DIFF);
+    }
+    result.changes.extend(differences.filter(|_| args.show_changes).map(|it| ("diff", it)));
+    Ok(result)
+}
+
+impl Serialize {
+    fn load(&self, cx: &Cx, format: &str) -> Result<Value> {
+        let text = files::read_text(cx, &self.name, Edit { encoding: self.encoding, ..Edit::default() })?;
+        match format {
+            "yaml" => yaml::load(&text, &self.name.to_string()),
+            "json" => json::load(&text, &self.name.to_string()),
+            other => cx.call("slsutil.deserialize", args![other, text]),
+        }
+    }
+
+    fn dump(&self, cx: &Cx, format: &str, data: Value) -> Result<String> {
+        let mut options = match format {
+            "yaml" => map! { "default_flow_style" => false, "allow_unicode" => self.encoding.is_some() },
+            "json" => map! { "indent" => 2, "sort_keys" => true },
+            _ => Map::new(),
+        };
+        options.extend(self.serializer_opts.iter().flatten().flatten());
+        let text =
+            cx.call("slsutil.serialize", Args { positional: vec![format.into(), data], keywords: options })?;
+        Ok(String::from_value(text)? + "\n")
+    }
+}
+
+/// The `old` and `new` of each key that differs, nested as the data is.
+fn changed_keys(old: &Map, new: &Map) -> Map {
+    let change = |(key, new): (&Value, &Value)| match (old.lookup(key), new) {
+        (Some(old), new) if old == new => None,
+        (Some(Value::Map(old)), Value::Map(new)) => Some((key.clone(), changed_keys(old, new))),
+        (old, new) => {
+            Some((key.clone(), map! { "new" => new, "old" => old.cloned().unwrap_or("<_null_>".into()) }))
+        }
+    };
+    new.iter().filter_map(change).collect()
+}

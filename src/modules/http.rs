@@ -1,0 +1,185 @@
+//! `http`: requests to web servers.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::fileserver::web::{Request, Response};
+use crate::function::prelude::*;
+use crate::text::MAX_SOURCE;
+use crate::{files, json, yaml};
+
+/// What a form's names and values must have escaped.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub fn register(module: &mut Module) {
+    module
+        .function("query", query, "Makes a request, and returns its `body`, or its `error` and `status`.")
+        .lenient()
+        .unsupported(&[
+            "auth",
+            "cert",
+            "cookies",
+            "cookie_jar",
+            "data_render",
+            "decode_out",
+            "formdata",
+            "handle",
+            "header_file",
+            "header_render",
+            "headers_out",
+            "opts",
+            "persist_session",
+            "stream",
+            "test",
+        ]);
+}
+
+arguments! {
+    struct Query {
+        url: String,
+        method: String = "GET",
+        /// Added to the URL as a query string.
+        params: Option<Map>,
+        /// The body: a text, or a mapping to send as a form.
+        data: Option<Value>,
+        data_file: Option<PathBuf>,
+        header_dict: Option<Map>,
+        /// Lines of `Name: value`.
+        header_list: Option<Vec<String>>,
+        username: Option<String>,
+        password: String = "",
+        /// Return the body as data too, under `dict`.
+        decode: bool = false,
+        /// json, yaml, plain, or auto to go by the content type.
+        decode_type: String = "auto",
+        /// Return the status too.
+        status: bool = false,
+        /// Return the headers too.
+        headers: bool = false,
+        /// Return the body under `text` too.
+        text: bool = false,
+        /// A file to write the body to.
+        text_out: Option<PathBuf>,
+        ca_bundle: Option<PathBuf>,
+        verify_ssl: Option<bool>,
+        agent: Option<String>,
+        /// If false, a status of 400 or more is a response like any other.
+        raise_error: bool = true,
+        /// If false, the body is bytes.
+        decode_body: bool = true,
+        /// In seconds, for the whole request.
+        timeout: Option<Duration>,
+    }
+}
+
+fn form(fields: &Map) -> String {
+    let escape = |it: &Value| utf8_percent_encode(&it.text(), RESERVED).to_string().replace("%20", "+");
+    fields
+        .iter()
+        .map(|(name, value)| format!("{}={}", escape(name), escape(value)))
+        .collect::<Vec<_>>()
+        .join("&")
+}
+
+fn query(cx: &Cx, args: Query) -> Result<Map> {
+    match args.request(cx)?.send(cx) {
+        Ok(response) => args.read(cx, response),
+        Err(error) if args.status => Ok(map! { "status" => 0, "error" => error.message }),
+        Err(error) => Ok(map! { "error" => error.message }),
+    }
+}
+
+impl Query {
+    fn request(&self, cx: &Cx) -> Result<Request> {
+        let mut url = self.url.clone();
+        if let Some(params) = self.params.as_ref().filter(|it| !it.is_empty()) {
+            url.extend([if url.contains('?') { "&" } else { "?" }, &form(params)]);
+        }
+        let mut request = Request::new(&self.method, &url);
+        request.credentials =
+            self.username.clone().map(|user| (user, self.password.clone())).or(request.credentials);
+        request.verify_ssl =
+            self.verify_ssl.unwrap_or_else(|| cx.opts().get("verify_ssl").is_none_or(Value::is_truthy));
+        request.ca_bundle = self.ca_bundle.clone();
+        request.timeout = self.timeout;
+        request.body = match (&self.data_file, &self.data) {
+            (Some(path), _) => Some(files::read(path)?),
+            (_, Some(Value::Map(fields))) => Some(form(fields).into()),
+            (_, Some(Value::Bytes(bytes))) => Some(bytes.clone()),
+            (_, data) => data.as_ref().map(|it| it.to_string().into()),
+        };
+        let headers = &mut request.headers;
+        headers.extend(
+            self.header_dict.iter().flatten().map(|(name, value)| (name.to_string(), value.to_string())),
+        );
+        for line in self.header_list.iter().flatten() {
+            let (name, value) =
+                line.split_once(':').with_context(|| format!("the header '{line}' has no colon"))?;
+            headers.push((name.trim().to_owned(), value.trim().to_owned()));
+        }
+        headers.extend(self.agent.clone().map(|agent| ("User-Agent".to_owned(), agent)));
+        if self.method.eq_ignore_ascii_case("POST")
+            && !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type"))
+        {
+            headers.push(("Content-Type".to_owned(), "application/x-www-form-urlencoded".to_owned()));
+        }
+        Ok(request)
+    }
+
+    fn read(&self, cx: &Cx, mut response: Response) -> Result<Map> {
+        let bytes = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_SOURCE)
+            .read_to_vec()
+            .context("cannot read the response")?;
+        let body = match String::from_utf8(bytes.clone()) {
+            Ok(text) if self.decode_body => text.into(),
+            _ => Value::Bytes(bytes.clone()),
+        };
+        let status = response.status();
+        if self.raise_error && !status.is_success() {
+            let error =
+                format!("HTTP {}: {}", status.as_u16(), status.canonical_reason().unwrap_or("Unknown"));
+            return Ok(map! { "status" => status.as_u16(), "error" => error, "body" => body });
+        }
+        if let Some(path) = &self.text_out {
+            files::replace(cx, path, &bytes)?;
+        }
+        let headers: Map = response
+            .headers()
+            .iter()
+            .map(|(name, it)| (capitalized(name.as_str()), String::from_utf8_lossy(it.as_bytes())))
+            .collect();
+        let content_type = headers.get_str("Content-Type").unwrap_or("json");
+        let format = match &*self.decode_type {
+            _ if !self.decode => None,
+            "auto" => {
+                ["xml", "json", "yaml"].into_iter().find(|it| content_type.contains(it)).or(Some("plain"))
+            }
+            named => Some(named),
+        };
+        let mut result = map! { "body" => &body };
+        result.extend(self.status.then_some(("status", status.as_u16())));
+        result.extend(self.headers.then(|| ("headers", headers.clone())));
+        match format {
+            Some("json") => {
+                drop(result.insert("dict", json::load(&String::from_utf8_lossy(&bytes), "the response")?))
+            }
+            Some("yaml") => {
+                drop(result.insert("dict", yaml::load(&String::from_utf8_lossy(&bytes), "the response")?))
+            }
+            Some("plain") | None => {}
+            Some(other) => bail!("saltern can't decode '{other}'; decode_type may be json, yaml or plain"),
+        }
+        result.extend((self.text || format == Some("plain")).then_some(("text", body)));
+        Ok(result)
+    }
+}
+
+/// `content-type` as `Content-Type`, which is how templates look it up.
+fn capitalized(name: &str) -> String {
+    name.split_inclusive('-').flat_map(|word| [word[..1].to_uppercase(), word[1..].to_owned()]).collect()
+}
