@@ -7,7 +7,7 @@ mod questions;
 mod resolve;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::extensions::Form;
 pub use index::Index;
@@ -20,7 +20,7 @@ use crate::function::{Args, Cx, Kind, StateResult, own_arguments};
 use crate::modules::BUILT_IN;
 use crate::render::Source;
 use crate::value::{Map, Value};
-use crate::{bail, map};
+use crate::{bail, lock, map};
 
 /// Dropping it ends its Python host.
 pub struct Loader(Arc<Resolver>);
@@ -233,8 +233,4 @@ fn state_result(report: Value) -> Result<StateResult> {
         }
         _ => Ok(StateResult::from_map(report)),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use super::built_in;
 use super::resolve::{Resolver, Search, Target};
-use super::{built_in, lock};
+use crate::config::Role;
 use crate::error::{Context, Error, Result};
 use crate::extensions::{self, Form};
-use crate::function::{Args, Cx, Effect, FromValue, Kind};
+use crate::function::{Args, Call, Cx, Effect, FromValue, Kind, Returned, StateResult};
+use crate::lock;
 use crate::value::{Map, Value};
 use crate::{bail, map, yaml};
 
@@ -96,6 +98,8 @@ impl Resolver {
             "matches" => {
                 crate::target::matches(cx, &details.take::<String>("kind")?, &details.take("target")?)?.into()
             }
+            "publish" => publish(cx, details)?.into(),
+            "call_as_minion" => run_job(&as_minion(cx)?, details)?.value?,
             "keyword" => yaml::split_arguments([details.take::<String>("text")?]).1.into(),
             "load_yaml" => yaml::load(&details.take::<String>("text")?, "YAML text")?,
             "dump_yaml" => dump_yaml(details)?.into(),
@@ -125,9 +129,34 @@ fn call(cx: &Cx, mut details: Details) -> Result<Value> {
     report.extend(match cx.call_state(&function, keywords) {
         Ok(result) => result.into_map(),
         // Salt's states return their failures, and a caller expects to read them there.
-        Err(error) => crate::function::StateResult::failed(error.to_string()).into_map(),
+        Err(error) => StateResult::failed(error.to_string()).into_map(),
     });
     Ok(report.into())
+}
+
+/// This machine under its minion config, which differs from a runner's in id, grains and roots.
+fn as_minion(cx: &Cx) -> Result<Cx> {
+    let minion = cx.runtime.derive(cx, cx.opts().for_role(Role::Minion)?.values, Map::new())?;
+    Ok(minion.with(|frame| frame.test = cx.test()))
+}
+
+/// Runs a function in a worker of its own, so that its exit status and its effects are not the caller's.
+fn run_job(minion: &Cx, mut details: Details) -> Result<Returned> {
+    let args = Args { positional: details.take("args")?, keywords: details.take("kwargs")? };
+    let call = Call { kind: Kind::Execution, function: details.take("function")?, args };
+    minion.runtime.run_children(minion, vec![call])?.pop().context("the job gave no result")
+}
+
+/// What a `LocalClient` gets back: this machine's reply by its id, if the target means it.
+fn publish(cx: &Cx, mut details: Details) -> Result<Map> {
+    let minion = as_minion(cx)?;
+    if !crate::target::matches(&minion, &details.take::<String>("kind")?, &details.take("target")?)? {
+        return Ok(Map::new());
+    }
+    let Returned { jid, value, retcode } = run_job(&minion, details)?;
+    let retcode = if value.is_err() { retcode.max(1) } else { retcode };
+    let value = value.unwrap_or_else(|error| format!("ERROR: {error}").into());
+    Ok(map! { minion.opts().id() => map! { "ret" => value, "retcode" => retcode, "jid" => jid } })
 }
 
 fn dump_yaml(mut details: Details) -> Result<String> {

@@ -5,13 +5,14 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::built_in;
 use super::index::{Index, Report, Signature};
 use super::python::{Python, Screen};
 use super::questions::Versions;
-use super::{built_in, lock};
 use crate::error::{Error, ErrorKind, Result};
 use crate::extensions::{self, File, Form};
 use crate::function::{Cx, Function, Kind};
+use crate::lock;
 use crate::map;
 use crate::value::{Map, Value};
 

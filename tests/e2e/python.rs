@@ -183,6 +183,7 @@ def talk():
 fn a_runner_keeps_a_client_from_its_virtual_in_a_pool_of_one() {
     let tree = tree();
     with_pillar(&tree, "depth: 40");
+    tree.file("etc/master.d/own.conf", "id: overseer\npillar_roots: {base: []}");
     tree.file(
         "salt/_runners/keeper.py",
         r#"
@@ -204,6 +205,6 @@ def look():
     };
     let expected = json!(["node1", {"node1": 40}, {}, "a"]);
     assert_eq!(run(&["keeper.look"]), expected);
-    let state = &run(&["state.orch", "orch"])["data"]["node1"]["salt_|-both_|-both_|-parallel_runners"];
+    let state = &run(&["state.orch", "orch"])["data"]["overseer"]["salt_|-both_|-both_|-parallel_runners"];
     assert_eq!(state["changes"]["ret"], json!({"a": expected, "b": expected}));
 }

@@ -11,7 +11,7 @@ use saltern_worker::Tree;
 use super::{Answer, Screen, describe, error_from, is_provisional, marshal};
 use crate::error::{Context, Error, Result};
 use crate::function::{Cx, Environment};
-use crate::loader::lock;
+use crate::lock;
 use crate::map;
 use crate::value::{Map, Value};
 

@@ -7,7 +7,7 @@ use std::thread;
 use super::host::{Call, Event, Host};
 use super::{Screen, marshal};
 use crate::error::{Context, Error, Result};
-use crate::loader::lock;
+use crate::lock;
 use crate::value::{Map, Value};
 
 /// What comes before this on the pipe of messages is from the interpreter's start-up files.

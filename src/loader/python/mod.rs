@@ -10,9 +10,9 @@ use std::sync::{Arc, Mutex};
 
 use host::Host;
 
-use super::lock;
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::function::Cx;
+use crate::lock;
 use crate::map;
 use crate::value::{Map, Value};
 

@@ -156,7 +156,7 @@ fn refresh_grains(cx: &Cx, args: RefreshGrains) -> Result<bool> {
 fn refresh_pillar(cx: &Cx, _: NoArgs) -> Result<bool> {
     // A pillar file that asks for this is being rendered right now.
     if cx.frame.pillar.is_none() {
-        let pillar = crate::pillar::compile(cx, &Map::new())?;
+        let pillar = cx.runtime.compile_pillar(cx)?;
         cx.runtime.apply(Effect::Pillar(Packed::new(&pillar)?));
     }
     Ok(true)

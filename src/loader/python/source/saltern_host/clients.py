@@ -37,6 +37,8 @@ class _Client:
 
 class Caller(_Client):
     def cmd(self, fun: str, /, *args: Any, **kwargs: Any) -> Any:
+        if data.opts.get("__role") == "master":
+            return link.ask("call_as_minion", function=fun, args=args, kwargs=kwargs)
         return functions.execution[fun](*args, **kwargs)
 
     function = cmd
@@ -55,16 +57,15 @@ class RunnerClient(_Client):
         return functions.runners[fun](*args, **kwargs)
 
 
-def _job(fun: str, arg: Iterable[Any], kwarg: dict[str, Any] | None) -> dict[str, Any]:
-    """A minion reports a failure as text, and does not raise it in the client."""
-    try:
-        args, kwargs = _arguments(arg, kwarg)
-        value = functions.execution[fun](*args, **kwargs)
-        return {"ret": value, "retcode": data.context.pop("retcode", 0)}
-    except errors.Unavailable as error:
-        return {"ret": str(error), "retcode": 254}
-    except Exception as error:
-        return {"ret": f"ERROR: {errors.describe(error)['message']}", "retcode": 1}
+def _job(
+    tgt: Any, tgt_type: str, fun: str, arg: Iterable[Any], kwarg: dict[str, Any] | None
+) -> dict[str, Any]:
+    """The reply of each minion that the target means. It tells of a failure, and does not raise it."""
+    args, kwargs = _arguments(arg, kwarg)
+    replies: dict[str, Any] = link.ask(
+        "publish", target=tgt, kind=tgt_type, function=fun, args=args, kwargs=kwargs
+    )
+    return replies
 
 
 class LocalClient(_Client):
@@ -82,16 +83,17 @@ class LocalClient(_Client):
         expect_minions: bool = False,
     ) -> dict[str, Any]:
         """`timeout` and `expect_minions` are about minions that do not answer, and this one always does."""
-        if ret:
-            raise errors.Usage("saltern has no returners")
-        if not link.ask("matches", kind=tgt_type, target=tgt):
-            return {}
+        if ret or jid:
+            raise errors.Usage("saltern does not support 'ret' or 'jid' in LocalClient")
         if isinstance(fun, str):
-            job = _job(fun, arg, kwarg)
+            replies = _job(tgt, tgt_type, fun, arg, kwarg)
         else:
-            jobs = {name: _job(name, its, None) for name, its in zip(fun, arg or [()] * len(fun))}
-            job = {key: {name: it[key] for name, it in jobs.items()} for key in ("ret", "retcode")}
-        return {data.opts["id"]: job if full_return else job["ret"]}
+            replies = {}
+            for name, its_arg in zip(fun, arg or [()] * len(fun)):
+                for minion, reply in _job(tgt, tgt_type, name, its_arg, None).items():
+                    for key in ("ret", "retcode"):
+                        replies.setdefault(minion, {}).setdefault(key, {})[name] = reply[key]
+        return {minion: reply if full_return else reply["ret"] for minion, reply in replies.items()}
 
     def cmd_full_return(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return self.cmd(*args, **{**kwargs, "full_return": True})
