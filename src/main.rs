@@ -35,6 +35,7 @@ mod target;
 mod text;
 mod top;
 mod value;
+mod wrap;
 mod yaml;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

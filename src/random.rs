@@ -36,6 +36,11 @@ impl Random {
         Ok(Self::Seeded(initial_state(&key), 0))
     }
 
+    /// As Salt seeds a sample or a shuffle.
+    pub fn from_digest_of(seed: Option<&[u8]>) -> Result<Self> {
+        Self::new(&seed.map(|seed| crate::digest::hex("sha512", seed)).transpose()?.into())
+    }
+
     fn word(&mut self) -> Result<u32> {
         let Self::Seeded(state, place) = self else {
             return getrandom::u32().ok().context("the system has no random numbers");

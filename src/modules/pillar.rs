@@ -20,7 +20,7 @@ pub fn register(module: &mut Module) {
         .function("obfuscate", obfuscate, "Returns the pillar with each value's type in its place.")
         .unsupported(&["pillar_enc"]);
     module.function("raw", raw, "Returns the pillar, or one top-level value, unmasked.");
-    module.function("keys", keys, "Lists the keys of the mapping at a path.");
+    module.function("keys", keys, "Lists the keys of the mapping at a path.").lenient();
     module.function("filter_by", filter_by, "Picks the entry of a table whose key matches a pillar value.");
     module.function("file_exists", file_exists, "Tells whether the pillar roots have a file.");
 }

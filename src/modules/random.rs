@@ -94,8 +94,7 @@ fn seed(cx: &Cx, Seed { range, hash }: Seed) -> Result<u64> {
 }
 
 fn sample(_: &Cx, Sample { value, size, seed }: Sample) -> Result<Vec<Value>> {
-    let seed = seed.map(|seed| digest::hex("sha512", &seed.0)).transpose()?;
-    Random::new(&seed.into())?.sample(&value, size)
+    Random::from_digest_of(seed.as_ref().map(|seed| &*seed.0))?.sample(&value, size)
 }
 
 fn shuffle(cx: &Cx, Shuffle { value, seed }: Shuffle) -> Result<Vec<Value>> {

@@ -6,7 +6,6 @@ mod paint;
 mod pprint;
 #[cfg(test)]
 mod tests;
-mod wrap;
 
 use std::fmt::Write;
 
@@ -14,6 +13,7 @@ use crate::config::Opts;
 use crate::error::{Error, Result};
 use crate::text::printable;
 use crate::value::Value;
+use crate::wrap;
 use crate::{json, yaml};
 use paint::{Colour, Painter};
 

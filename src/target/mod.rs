@@ -5,12 +5,12 @@ mod nested;
 
 use std::net::IpAddr;
 
-use ipnet::IpNet;
 use nested::Comparison;
 
 use crate::bail;
 use crate::error::Result;
 use crate::function::Cx;
+use crate::grains::net::network;
 use crate::pattern::{Regex, glob};
 use crate::value::Value;
 
@@ -92,16 +92,5 @@ impl<'a> Matcher<'a> {
             .iter()
             .filter_map(|it| it.text().parse::<IpAddr>().ok())
             .any(|it| network.contains(&it)))
-    }
-}
-
-/// Reads `10.0.0.1`, `10.0.0.1/8` or `10.0.0.1/255.0.0.0`. The address keeps its host bits.
-pub fn network(text: &str) -> Option<IpNet> {
-    let Some((address, mask)) = text.split_once('/') else {
-        return text.parse::<IpAddr>().ok().map(IpNet::from);
-    };
-    match mask.parse() {
-        Ok(length) => IpNet::new(address.parse().ok()?, length).ok(),
-        Err(_) => IpNet::with_netmask(address.parse().ok()?, mask.parse().ok()?).ok(),
     }
 }

@@ -5,12 +5,7 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use crate::function::prelude::*;
-use crate::target;
-
-/// What is not reachable from the internet: more than the three ranges that are usually called private.
-const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31 \
-    192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 \
-    ::/127 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10";
+use crate::grains::net::{self, is_private};
 
 pub fn register(module: &mut Module) {
     module.function("calc_net", calc_net, "Returns the network of an address, in CIDR form.");
@@ -50,7 +45,7 @@ impl FromValue for IpAddr {
 /// Host bits are allowed, and dropped.
 impl FromValue for IpNet {
     fn from_value(value: Value) -> Result<Self> {
-        let network = target::network(&value.text()).map(|network| network.trunc());
+        let network = net::network(&value.text()).map(|network| network.trunc());
         network.ok_or_else(|| Error::usage(format!("{} is not an IP network", value.repr())))
     }
 }
@@ -93,15 +88,11 @@ fn ip_in_subnet(_: &Cx, InSubnet { ip_addr, cidr }: InSubnet) -> Result<bool> {
 
 /// The test for being in a network. As in Salt, nothing is in a faulty one.
 pub fn within(cidr: &str) -> impl Fn(&IpAddr) -> bool + use<> {
-    let network = target::network(cidr).filter(|network| network.trunc() == *network);
+    let network = net::network(cidr).filter(|network| network.trunc() == *network);
     if network.is_none() {
         tracing::error!("'{cidr}' is not a network: it is malformed, or has host bits set");
     }
     move |address| network.is_some_and(|network| network.contains(address))
-}
-
-pub fn is_private(address: IpAddr) -> bool {
-    PRIVATE.split(' ').filter_map(target::network).any(|network| network.contains(&address.to_canonical()))
 }
 
 fn reverse_ip(_: &Cx, Address { ip_addr }: Address) -> Result<String> {

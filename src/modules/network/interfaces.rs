@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use super::address::{is_private, within};
+use super::address::within;
 use crate::function::prelude::*;
-use crate::grains::net::{self, Address, Interface};
+use crate::grains::net::{self, Address, Interface, is_private};
 use crate::pattern::glob;
 
 type Family = fn(&IpAddr) -> bool;

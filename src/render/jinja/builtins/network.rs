@@ -6,7 +6,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use super::prelude::*;
-use crate::target::network;
+use crate::grains::net::{is_private, network};
 
 pub const FILTERS: Table = &[
     ("is_ip", With(|value, args| is_address(&value, args, None))),
@@ -33,17 +33,14 @@ pub const FILTERS: Table = &[
     ("dns_check", With(resolve)),
 ];
 
-/// The blocks that Python's `ipaddress` calls private and reserved.
-const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 \
-    192.0.0.170/31 192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 \
-    ::/127 ::ffff:0:0/96 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10";
+/// The blocks that Python's `ipaddress` calls reserved.
 const RESERVED: &str = "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
 
 fn has_quality(address: IpAddr, option: &str) -> bool {
     let within = |blocks: &str| blocks.split(' ').filter_map(network).any(|block| block.contains(&address));
     match option.trim() {
-        "private" => within(PRIVATE),
-        "public" | "global" => !within(PRIVATE),
+        "private" => is_private(address),
+        "public" | "global" => !is_private(address),
         "reserved" => within(RESERVED),
         "link-local" | "link_local" | "linklocal" | "ll" => within("169.254.0.0/16 fe80::/10"),
         "site-local" | "site_local" | "sl" => within("fec0::/10"),

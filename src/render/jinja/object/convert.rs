@@ -54,9 +54,12 @@ impl Obj {
     }
 
     /// Makes this dict equal to `new`, as if it had been changed in place: dicts within it stay the ones
-    /// that others hold. Returns false if either is no mapping.
+    /// that others hold. Returns false if either is no mapping, or if `new` lacks a key: no merge made it.
     pub fn write_back(&self, new: &Value) -> Result<bool> {
         let (Self::Dict(dict), Value::Map(new)) = (self, new) else { return Ok(false) };
+        if new.keys().filter(|&key| dict.get(&Key::from(key)).is_some()).count() < dict.len() {
+            return Ok(false);
+        }
         for (key, value) in new {
             let key = Key::from(key);
             let current = match dict.get(&key) {
