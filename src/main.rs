@@ -31,6 +31,7 @@ mod render;
 mod schedule;
 mod suggest;
 mod supervise;
+mod system;
 mod target;
 mod text;
 mod top;

@@ -1,11 +1,13 @@
 //! Users and groups as the system's name service knows them now. Nothing is cached, since states add accounts.
 
+mod database;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
 use std::path::PathBuf;
 
+pub use database::{groups_of, names};
 pub use os::{current_gid, current_uid, group_by_id, group_by_name, user_by_id, user_by_name};
 
 #[derive(Clone, Debug, PartialEq)]

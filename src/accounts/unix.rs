@@ -48,3 +48,17 @@ fn group(entry: unistd::Group) -> Group {
         members: entry.mem,
     }
 }
+
+/// The ids of a user's groups, the primary one too.
+#[allow(unsafe_code)]
+pub fn group_ids(user: &User) -> Vec<u32> {
+    /// The most that Linux allows.
+    const MAX_GROUPS: usize = 65536;
+    let Ok(name) = std::ffi::CString::new(user.name.as_str()) else { return vec![user.gid] };
+    let mut groups: Vec<libc::gid_t> = vec![user.gid; MAX_GROUPS];
+    let mut count = MAX_GROUPS as libc::c_int;
+    // SAFETY: `count` is the length of the buffer, whose items are 32 bits wide on every system.
+    unsafe { libc::getgrouplist(name.as_ptr(), user.gid as _, groups.as_mut_ptr().cast(), &mut count) };
+    groups.truncate(count.max(1) as usize);
+    groups
+}

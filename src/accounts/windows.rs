@@ -28,3 +28,7 @@ pub fn group_by_name(_: &str) -> Option<Group> {
 pub fn group_by_id(_: u32) -> Option<Group> {
     None
 }
+
+pub fn group_ids(_: &User) -> Vec<u32> {
+    Vec::new()
+}

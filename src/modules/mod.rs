@@ -20,6 +20,7 @@ mod group;
 mod hashutil;
 mod host;
 mod http;
+mod hosts;
 mod ini;
 mod jobs;
 mod kmod;
@@ -41,6 +42,7 @@ mod random;
 mod salt;
 mod saltutil;
 mod service;
+mod shadow;
 mod slsutil;
 mod ssh;
 mod ssh_auth;
@@ -80,6 +82,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("hashutil", hashutil::register),
     ("host", host::register),
     ("http", http::register),
+    ("hosts", hosts::register),
     ("ini", ini::register),
     ("jobs", jobs::register),
     ("kmod", kmod::register),
@@ -101,6 +104,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("salt", salt::register),
     ("saltutil", saltutil::register),
     ("service", service::register),
+    ("shadow", shadow::register),
     ("slsutil", slsutil::register),
     ("ssh", ssh::register),
     ("ssh_auth", ssh_auth::register),

@@ -1,0 +1,172 @@
+//! `mount`: Linux's file systems and swap, now and in fstab.
+
+mod compare;
+mod fstab;
+mod states;
+
+use std::path::Path;
+
+use crate::command::{Command, operand};
+use crate::files::{self, Access};
+use crate::function::prelude::*;
+use crate::system::{self, Lines, comma_list, tool};
+
+pub fn register(module: &mut Module) {
+    module.function(
+        "active",
+        |cx, it: Active| active(cx, it.extended),
+        "Returns what is mounted, by mount point.",
+    );
+    module.function(
+        "is_mounted",
+        |cx, Name { name }| Ok(active(cx, false)?.contains(&escape(&name))),
+        "Whether a path is a mount point.",
+    );
+    module
+        .function("mount", |cx, args| mount(cx, args, false), "Mounts a file system.")
+        .unsupported(&["util"]);
+    module.function("remount", |cx, args| mount(cx, args, true), "Changes a mount's options, or mounts it.");
+    module.function("umount", umount, "Unmounts a file system.").unsupported(&["util"]);
+    module.function("swaps", |cx, NoArgs| swaps(cx), "Returns the swap areas in use.");
+    module.function("swapon", swapon, "Starts to use a swap area.");
+    module.function("swapoff", swapoff, "Stops using a swap area.");
+    fstab::register(module);
+    states::register(module);
+}
+
+arguments! {
+    struct Active {
+        /// Add the kernel's ids, and keep the file system's own options apart.
+        extended: bool = false,
+    }
+
+    struct Name {
+        name: String,
+    }
+
+    struct Mount {
+        name: String,
+        device: String = "",
+        /// Make the mount point if it is missing.
+        mkmnt: bool = false,
+        fstype: String = "",
+        opts: Value = "defaults",
+        /// Run `mount` as this user.
+        user: Option<String>,
+    }
+
+    struct Umount {
+        name: String,
+        /// Unmount by this name instead.
+        device: Option<String>,
+        user: Option<String>,
+        lazy: bool = false,
+    }
+
+    struct Swapon {
+        name: String,
+        priority: Option<i32>,
+    }
+}
+
+/// A path as fstab and the kernel's tables write it.
+fn escape(text: &str) -> String {
+    text.replace("\\ ", " ").replace(' ', "\\040").replace('\t', "\\011").replace('\n', "\\012")
+}
+
+fn unescape(text: &str) -> String {
+    text.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n")
+}
+
+fn active(cx: &Cx, extended: bool) -> Result<Map> {
+    system::require_linux(cx, "mounts")?;
+    let entry = |line: &str| {
+        let (own, shared) = line.split_once(" - ")?;
+        let [id, parent, numbers, root, point, options, ..] = own.split(' ').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let [fstype, device, more] = shared.split(' ').collect::<Vec<_>>()[..] else { return None };
+        let [mut options, more] = [options, more].map(|list| list.split(',').collect::<Vec<_>>());
+        let mut entry = map! { "device" => device.replace("\\040", "\\ "), "fstype" => fstype };
+        if extended {
+            let (major, minor) = numbers.split_once(':')?;
+            entry.extend(map! {
+                "mountid" => id, "parentid" => parent, "major" => major, "minor" => minor, "root" => root,
+                "superopts" => more,
+            });
+        } else {
+            options.extend(more.iter().filter(|option| !matches!(**option, "rw" | "ro")));
+        }
+        entry.insert("opts", options);
+        Some((point.to_owned(), entry))
+    };
+    let table = Lines::read("/proc/self/mountinfo")?;
+    if table.is_empty() {
+        bail!("cannot tell what is mounted, as /proc is not");
+    }
+    Ok(table.iter().filter_map(|line| entry(line)).collect())
+}
+
+fn as_user(program: &str, user: Option<String>) -> Command {
+    let mut command = tool(program);
+    command.user = user;
+    command
+}
+
+fn make_mount_point(cx: &Cx, path: &str, user: Option<&str>) -> Result<()> {
+    let uid =
+        user.map(|user| crate::accounts::uid_of(user).with_context(|| format!("there is no user {user}")));
+    files::create_dirs(cx, Path::new(path), Access { uid: uid.transpose()?, ..Access::default() })
+}
+
+fn mount(cx: &Cx, args: Mount, again: bool) -> Result<bool> {
+    let mut options = comma_list(&args.opts);
+    if active(cx, false)?.contains(&escape(&args.name)) && again {
+        options.push("remount".into());
+    }
+    if args.mkmnt && !Path::new(&args.name).exists() {
+        make_mount_point(cx, &args.name, args.user.as_deref())?;
+    }
+    let mut command = as_user("mount", args.user);
+    if !args.device.is_empty() {
+        let given = [("-o", options.join(",")), ("-t", args.fstype)]
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty());
+        command = command
+            .args(given.flat_map(|(flag, value)| [flag.to_owned(), value]))
+            .arg(operand(&args.device)?);
+    }
+    command.arg(operand(&args.name)?).read(cx).map(|_| true)
+}
+
+fn umount(cx: &Cx, args: Umount) -> Result<bool> {
+    system::require_linux(cx, "mounts")?;
+    let target = operand(args.device.as_ref().unwrap_or(&args.name))?;
+    as_user("umount", args.user).args(args.lazy.then_some("-l")).arg(target).read(cx).map(|_| true)
+}
+
+fn swaps(cx: &Cx) -> Result<Map> {
+    system::require_linux(cx, "swap")?;
+    let area = |line: &String| {
+        let mut words = line.split_whitespace();
+        Some((
+            unescape(words.next()?),
+            ["type", "size", "used", "priority"].into_iter().zip(words).collect::<Map>(),
+        ))
+    };
+    Ok(Lines::read("/proc/swaps")?.iter().skip(1).filter_map(area).collect())
+}
+
+fn swapon(cx: &Cx, Swapon { name, priority }: Swapon) -> Result<Map> {
+    let is_new = !swaps(cx)?.contains(&name);
+    if is_new {
+        tool("swapon").args(priority.map(|it| format!("--priority={it}"))).arg(operand(&name)?).read(cx)?;
+    }
+    Ok(map! { "stats" => swaps(cx)?.get(&name), "new" => is_new })
+}
+
+/// Null if it was not in use.
+fn swapoff(cx: &Cx, Name { name }: Name) -> Result<Option<bool>> {
+    let in_use = swaps(cx)?.contains(&name);
+    in_use.then(|| tool("swapoff").arg(operand(&name)?).read(cx).map(|_| true)).transpose()
+}

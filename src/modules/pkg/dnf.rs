@@ -1,0 +1,220 @@
+//! dnf, or yum where there is none, and rpm.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use super::manager::{self, Manager, RECORD_END, Status, Step, Versions};
+use super::options::Options;
+use super::version;
+use crate::command::Command;
+use crate::function::prelude::*;
+use crate::system::{has_tool, scoped_tool, tool};
+
+const NAME_AND_VERSION: &str = "--queryformat=%{NAME}.%{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\n";
+const ARCHES: &[&str] =
+    &["noarch", "x86_64", "i386", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x", "riscv64"];
+
+pub struct Dnf;
+
+impl Manager for Dnf {
+    fn database(&self) -> &'static [&'static str] {
+        // Not the whole folder: reading the database touches SQLite's other files.
+        &["/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages", "/usr/lib/sysimage/rpm/rpmdb.sqlite"]
+    }
+
+    fn sources(&self) -> &'static [&'static str] {
+        &["/etc/yum.repos.d"]
+    }
+
+    fn compare(&self, left: &str, right: &str) -> Ordering {
+        version::rpm(left, right)
+    }
+
+    fn normalize<'a>(&self, name: &'a str, osarch: &str) -> &'a str {
+        // Imported keys are listed as packages without an architecture.
+        let implied = name.rsplit_once('.').filter(|(_, arch)| [osarch, "noarch", "(none)"].contains(arch));
+        implied.map_or(name, |(plain, _)| plain)
+    }
+
+    fn pin(&self, name: &str, version: &str) -> String {
+        match name.rsplit_once('.').filter(|(_, arch)| ARCHES.contains(arch)) {
+            Some((name, arch)) => format!("{name}-{version}.{arch}"),
+            None => format!("{name}-{version}"),
+        }
+    }
+
+    fn list(&self, cx: &Cx) -> Result<Vec<(Status, String, String)>> {
+        let output = tool("rpm").args(["-qa", "--nodigest", "--nosignature", NAME_AND_VERSION]).read(cx)?;
+        let packages = output.lines().filter_map(name_and_version);
+        Ok(packages.map(|(name, version)| (Status::Installed, name, version)).collect())
+    }
+
+    fn inspect(&self, cx: &Cx, path: &str) -> Result<(String, String)> {
+        let output = tool("rpm").args(["-qp", "--nosignature", NAME_AND_VERSION, path]).read(cx)?;
+        name_and_version(output.trim()).with_context(|| format!("{path} names no package"))
+    }
+
+    fn describe(&self, cx: &Cx, names: &[String]) -> Result<Map> {
+        let format = format!(
+            "--queryformat=name:%{{NAME}}\nepoch:%{{EPOCH}}\nversion:%{{VERSION}}\nrelease:%{{RELEASE}}\n\
+             arch:%{{ARCH}}\nvendor:%{{VENDOR}}\ngroup:%{{GROUP}}\nsource:%{{SOURCERPM}}\nlicense:%{{LICENSE}}\n\
+             packager:%{{PACKAGER}}\nurl:%{{URL}}\nsummary:%{{SUMMARY}}\ndescription:%{{DESCRIPTION}}{RECORD_END}"
+        );
+        Ok(manager::descriptions(&tool("rpm").args(["-q", &format]).args(names).read(cx)?))
+    }
+
+    fn owner(&self, cx: &Cx, path: &str) -> Result<String> {
+        let found = tool("rpm").args(["-qf", "--queryformat=%{NAME}\n", path]).run(cx)?;
+        Ok(found.stdout.lines().next().filter(|_| found.succeeded()).unwrap_or_default().to_owned())
+    }
+
+    fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value> {
+        query(cx, options).args(["clean", "expire-cache"]).read(cx)?;
+        let check = query(cx, options).arg("check-update").run(cx)?;
+        Ok(match check.retcode {
+            100 => true.into(),
+            0 => Value::Null,
+            // One broken repository need not stop an install from another.
+            _ => false.into(),
+        })
+    }
+
+    fn candidates(&self, cx: &Cx, names: &[String], options: &Options) -> Result<BTreeMap<String, String>> {
+        let offered = listed(cx, query(cx, options).args(["list", selector(cx, "--available")]).args(names))?;
+        Ok(offered.into_iter().map(|(name, mut versions)| (name, versions.swap_remove(0))).collect())
+    }
+
+    fn available(&self, cx: &Cx, names: &[String], options: &Options) -> Result<Versions> {
+        listed(cx, query(cx, options).args(["list", "--showduplicates"]).args(names))
+    }
+
+    fn upgrades(&self, cx: &Cx, _: bool, options: &Options) -> Result<Map> {
+        let offered = listed(cx, query(cx, options).args(["list", selector(cx, "--upgrades")]))?;
+        Ok(offered.into_iter().map(|(name, mut versions)| (name, versions.swap_remove(0))).collect())
+    }
+
+    fn install(&self, cx: &Cx, step: Step, packages: &[String], options: &Options) -> Result<()> {
+        let verb = match step {
+            Step::Install => "install",
+            Step::Downgrade => "downgrade",
+            Step::Reinstall => "reinstall",
+        };
+        // Without `--best`, dnf may leave an installed package as it is rather than upgrade it.
+        let resolve = if program(cx) == "dnf" { &["--best", "--allowerasing"][..] } else { &[] };
+        transaction(cx, options).arg(verb).args(resolve).args(packages).read(cx).map(drop)
+    }
+
+    fn remove(&self, cx: &Cx, packages: &[String], _: bool, options: &Options) -> Result<()> {
+        transaction(cx, options).arg("remove").args(packages).read(cx).map(drop)
+    }
+
+    fn upgrade(&self, cx: &Cx, names: &[String], _: bool, options: &Options) -> Result<()> {
+        transaction(cx, options).arg("upgrade").args(names).read(cx).map(drop)
+    }
+
+    fn purges(&self) -> bool {
+        false
+    }
+
+    fn lifts_holds(&self) -> bool {
+        false
+    }
+
+    fn unheld(&self) -> &'static str {
+        ""
+    }
+
+    fn holds(&self, cx: &Cx) -> Result<Vec<String>> {
+        // Without the versionlock plugin this fails, and nothing is held.
+        let locks = tool(program(cx)).args(["--quiet", "versionlock", "list"]).run(cx)?.stdout;
+        Ok(locks.lines().filter_map(held_name).map(str::to_owned).collect())
+    }
+
+    fn set_hold(&self, cx: &Cx, name: &str, held: bool) -> Result<()> {
+        let change = tool(program(cx)).args(["versionlock", if held { "add" } else { "delete" }, name]);
+        change.read(cx).map(drop).context("holds need the versionlock plugin")
+    }
+}
+
+pub fn program(cx: &Cx) -> &'static str {
+    if !has_tool(cx, "dnf") && has_tool(cx, "yum") { "yum" } else { "dnf" }
+}
+
+/// yum has words where dnf has flags.
+fn selector(cx: &Cx, flag: &'static str) -> &'static str {
+    match (program(cx), flag) {
+        ("yum", "--upgrades") => "updates",
+        ("yum", _) => flag.trim_start_matches('-'),
+        _ => flag,
+    }
+}
+
+fn query(cx: &Cx, options: &Options) -> Command {
+    with_flags(tool(program(cx)).arg("--quiet"), options)
+}
+
+fn transaction(cx: &Cx, options: &Options) -> Command {
+    with_flags(scoped_tool(cx, program(cx)), options)
+        .args(options.skip_verify.filter(|&it| it).map(|_| "--nogpgcheck"))
+}
+
+fn with_flags(command: Command, options: &Options) -> Command {
+    let each = |flag: &str, values: &Option<Vec<String>>| -> Vec<String> {
+        values.iter().flatten().map(|value| format!("--{flag}={value}")).collect()
+    };
+    let repositories = match &options.fromrepo {
+        Some(only) => vec!["--disablerepo=*".to_owned(), format!("--enablerepo={only}")],
+        None => [each("disablerepo", &options.disablerepo), each("enablerepo", &options.enablerepo)].concat(),
+    };
+    manager::with_env(command, options)
+        .arg("-y")
+        .args(repositories)
+        .args(options.disableexcludes.as_ref().map(|which| format!("--disableexcludes={which}")))
+        .args(each("setopt", &options.setopt))
+}
+
+fn name_and_version(line: &str) -> Option<(String, String)> {
+    let (name, version) = line.split_once(' ')?;
+    Some((name.to_owned(), version.strip_prefix("0:").unwrap_or(version).to_owned()))
+}
+
+/// Reads `dnf list`: under headings, a name, a version and a repository each, which may wrap onto more lines.
+fn listed(cx: &Cx, command: Command) -> Result<Versions> {
+    let output = command.run(cx)?;
+    if !output.succeeded() && !output.stderr.to_lowercase().contains("no matching packages") {
+        bail!("{} list failed: {}", program(cx), output.stderr.trim());
+    }
+    let is_heading =
+        |line: &&str| line.to_lowercase().trim_end().ends_with(" packages") || line.starts_with("Available ");
+    let words: Vec<_> =
+        output.stdout.lines().filter(|line| !is_heading(line)).flat_map(str::split_whitespace).collect();
+    let mut found = Versions::new();
+    for [name, version, _] in words.as_chunks().0 {
+        let version = version.strip_prefix("0:").unwrap_or(version);
+        found.entry(manager::plain_name(cx, name)?).or_default().push(version.to_owned());
+    }
+    for versions in found.values_mut() {
+        versions.sort_by(|left, right| version::rpm(right, left));
+        versions.dedup();
+    }
+    Ok(found)
+}
+
+/// From dnf 5's `Package name: vim`, dnf 4's `vim-2:9.0-1.el9.*` or yum's `2:vim-9.0-1.el7.*`.
+fn held_name(line: &str) -> Option<&str> {
+    line.strip_prefix("Package name: ").or_else(|| {
+        let name = line.strip_suffix(".*").filter(|lock| !lock.starts_with('!'))?.rsplitn(3, '-').nth(2)?;
+        Some(version::without_epoch(name))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn locks_are_read_in_each_spelling() {
+        for line in ["Package name: vim-common", "vim-common-2:9.0-1.el9.*", "2:vim-common-9.0-1.el7.*"] {
+            assert_eq!(super::held_name(line), Some("vim-common"));
+        }
+        assert_eq!(super::held_name("evr = 2:9.0-1.fc41"), None);
+    }
+}

@@ -1,0 +1,109 @@
+//! What a package manager has to do, and which one this system has.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use super::apt::Apt;
+use super::dnf::Dnf;
+use super::options::Options;
+use crate::command::Command;
+use crate::function::prelude::*;
+use crate::system;
+
+/// Each package with its versions.
+pub type Versions = BTreeMap<String, Vec<String>>;
+
+/// How a package stands in the database.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Status {
+    Installed,
+    /// Installed, but selected for purging.
+    Doomed,
+    /// Gone, but for its config files.
+    Removed,
+}
+
+/// What installing a package comes to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Install,
+    Downgrade,
+    Reinstall,
+}
+
+pub trait Manager {
+    /// The files that change whenever a package does.
+    fn database(&self) -> &'static [&'static str];
+    /// The files and folders that say where packages come from.
+    fn sources(&self) -> &'static [&'static str];
+
+    fn compare(&self, left: &str, right: &str) -> Ordering;
+    /// The name without an architecture that goes without saying.
+    fn normalize<'a>(&self, name: &'a str, osarch: &str) -> &'a str;
+    /// How the command line names one version of a package.
+    fn pin(&self, name: &str, version: &str) -> String;
+
+    /// Every package that the database knows: its status, its name with its architecture, and its version.
+    fn list(&self, cx: &Cx) -> Result<Vec<(Status, String, String)>>;
+    /// The name, with its architecture, and the version of a package file.
+    fn inspect(&self, cx: &Cx, path: &str) -> Result<(String, String)>;
+    /// The descriptions of installed packages.
+    fn describe(&self, cx: &Cx, names: &[String]) -> Result<Map>;
+    fn owner(&self, cx: &Cx, path: &str) -> Result<String>;
+
+    fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value>;
+    /// The version of each package that installing it would choose.
+    fn candidates(&self, cx: &Cx, names: &[String], options: &Options) -> Result<BTreeMap<String, String>>;
+    /// Every version on offer, newest first.
+    fn available(&self, cx: &Cx, names: &[String], options: &Options) -> Result<Versions>;
+    fn upgrades(&self, cx: &Cx, whole: bool, options: &Options) -> Result<Map>;
+
+    fn install(&self, cx: &Cx, step: Step, packages: &[String], options: &Options) -> Result<()>;
+    fn remove(&self, cx: &Cx, packages: &[String], purge: bool, options: &Options) -> Result<()>;
+    /// Upgrades the named packages, or all. A `whole` upgrade may also add and remove some.
+    fn upgrade(&self, cx: &Cx, names: &[String], whole: bool, options: &Options) -> Result<()>;
+
+    /// Whether it keeps the config files of removed packages.
+    fn purges(&self) -> bool;
+    /// Whether a state may change a held package without `update_holds`.
+    fn lifts_holds(&self) -> bool;
+    /// What `changes` call a package that is not held.
+    fn unheld(&self) -> &'static str;
+    fn holds(&self, cx: &Cx) -> Result<Vec<String>>;
+    fn set_hold(&self, cx: &Cx, name: &str, held: bool) -> Result<()>;
+}
+
+pub fn find(cx: &Cx) -> Result<&'static dyn Manager> {
+    match system::family(cx)?.as_str() {
+        "Debian" => Ok(&Apt),
+        "RedHat" => Ok(&Dnf),
+        other => Err(Error::unavailable(format!(
+            "saltern manages packages with apt and dnf only, and has no back end for the os_family {other}"
+        ))),
+    }
+}
+
+/// The name by which states know a package.
+pub fn plain_name(cx: &Cx, name: &str) -> Result<String> {
+    Ok(find(cx)?.normalize(name, &cx.grain("osarch")?.text()).to_owned())
+}
+
+/// Adds the variables of the `env` option.
+pub fn with_env(command: Command, options: &Options) -> Command {
+    let variables = options.env.iter().flatten().flatten();
+    variables.fold(command, |command, (name, value)| command.env(name.to_string(), value.to_string()))
+}
+
+/// Reads records of `key:value` lines, each with its description last and then [`RECORD_END`].
+pub fn descriptions(output: &str) -> Map {
+    let record = |text: &str| {
+        let (fields, description) = text.split_once("\ndescription:")?;
+        let fields = fields.lines().filter_map(|line| line.split_once(':'));
+        let mut info: Map = fields.filter(|(_, value)| !matches!(*value, "" | "(none)")).collect();
+        info.insert("description", description);
+        Some((info.get("name")?.clone(), info))
+    };
+    output.split(RECORD_END).filter_map(record).collect()
+}
+
+pub const RECORD_END: &str = "\n--end of package--\n";

@@ -1,0 +1,54 @@
+//! `pkg`: packages and their repositories, through apt or dnf.
+
+#[macro_use]
+mod options;
+
+mod apt;
+mod change;
+mod dnf;
+mod hold;
+mod installed;
+mod inventory;
+mod manager;
+mod query;
+mod removed;
+pub mod repo;
+mod targets;
+mod upgraded;
+mod version;
+
+use crate::function::prelude::*;
+
+pub fn register(module: &mut Module) {
+    query::register(module);
+    change::register(module);
+    hold::register(module);
+    repo::register(module);
+    installed::register(module);
+    removed::register(module);
+    upgraded::register(module);
+}
+
+/// Runs `change` with the package manager, and reports what it did even if it failed halfway.
+fn attempt(cx: &Cx, change: impl FnOnce() -> Result<Value>) -> Result<StateResult> {
+    let list = || cx.call("pkg.list_pkgs", args![]).and_then(Map::from_value);
+    let before = list()?;
+    Ok(match change() {
+        Ok(Value::Map(changes)) => StateResult::ok("").with_changes(changes),
+        Ok(Value::Str(comment)) => StateResult::ok(comment),
+        Ok(_) => StateResult::ok(""),
+        Err(error) => {
+            StateResult::failed(error.to_string()).with_changes(inventory::difference(&before, &list()?))
+        }
+    })
+}
+
+/// Calls a function that answers for one name with a value, and for several with a mapping.
+fn call_for_each(cx: &Cx, function: &str, names: &[&str], keywords: Map) -> Result<Map> {
+    let positional = names.iter().map(|&name| name.into()).collect();
+    Ok(match (cx.call(function, Args { positional, keywords })?, names) {
+        (Value::Map(answers), _) => answers,
+        (answer, [name]) => map! { *name => answer },
+        _ => Map::new(),
+    })
+}

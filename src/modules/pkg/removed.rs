@@ -1,0 +1,85 @@
+//! The states `pkg.removed` and `pkg.purged`.
+
+use super::attempt;
+use super::options::HasOptions;
+use super::targets::{self, Target};
+use super::version::Requirement;
+use crate::function::prelude::*;
+use crate::system;
+
+pub fn register(module: &mut Module) {
+    module
+        .state(
+            "removed",
+            |cx, args| uninstalled(cx, args, false),
+            "Makes sure that packages are not installed.",
+        )
+        .lenient();
+    module
+        .state(
+            "purged",
+            |cx, args| uninstalled(cx, args, true),
+            "As `removed`, and their config files are gone too.",
+        )
+        .lenient();
+}
+
+with_options! {
+    struct Uninstalled {
+        name: String,
+        /// Only if the installed version is this, or fits these comparisons.
+        version: Option<String>,
+        /// Names, or mappings of a name to a version. Takes the place of `name`.
+        pkgs: Option<Vec<Value>>,
+        normalize: bool = true,
+        ignore_epoch: Option<bool>,
+    }
+}
+
+fn uninstalled(cx: &Cx, args: Uninstalled, purge: bool) -> Result<StateResult> {
+    let (function, done) = if purge { ("pkg.purge", "purged") } else { ("pkg.remove", "removed") };
+    let unwanted =
+        targets::named(cx, Some(&args.name), args.version.as_ref(), args.pkgs.as_ref(), args.normalize)?;
+    let _packages = cx.lock(system::PACKAGES)?;
+    let due = present(cx, &unwanted, purge, args.ignore_epoch)?;
+    let names = targets::names(&due);
+    if due.is_empty() {
+        return Ok(StateResult::ok("All specified packages are already absent"));
+    }
+    if cx.test() {
+        let changes = names.iter().map(|&name| (name, map! { "old" => "", "new" => done })).collect();
+        return Ok(
+            StateResult::pending(format!("Would be {done}: {}", names.join(", "))).with_changes(changes)
+        );
+    }
+    let keywords = args.keywords(map! { "pkgs" => targets::entries(&due) });
+    let mut result = attempt(cx, || cx.call(function, Args { positional: Vec::new(), keywords }))?;
+    match present(cx, &unwanted, purge, args.ignore_epoch)?.as_slice() {
+        [] => result.note(&format!("These packages were {done}: {}", names.join(", "))),
+        left => {
+            result.result = Some(false);
+            result.note(&format!("These packages were not {done}: {}", targets::names(left).join(", ")));
+        }
+    }
+    Ok(result)
+}
+
+/// The unwanted packages that are here, with the version that is, if only some versions are unwanted.
+fn present(cx: &Cx, unwanted: &[Target], purge: bool, ignore_epoch: Option<bool>) -> Result<Vec<Target>> {
+    let list =
+        |removed: bool| cx.call("pkg.list_pkgs", args![; "versions_as_list" => true, "removed" => removed]);
+    let (installed, leftovers) = (list(false)?, if purge { list(true)? } else { Value::Null });
+    let mut present = Vec::new();
+    for Target { name, detail } in unwanted {
+        let versions = installed.get(name).map(system::texts).unwrap_or_default();
+        let found = match detail {
+            _ if leftovers.get(name).is_some() => Some(None),
+            None => versions.first().map(|_| None),
+            Some(wanted) => Requirement::parse(wanted)?
+                .choose(cx, &versions, ignore_epoch)?
+                .map(|found| Some(if versions.len() > 1 { wanted } else { found }.clone())),
+        };
+        present.extend(found.map(|detail| Target { name: name.clone(), detail }));
+    }
+    Ok(present)
+}

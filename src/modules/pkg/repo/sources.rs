@@ -1,0 +1,165 @@
+//! Finds and edits apt's sources, in `.list` files and in deb822 `.sources` files.
+
+use std::ops::Range;
+
+use super::entry::Entry;
+use crate::function::prelude::*;
+use crate::system::{self, Lines};
+
+pub const MAIN_FILE: &str = "/etc/apt/sources.list";
+pub const FOLDER: &str = "/etc/apt/sources.list.d";
+
+/// The options of a line, each with the field that a stanza has for it.
+const OPTIONS: [(&str, &str); 3] =
+    [("arch", "Architectures"), ("signed-by", "Signed-By"), ("trusted", "Trusted")];
+
+/// An entry and its place. A stanza yields one for each of its types, addresses and suites.
+pub struct Source {
+    pub entry: Entry,
+    pub file: String,
+    lines: Range<usize>,
+    /// The types, addresses and suites of the whole stanza.
+    pub siblings: [Vec<String>; 3],
+}
+
+pub fn is_deb822(file: &str) -> bool {
+    file.ends_with(".sources")
+}
+
+pub fn all() -> Result<Vec<Source>> {
+    let parts =
+        system::names_in(FOLDER).into_iter().filter(|name| name.ends_with(".list") || is_deb822(name));
+    let mut sources = Vec::new();
+    for file in [MAIN_FILE.to_owned()].into_iter().chain(parts.map(|name| format!("{FOLDER}/{name}"))) {
+        sources.extend(in_file(&file)?);
+    }
+    Ok(sources)
+}
+
+pub fn in_file(file: &str) -> Result<Vec<Source>> {
+    let lines = Lines::read(file)?;
+    if !is_deb822(file) {
+        let source = |(at, line): (usize, &String)| {
+            let entry = Entry::parse(line)?;
+            let siblings = [&entry.kind, &entry.uri, &entry.suite].map(|only| vec![only.clone()]);
+            Some(Source { entry, file: file.to_owned(), lines: at..at + 1, siblings })
+        };
+        return Ok(lines.iter().enumerate().filter_map(source).collect());
+    }
+    let (mut sources, mut start) = (Vec::new(), 0);
+    for stanza in lines.split(|line| line.trim().is_empty()) {
+        let siblings = ["Types", "URIs", "Suites"].map(|key| field(stanza, key));
+        let options = OPTIONS.iter().map(|(option, key)| (option.to_string(), field(stanza, key).join(",")));
+        let shared = Entry {
+            disabled: field(stanza, "Enabled") == ["no"],
+            options: options.filter(|(_, value)| !value.is_empty()).collect(),
+            components: field(stanza, "Components"),
+            ..Entry::default()
+        };
+        for [kind, uri, suite] in combinations(&siblings) {
+            let entry =
+                Entry { kind: kind.clone(), uri: uri.clone(), suite: suite.clone(), ..shared.clone() };
+            let lines = start..start + stanza.len();
+            sources.push(Source { entry, file: file.to_owned(), lines, siblings: siblings.clone() });
+        }
+        start += stanza.len() + 1;
+    }
+    Ok(sources)
+}
+
+fn combinations([kinds, uris, suites]: &[Vec<String>; 3]) -> impl Iterator<Item = [&String; 3]> {
+    kinds.iter().flat_map(move |kind| {
+        uris.iter().flat_map(move |uri| suites.iter().map(move |suite| [kind, uri, suite]))
+    })
+}
+
+/// The lines of a field: its own, and the indented ones after it.
+fn field_lines(stanza: &[String], key: &str) -> Option<Range<usize>> {
+    let start = stanza
+        .iter()
+        .position(|line| line.split_once(':').is_some_and(|(it, _)| it.eq_ignore_ascii_case(key)))?;
+    Some(
+        start
+            ..start + 1 + stanza[start + 1..].iter().take_while(|line| line.starts_with([' ', '\t'])).count(),
+    )
+}
+
+fn field(stanza: &[String], key: &str) -> Vec<String> {
+    let text = field_lines(stanza, key).map(|lines| stanza[lines].join(" ")).unwrap_or_default();
+    text.get(key.len() + 1..).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
+}
+
+/// Leaves a field as it is written if it has these words already, and removes it if there are none.
+fn set_field(stanza: &mut Vec<String>, key: &str, words: &[impl AsRef<str>]) {
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    if field(stanza, key) != words {
+        let place = field_lines(stanza, key).unwrap_or(stanza.len()..stanza.len());
+        stanza.splice(place, (!words.is_empty()).then(|| format!("{key}: {}", words.join(" "))));
+    }
+}
+
+fn write_stanza(stanza: &mut Vec<String>, entry: &Entry) {
+    for (key, word) in [("Types", &entry.kind), ("URIs", &entry.uri), ("Suites", &entry.suite)] {
+        set_field(stanza, key, &[word]);
+    }
+    set_field(stanza, "Components", &entry.components);
+    for (option, key) in OPTIONS {
+        set_field(
+            stanza,
+            key,
+            &entry.options.get(option).map_or(Vec::new(), |value| value.split(',').collect()),
+        );
+    }
+    if entry.disabled != (field(stanza, "Enabled") == ["no"]) {
+        set_field(stanza, "Enabled", &[if entry.disabled { "no" } else { "yes" }]);
+    }
+}
+
+pub fn append(cx: &Cx, file: &str, entry: &Entry) -> Result<()> {
+    Lines::edit(cx, file, |lines| {
+        if !is_deb822(file) {
+            return lines.push(entry.to_string());
+        }
+        let mut stanza = Vec::from_iter((!entry.comment.is_empty()).then(|| format!("# {}", entry.comment)));
+        write_stanza(&mut stanza, entry);
+        if lines.last().is_some_and(|line| !line.trim().is_empty()) {
+            lines.push(String::new());
+        }
+        lines.extend(stanza);
+    })
+}
+
+impl Source {
+    /// Changes or removes this source alone. A stanza that stands for others too is split for it.
+    pub fn replace(&self, cx: &Cx, entry: Option<&Entry>) -> Result<()> {
+        Lines::edit(cx, &self.file, |lines| {
+            let Some(old) = lines.get(self.lines.clone()) else { return };
+            let new = if is_deb822(&self.file) {
+                let mut stanzas = self.others(old);
+                stanzas.extend(entry.map(|entry| {
+                    let mut stanza = old.to_vec();
+                    write_stanza(&mut stanza, entry);
+                    stanza
+                }));
+                stanzas.join(&String::new())
+            } else {
+                Vec::from_iter(entry.map(Entry::to_string))
+            };
+            lines.splice(self.lines.clone(), new);
+        })
+    }
+
+    /// The stanzas that say all that `stanza` does but this source: its other types, addresses and suites.
+    fn others(&self, stanza: &[String]) -> Vec<Vec<String>> {
+        let own = [("Types", &self.entry.kind), ("URIs", &self.entry.uri), ("Suites", &self.entry.suite)];
+        let (mut narrowed, mut stanzas) = (stanza.to_vec(), Vec::new());
+        for ((key, word), all) in own.into_iter().zip(&self.siblings) {
+            let rest: Vec<_> = all.iter().filter(|it| *it != word).collect();
+            if !rest.is_empty() {
+                set_field(stanzas.push_mut(narrowed.clone()), key, &rest);
+            }
+            set_field(&mut narrowed, key, &[word]);
+        }
+        stanzas
+    }
+}

@@ -1,3 +1,0 @@
-use crate::function::prelude::*;
-
-pub fn register(_: &mut Module) {}

@@ -1,0 +1,205 @@
+//! The `service` states.
+
+use std::time::Duration;
+
+use super::systemd::Mask;
+use super::{Name, sysv};
+use crate::function::prelude::*;
+use crate::system::{demand, is_true};
+
+const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
+
+pub fn register(module: &mut Module) {
+    module.state("running", |cx, args| ensure(cx, &args, true), "Makes sure that a service runs.").lenient();
+    module
+        .state("dead", |cx, args| ensure(cx, &args, false), "Makes sure that a service does not run.")
+        .lenient();
+    module
+        .state("enabled", |cx, args| at_boot(cx, args, true), "Makes sure that a service starts at boot.")
+        .lenient();
+    module
+        .state(
+            "disabled",
+            |cx, args| at_boot(cx, args, false),
+            "Makes sure that a service does not start at boot.",
+        )
+        .lenient();
+    module.state("masked", |cx, args| masking(cx, args, true), "Makes sure that a systemd unit is masked.");
+    module.state(
+        "unmasked",
+        |cx, args| masking(cx, args, false),
+        "Makes sure that a systemd unit is not masked.",
+    );
+    module
+        .state(
+            "mod_watch",
+            mod_watch,
+            "Restarts, reloads or stops a service when a watched state has changed.",
+        )
+        .lenient();
+}
+
+arguments! {
+    struct Service {
+        name: String,
+        /// Whether it is to start at boot.
+        enable: Option<Value>,
+        /// SysV: it runs if a process's command line matches this.
+        sig: Option<String>,
+        /// Seconds to wait after acting on it.
+        init_delay: Option<Duration>,
+        /// When a watched state changes, reload it rather than restart it.
+        reload: bool = false,
+        /// With `reload`: restart it if it can't reload.
+        force: bool = false,
+        /// When a watched state changes, use `service.full_restart` if a module has that.
+        full_restart: bool = false,
+        /// systemd: do not wait for it to start or stop.
+        no_block: bool = false,
+        /// systemd: lift a mask first.
+        unmask: bool = false,
+        /// systemd: lift a mask that lasts until the next boot first.
+        unmask_runtime: bool = false,
+        /// A slip for `enable`, which is refused.
+        enabled: Option<Value>,
+        /// The watching state's function, which a `watch` fills in.
+        sfun: Option<String>,
+    }
+}
+
+fn ask(cx: &Cx, question: &str, name: &str) -> Result<bool> {
+    Ok(cx.call(&format!("service.{question}"), args![name])?.is_truthy())
+}
+
+impl Service {
+    fn runs(&self, cx: &Cx) -> Result<bool> {
+        Ok(cx.call("service.status", args![&self.name, self.sig.clone()])?.is_truthy())
+    }
+
+    fn act(&self, cx: &Cx, verb: &str) -> Result<()> {
+        let mut call = args![&self.name];
+        let flags =
+            [("no_block", self.no_block), ("unmask", self.unmask), ("unmask_runtime", self.unmask_runtime)];
+        call.keywords.extend(flags.into_iter().filter(|(_, set)| *set));
+        demand(cx, &format!("service.{verb}"), call)?;
+        self.init_delay.map(|delay| cx.runtime.control().sleep(delay));
+        Ok(())
+    }
+}
+
+fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
+    let name = &service.name;
+    if service.enabled.is_some() {
+        bail!("the argument is 'enable', not 'enabled'");
+    }
+    if cx.call("service.offline", args![])?.is_truthy() {
+        return Ok(StateResult::ok(OFFLINE));
+    }
+    if !ask(cx, "available", name)? {
+        return Ok(unavailable(name, if cx.test() { None } else { Some(!running) }));
+    }
+    let (verb, state) = if running { ("start", "running") } else { ("stop", "dead") };
+    let mut result = if service.runs(cx)? == running {
+        if running && service.unmask && !cx.test() {
+            cx.call("service.unmask", args![name, service.unmask_runtime])?;
+        }
+        StateResult::ok(format!("The service {name} is already {state}"))
+    } else if cx.test() {
+        return Ok(StateResult::pending(format!("Service {name} is set to {verb}")));
+    } else {
+        service.act(cx, verb)?;
+        if service.runs(cx)? == running {
+            StateResult::ok(format!("The service {name} is now {state}"))
+                .with_changes(map! { name => running })
+        } else {
+            StateResult::failed(format!("The service {name} did not {verb}"))
+        }
+    };
+    if let Some(enable) = &service.enable {
+        switch(cx, name, is_true(enable), &mut result)?;
+    }
+    Ok(result)
+}
+
+/// In test mode, the service may be one that an earlier state would have installed.
+fn unavailable(name: &str, result: Option<bool>) -> StateResult {
+    StateResult::new(result, format!("The named service {name} is not available"))
+}
+
+/// Sets whether a service starts at boot, and adds that to the result.
+fn switch(cx: &Cx, name: &str, enable: bool, result: &mut StateResult) -> Result<()> {
+    let (function, state) = if enable { ("enable", "enabled") } else { ("disable", "disabled") };
+    if ask(cx, "enabled", name)? == enable {
+        result.note(&format!("Service {name} is already {state}"));
+    } else if cx.test() {
+        result.result = None;
+        result.note(&format!("Service {name} set to be {state}"));
+    } else if let Err(error) = demand(cx, &format!("service.{function}"), args![name]) {
+        result.result = Some(false);
+        result.note(&format!("Cannot {function} {name}: {error}"));
+    } else if ask(cx, "enabled", name)? == enable {
+        result.changes.insert(name, true);
+        result.note(&format!("Service {name} has been {state}"));
+    } else {
+        // As with a static unit, which has nothing to switch. Salt takes this for success too.
+        result.note(&format!("Service {name} can't be {state}"));
+    }
+    Ok(())
+}
+
+fn at_boot(cx: &Cx, Name { name }: Name, enable: bool) -> Result<StateResult> {
+    if !ask(cx, "available", &name)? {
+        return Ok(unavailable(&name, if enable && cx.test() { None } else { Some(!enable) }));
+    }
+    let mut result = StateResult::ok("");
+    switch(cx, &name, enable, &mut result).map(|()| result)
+}
+
+fn masking(cx: &Cx, Mask { name, runtime }: Mask, masked: bool) -> Result<StateResult> {
+    let (function, state) = if masked { ("service.mask", "masked") } else { ("service.unmask", "unmasked") };
+    let is_settled =
+        || Ok::<_, Error>(cx.call("service.masked", args![&name, runtime])?.is_truthy() == masked);
+    if is_settled()? {
+        return Ok(StateResult::ok(format!("Service {name} is already {state}")));
+    }
+    let changes = map! { if runtime { "runtime masked" } else { "masked" } => map! { "old" => !masked, "new" => masked } };
+    if cx.test() {
+        return Ok(StateResult::pending(format!("Service {name} would be {state}")).with_changes(changes));
+    }
+    cx.call(function, args![&name, runtime])?;
+    if !is_settled()? {
+        bail!("the service {name} was not {state}");
+    }
+    Ok(StateResult::ok(format!("Service {name} was {state}")).with_changes(changes))
+}
+
+fn mod_watch(cx: &Cx, service: Service) -> Result<StateResult> {
+    let name = &service.name;
+    let running = match service.sfun.as_deref().unwrap_or_default() {
+        "running" => true,
+        "dead" => false,
+        other => bail!("service.{other} can't act on a watch; service.running and service.dead can"),
+    };
+    // As in Salt, an init script is used even while systemd is offline.
+    if !sysv::has_script(name) && cx.call("service.offline", args![])?.is_truthy() {
+        return Ok(StateResult::ok(OFFLINE));
+    }
+    let (verb, done) = match (running, service.runs(cx)?) {
+        (false, false) => return Ok(StateResult::ok("Service is already stopped")),
+        (false, true) => ("stop", "stopped"),
+        (true, false) => ("start", "started"),
+        _ if service.reload && service.force => ("force_reload", "forcefully reloaded"),
+        _ if service.reload => ("reload", "reloaded"),
+        _ if service.full_restart && cx.has("service.full_restart") => ("full_restart", "fully restarted"),
+        _ => ("restart", "restarted"),
+    };
+    if cx.test() {
+        return Ok(StateResult::pending(format!("Service is set to be {done}")));
+    }
+    if verb == "start" {
+        // A half-dead service may hold a pid file. One that is wholly dead may refuse to stop, which is fine.
+        _ = cx.call("service.stop", args![name]);
+    }
+    service.act(cx, verb)?;
+    Ok(StateResult::ok(format!("Service {done}")).with_changes(map! { name => true }))
+}

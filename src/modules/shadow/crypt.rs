@@ -1,0 +1,87 @@
+//! The `$5$` and `$6$` password hashes, as "Unix crypt using SHA-256 and SHA-512" defines them.
+
+use crate::digest;
+use crate::function::prelude::*;
+
+const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const ROUNDS: usize = 5000;
+const MAX_SALT: usize = 16;
+/// As in libxcrypt. The work grows with the square of the length.
+const MAX_PASSWORD: usize = 512;
+
+pub fn random_salt() -> Result<String> {
+    let mut bytes = [0; MAX_SALT];
+    getrandom::fill(&mut bytes).map_err(|cause| Error::new(format!("no random bytes: {cause}")))?;
+    Ok(bytes.iter().map(|&byte| letter(byte.into())).collect())
+}
+
+pub fn hash(algorithm: &str, password: &str, salt: &str) -> Result<String> {
+    let id = match algorithm {
+        "sha256" => 5,
+        "sha512" => 6,
+        other => bail!("saltern hashes passwords with sha256 or sha512, not with {other}"),
+    };
+    if !salt.is_ascii() || salt.contains(['$', ':', '\n']) {
+        bail!("{salt:?} is not a valid salt");
+    }
+    if password.len() > MAX_PASSWORD {
+        bail!("a password may have at most {MAX_PASSWORD} bytes");
+    }
+    let salt = &salt[..salt.len().min(MAX_SALT)];
+    Ok(format!("${id}${salt}${}", encode(&stretch(algorithm, password.as_bytes(), salt.as_bytes())?)))
+}
+
+fn stretch(algorithm: &str, key: &[u8], salt: &[u8]) -> Result<Vec<u8>> {
+    let digest = |parts: &[&[u8]]| digest::of(algorithm, &parts.concat());
+    let repeated =
+        |bytes: &[u8], length: usize| bytes.iter().copied().cycle().take(length).collect::<Vec<u8>>();
+
+    let alternate = digest(&[key, salt, key])?;
+    let mut start = [key, salt, &repeated(&alternate, key.len())].concat();
+    for bit in 0..usize::BITS - key.len().leading_zeros() {
+        start.extend(if key.len() >> bit & 1 == 1 { &alternate } else { key });
+    }
+    let mut state = digest(&[&start])?;
+    let key = repeated(&digest(&[&key.repeat(key.len())])?, key.len());
+    let salt = repeated(&digest(&[&salt.repeat(16 + usize::from(state[0]))])?, salt.len());
+    for round in 0..ROUNDS {
+        let (first, last) = if round % 2 == 1 { (&key, &state) } else { (&state, &key) };
+        let [salt, key] =
+            [(&salt, 3), (&key, 7)].map(|(part, every)| if round % every == 0 { &[][..] } else { part });
+        state = digest(&[first, salt, key, last])?;
+    }
+    Ok(state)
+}
+
+/// Takes a byte from each third of the digest at a time, and turns each such triple one place further.
+fn encode(digest: &[u8]) -> String {
+    let third = digest.len() / 3;
+    let mut groups: Vec<Vec<u8>> =
+        (0..third).map(|at| (0..3).map(|part| digest[at + part * third]).collect()).collect();
+    for (at, triple) in groups.iter_mut().enumerate() {
+        if digest.len() == 64 { triple.rotate_left(at % 3) } else { triple.rotate_right(at % 3) }
+    }
+    groups.push(digest[3 * third..].iter().rev().copied().collect());
+    let letters = |group: &Vec<u8>| {
+        let bits = group.iter().fold(0, |bits, &byte| bits << 8 | usize::from(byte));
+        (0..=group.len()).map(move |place| letter(bits >> (6 * place)))
+    };
+    groups.iter().flat_map(letters).collect()
+}
+
+fn letter(bits: usize) -> char {
+    ALPHABET[bits % 64].into()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn hashes_match_the_examples_of_the_specification() {
+        let hash = |algorithm| super::hash(algorithm, "Hello world!", "saltstring").unwrap();
+        assert_eq!(hash("sha256"), "$5$saltstring$5B8vYftHbGGwGWpFGyiSWoJ7zvSeg6mk0m0bLsUAxQ5");
+        assert_eq!(
+            hash("sha512"),
+            "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCoEOfaS35inz1"
+        );
+    }
+}
