@@ -5,10 +5,15 @@
 
 use std::ffi::OsString;
 use std::fmt;
+use std::io::{self, Read};
+use std::sync::Arc;
 use std::time::Duration;
 
+use saltern_ipc::Stream;
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::os;
 
 pub const VERSION: u32 = 1;
 
@@ -77,6 +82,16 @@ pub enum Up {
 pub enum Fault {
     Build(String),
     Encoding(String),
+}
+
+/// The reading side of a socket that other threads write to.
+pub struct Incoming(pub Arc<Stream>);
+
+impl Read for Incoming {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        os::await_input(&self.0);
+        (&*self.0).read(buffer)
+    }
 }
 
 /// 0 is off, 1 is error and 5 is trace.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use saltern_ipc::Stream;
 
 use crate::lock;
-use crate::wire::{Blob, Down, Up};
+use crate::wire::{Blob, Down, Incoming, Up};
 
 pub struct Link {
     writer: Mutex<Arc<Stream>>,
@@ -17,7 +17,7 @@ pub struct Link {
 
 struct Inbox {
     /// Whichever waiting thread takes the reader reads for all of them.
-    reader: Option<BufReader<Shared>>,
+    reader: Option<BufReader<Incoming>>,
     work: std::collections::VecDeque<Down>,
     answers: HashMap<u64, Option<Blob>>,
     questions: u64,
@@ -26,18 +26,10 @@ struct Inbox {
     ended: bool,
 }
 
-struct Shared(Arc<Stream>);
-
-impl std::io::Read for Shared {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        (&*self.0).read(buffer)
-    }
-}
-
 impl Link {
     pub fn new(stream: Stream) -> Self {
         let stream = Arc::new(stream);
-        let reader = Some(BufReader::new(Shared(stream.clone())));
+        let reader = Some(BufReader::new(Incoming(stream.clone())));
         let inbox = Inbox {
             reader,
             work: [].into(),

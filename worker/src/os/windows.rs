@@ -97,6 +97,9 @@ pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
     if bytes.len() <= 8 << 10 { stream.write(bytes) } else { Ok(0) }
 }
 
+/// A read waits well enough by itself.
+pub fn await_input(_stream: &Stream) {}
+
 /// The pid stays the child's for as long as `child` holds its handle.
 pub fn await_exit(child: &mut Child) {
     let _ = child.wait();

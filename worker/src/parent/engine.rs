@@ -43,6 +43,8 @@ pub struct Job<O> {
     pub context: EncodedContext,
     pub label: String,
     pub sink: Sink<O>,
+    /// Whether the sink wants to hear when the job starts.
+    pub watched: bool,
     pub depth: u32,
     worker: Option<WorkerId>,
     /// The questions that it waits on.
@@ -66,6 +68,7 @@ impl<O> Job<O> {
             context,
             label,
             sink,
+            watched: false,
             depth: 0,
             worker: None,
             questions,
@@ -112,11 +115,31 @@ impl Process {
     }
 
     pub fn send_answer(&self, question: u64, answer: Option<Blob>) {
-        self.outbox.iter().for_each(|outbox| outbox.send(&frame(&Down::Answer(question, answer.clone()))));
+        if let Some(outbox) = &self.outbox {
+            outbox.push(&frame(&Down::Answer(question, answer)));
+            outbox.flush();
+        }
+    }
+}
+
+/// Work that wakes another thread or process. That one often takes our core and then needs the lock, so this
+/// is best done after the lock is given up.
+enum Errand<O> {
+    Flush(Arc<Outbox>),
+    Finish(Sink<O>, Result<O, JobError<O>>),
+}
+
+impl<O> Errand<O> {
+    fn run(self) {
+        match self {
+            Self::Flush(outbox) => outbox.flush(),
+            Self::Finish(sink, result) => sink(Event::Finished(result)),
+        }
     }
 }
 
 pub struct State<O> {
+    errands: Vec<Errand<O>>,
     pub dispatcher: Dispatcher,
     pub jobs: HashMap<JobId, Job<O>>,
     pub workers: HashMap<WorkerId, Process>,
@@ -143,6 +166,7 @@ pub struct Engine<O> {
 impl<O: Output> Engine<O> {
     pub fn start(settings: Settings, socket_dir: Option<&Path>) -> io::Result<Arc<Self>> {
         let state = Mutex::new(State {
+            errands: Vec::new(),
             dispatcher: Dispatcher::new(settings.limits.clone()),
             jobs: HashMap::new(),
             workers: HashMap::new(),
@@ -187,10 +211,23 @@ impl<O: Output> Engine<O> {
         (job.depth, terms.context) = (terms.depth, job.context.id);
         let mut state = self.lock();
         state.jobs.insert(id, job);
-        self.step(&mut state, Input::Submit(id, terms));
+        self.step_and_unlock(state, Input::Submit(id, terms));
     }
 
     pub fn step(&self, state: &mut State<O>, input: Input) {
+        self.decide(state, input);
+        state.errands.drain(..).for_each(Errand::run);
+    }
+
+    /// As `step`, for the inputs that every job causes.
+    pub fn step_and_unlock(&self, mut state: MutexGuard<'_, State<O>>, input: Input) {
+        self.decide(&mut state, input);
+        let errands = std::mem::take(&mut state.errands);
+        drop(state);
+        errands.into_iter().for_each(Errand::run);
+    }
+
+    fn decide(&self, state: &mut State<O>, input: Input) {
         if matches!(input, Input::Exited { .. }) {
             self.worker_gone.notify_all();
         }
@@ -213,12 +250,17 @@ impl<O: Output> Engine<O> {
                 let (process, job) = (state.workers.get_mut(&worker)?, state.jobs.get_mut(&id)?);
                 (process.job, process.heard, job.worker, job.outcome) = (Some(id), false, Some(worker), None);
                 process.tail.clear();
-                (job.sink)(Event::Started { pid: process.pid.unwrap_or_default() });
+                if job.watched {
+                    // Its owner must hear of the end of the worker's last job first.
+                    state.errands.drain(..).for_each(Errand::run);
+                    (job.sink)(Event::Started { pid: process.pid.unwrap_or_default() });
+                }
                 let outbox = process.outbox.as_ref()?;
                 if process.context.replace(job.context.id) != Some(job.context.id) {
-                    outbox.send(&job.context.frame);
+                    outbox.push(&job.context.frame);
                 }
-                outbox.send(&job.frame);
+                outbox.push(&job.frame);
+                state.errands.insert(0, Errand::Flush(outbox.clone()));
             }
             Action::Answer(worker, question) => {
                 let process = state.workers.get(&worker)?;
@@ -288,7 +330,7 @@ impl<O: Output> Engine<O> {
         let Job { sink, outcome, .. } = state.jobs.remove(&id)?;
         let output = |outcome: Option<Result<O, _>>| outcome.and_then(Result::ok);
         state.crashed += u64::from(verdict == Verdict::Crashed);
-        sink(Event::Finished(match verdict {
+        let result = match verdict {
             Verdict::Returned | Verdict::Crashed => outcome?,
             Verdict::TimedOut(after) => Err(JobError::TimedOut { after, output: output(outcome) }),
             Verdict::Cancelled { started } => Err(JobError::Cancelled { started, output: output(outcome) }),
@@ -297,7 +339,8 @@ impl<O: Output> Engine<O> {
             Verdict::Unavailable => {
                 Err(JobError::Unavailable(format!("cannot start a worker: {}", state.start_failure)))
             }
-        }));
+        };
+        state.errands.push(Errand::Finish(sink, result));
         Some(())
     }
 

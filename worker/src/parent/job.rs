@@ -68,11 +68,14 @@ impl<'a, W: Worker> Submission<'a, W> {
     /// Queues the job. What it tells is dropped, and what it asks goes unanswered.
     pub fn submit(self) -> Handle<W::Output> {
         let (sender, result) = mpsc::sync_channel(1);
-        let ticket = self.submit_with(Arc::new(move |event| {
-            if let Event::Finished(result) = event {
-                let _ = sender.send(result);
-            }
-        }));
+        let ticket = self.submit_with(
+            false,
+            Arc::new(move |event| {
+                if let Event::Finished(result) = event {
+                    let _ = sender.send(result);
+                }
+            }),
+        );
         Handle { ticket, result }
     }
 
@@ -84,15 +87,19 @@ impl<'a, W: Worker> Submission<'a, W> {
         wrap: impl Fn(Event<W::Output>) -> T + Send + Sync + 'static,
     ) -> Ticket {
         let sender = sender.clone();
-        self.submit_with(Arc::new(move |event| drop(sender.send(wrap(event)))))
+        self.submit_with(true, Arc::new(move |event| drop(sender.send(wrap(event)))))
     }
 
-    fn submit_with(self, sink: Sink<W::Output>) -> Ticket {
+    fn submit_with(self, watched: bool, sink: Sink<W::Output>) -> Ticket {
         let Self { pool, job, context, terms, label } = self;
         let engine: Weak<Engine<W::Output>> = Arc::downgrade(&pool.engine);
         let id = super::pool::next_id();
         match job {
-            Ok(job) => pool.engine.submit(id, Job::new(id, job, context.clone(), label, sink), terms),
+            Ok(job) => {
+                let mut job = Job::new(id, job, context.clone(), label, sink);
+                job.watched = watched;
+                pool.engine.submit(id, job, terms);
+            }
             Err(error) => sink(Event::Finished(Err(JobError::Encoding(error.to_string())))),
         }
         Ticket { job: id, engine }

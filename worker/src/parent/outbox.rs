@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -10,58 +9,73 @@ use saltern_ipc::Stream;
 
 use crate::{lock, os};
 
-/// A frame, and how much of it has been written.
-type Pending = (Arc<Vec<u8>>, usize);
-
 pub struct Outbox {
-    pub stream: Stream,
-    /// There while a thread is writing what the socket would not take at once.
-    backlog: Mutex<Option<VecDeque<Pending>>>,
-    broken: AtomicBool,
+    pub stream: Arc<Stream>,
+    backlog: Mutex<Backlog>,
+}
+
+#[derive(Default)]
+struct Backlog {
+    /// A frame stays here until all of it is written, and so for good if that fails.
+    frames: VecDeque<Arc<Vec<u8>>>,
+    /// Whether a thread has taken over what the socket would not take at once.
+    draining: bool,
+    broken: bool,
 }
 
 impl Outbox {
     pub fn new(stream: Stream) -> Arc<Self> {
-        Arc::new(Self { stream, backlog: Mutex::new(None), broken: AtomicBool::new(false) })
+        Arc::new(Self { stream: Arc::new(stream), backlog: Mutex::default() })
     }
 
-    pub fn send(self: &Arc<Self>, frame: &Arc<Vec<u8>>) {
+    /// Gives the frame its place in the order, for the next `flush`.
+    pub fn push(&self, frame: &Arc<Vec<u8>>) {
+        lock(&self.backlog).frames.push_back(frame.clone());
+    }
+
+    pub fn flush(self: &Arc<Self>) {
         let mut backlog = lock(&self.backlog);
-        if let Some(frames) = &mut *backlog {
-            return frames.push_back((frame.clone(), 0));
-        }
-        let Ok(written) = os::write_at_once(&self.stream, frame) else {
-            return self.broken.store(true, Ordering::SeqCst);
-        };
-        if written < frame.len() {
-            let outbox = self.clone();
-            match thread::Builder::new().name("writer".into()).spawn(move || outbox.drain()) {
-                Ok(_) => *backlog = Some([(frame.clone(), written)].into()),
-                Err(_) => self.write(&frame[written..]),
+        while let Some(frame) = backlog.frames.front().filter(|_| !backlog.draining && !backlog.broken) {
+            match os::write_at_once(&self.stream, frame) {
+                Ok(written) if written == frame.len() => drop(backlog.frames.pop_front()),
+                Ok(written) => {
+                    backlog.draining = true;
+                    drop(backlog);
+                    let outbox = self.clone();
+                    if thread::Builder::new()
+                        .name("writer".into())
+                        .spawn(move || outbox.drain(written))
+                        .is_err()
+                    {
+                        self.drain(written);
+                    }
+                    return;
+                }
+                Err(_) => backlog.broken = true,
             }
         }
     }
 
-    /// Ends the connection, and returns whether some frame failed to reach the worker whole.
+    /// Ends the connection, and returns whether some frame surely did not reach the worker whole.
     pub fn close(&self) -> bool {
         self.stream.shutdown();
-        self.broken.load(Ordering::SeqCst)
+        let backlog = lock(&self.backlog);
+        // The frame that a thread holds may have gone out just now.
+        backlog.broken || backlog.frames.len() > usize::from(backlog.draining)
     }
 
-    fn drain(&self) {
-        loop {
-            let mut backlog = lock(&self.backlog);
-            let Some((frame, written)) = backlog.as_mut().and_then(VecDeque::pop_front) else {
-                break *backlog = None;
-            };
+    /// `written` is how much of the first frame has gone out already.
+    fn drain(&self, mut written: usize) {
+        let mut backlog = lock(&self.backlog);
+        while let Some(frame) = backlog.frames.front().filter(|_| !backlog.broken).cloned() {
             drop(backlog);
-            self.write(&frame[written..]);
+            let outcome = (&*self.stream).write_all(&frame[std::mem::take(&mut written)..]);
+            backlog = lock(&self.backlog);
+            match outcome {
+                Ok(()) => drop(backlog.frames.pop_front()),
+                Err(_) => backlog.broken = true,
+            }
         }
-    }
-
-    fn write(&self, bytes: &[u8]) {
-        if (&self.stream).write_all(bytes).is_err() {
-            self.broken.store(true, Ordering::SeqCst);
-        }
+        backlog.draining = false;
     }
 }

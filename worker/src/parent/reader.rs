@@ -12,7 +12,7 @@ use super::engine::{Engine, Job, Output, Waiting};
 use super::job::{Event, Message, Question, Switchboard, Ticket};
 use super::outbox::Outbox;
 use crate::dispatch::{Input, Terms, WorkerId};
-use crate::wire::{Blob, Fault, Up, VERSION};
+use crate::wire::{Blob, Fault, Incoming, Up, VERSION};
 use crate::{JobError, child, os};
 
 /// How deep jobs may nest, since each level holds a process.
@@ -42,7 +42,7 @@ impl<O: Output> Engine<O> {
     }
 
     fn listen(&self, outbox: Arc<Outbox>) {
-        let mut reader = BufReader::new(&outbox.stream);
+        let mut reader = BufReader::new(Incoming(outbox.stream.clone()));
         let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
         let end = loop {
             match saltern_ipc::receive(&mut reader) {
@@ -91,11 +91,12 @@ impl<O: Output> Engine<O> {
                     Err(Fault::Build(reason)) => Err(JobError::Unavailable(reason)),
                     Err(Fault::Encoding(reason)) => Err(JobError::Encoding(reason)),
                 };
-                let state = &mut *self.lock();
+                let mut state = self.lock();
                 let process = state.workers.get_mut(&worker)?;
                 spared.into_iter().for_each(|spared| process.spared = spared);
-                state.jobs.get_mut(&process.job.take()?)?.outcome = Some(outcome);
-                self.step(state, Input::Done { worker, memory });
+                let job = process.job.take()?;
+                state.jobs.get_mut(&job)?.outcome = Some(outcome);
+                self.step_and_unlock(state, Input::Done { worker, memory });
             }
             Up::Pong { memory } => self.feed(Input::Pong { worker, memory }),
             Up::Shortage => self.feed(Input::Shortage),

@@ -15,6 +15,7 @@ use std::sync::Mutex;
 
 pub use family::{Family, Group, Signal, signal_jobs_of};
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet};
 use nix::sys::socket::{MsgFlags, send};
@@ -136,6 +137,14 @@ pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
     match send(stream.as_fd().as_raw_fd(), bytes, MsgFlags::MSG_DONTWAIT) {
         Err(Errno::EAGAIN | Errno::EINTR) => Ok(0),
         sent => Ok(sent?),
+    }
+}
+
+/// Linux wakes a thread that waits in `read` whenever the peer takes what was written to it. It lets one that
+/// waits in `poll` sleep on, which saves two context switches a job.
+pub fn await_input(stream: &Stream) {
+    if LINUX {
+        let _ = poll(&mut [PollFd::new(stream.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
     }
 }
 
