@@ -28,10 +28,15 @@ impl Args {
     }
 
     pub fn add_keywords(&mut self, dict: &Obj) -> Result<()> {
-        dict.dict()?
-            .pairs()
-            .into_iter()
-            .try_for_each(|(name, value)| self.add_keyword(name.str()?.into(), value))
+        let (dict, earlier) = (dict.dict()?, std::mem::take(&mut self.keywords));
+        // A dict's keys differ from one another, so only those written out need a check.
+        for (name, value) in dict.pairs() {
+            self.keywords.push((name.str()?.into(), value));
+        }
+        let count = earlier.len();
+        earlier.into_iter().try_for_each(|(name, value)| self.add_keyword(name, value))?;
+        self.keywords.rotate_right(count);
+        Ok(())
     }
 
     /// Removes a keyword argument.

@@ -4,12 +4,13 @@ use std::cell::RefCell;
 
 use super::Function;
 use super::prelude::*;
-use crate::render::jinja::object::Seq;
+use crate::render::jinja::object::{Class, Seq};
 
 pub fn function(name: &str) -> Option<Function> {
     Some(match name {
         "range" => |_, args| range(args),
-        "dict" | "odict" => |_, args| dict(args).map(Obj::from),
+        "dict" => |_, args| dict(args).map(Obj::from),
+        "odict" => |_, args| Ok(dict(args)?.of_class(Class::Ordered).into()),
         "namespace" => |_, args| Ok(Native::Namespace(dict(args)?).into()),
         "cycler" => |_, args| cycler(args),
         "joiner" => |_, args| Ok(Native::Joiner(args.optional("sep")?.str(", ")?, false.into()).into()),

@@ -36,7 +36,10 @@ fn to_yaml(value: &Obj, flow: Obj) -> Result<Obj> {
         flow if flow.truth()? => Flow::Always,
         _ => Flow::Never,
     };
-    markup(yaml::dump(&value.to_value()?, yaml::Style { flow, ..Default::default() })?.trim())
+    markup(
+        yaml::dump(&value.in_yaml_order()?, yaml::Style { flow, sort_keys: false, ..Default::default() })?
+            .trim(),
+    )
 }
 
 fn sls_parameters(dict: Obj, args: Args) -> Result<Obj> {

@@ -18,7 +18,7 @@ pub use salt::function_names;
 
 use super::builtins;
 use super::cache::Cache;
-use super::object::{Dict, Obj};
+use super::object::{Class, Dict, Obj};
 use super::syntax::ast::Name;
 use super::syntax::{Dialect, Template};
 use crate::error::Result;
@@ -85,11 +85,11 @@ impl<'a> Engine<'a> {
 
     fn global(&self, name: &Name) -> Result<Option<Obj>> {
         let value = match (self.variables.get(name), &**name) {
-            (Some(value), _) => value.into(),
+            (Some(value), _) => Obj::import(value, Class::Ordered),
             (None, "salt") => Native::Salt(self.cx.clone()).into(),
             (None, "grains") => Dict::from(self.cx.grains()?).into(),
-            (None, "pillar") => Dict::from(self.cx.pillar()?).into(),
-            (None, "opts") => Dict::from(self.cx.opts().values.clone()).into(),
+            (None, "pillar") => Dict::over(self.cx.pillar()?, Class::Ordered).into(),
+            (None, "opts") => Dict::over(self.cx.opts().values.clone(), Class::Plain).into(),
             (None, "saltenv") => {
                 Some(self.roots.saltenv()).filter(|it| !it.is_empty()).unwrap_or(self.cx.saltenv()).into()
             }

@@ -5,7 +5,7 @@ use super::{Engine, Native};
 use crate::error::Result;
 use crate::function::{self, Cx};
 use crate::render::jinja::builtins::{Args, Builtin};
-use crate::render::jinja::object::{Dict, Key, Obj};
+use crate::render::jinja::object::{Class, Dict, Key, Obj};
 use crate::render::jinja::syntax::ast::Name;
 use crate::value::{Map, Value};
 
@@ -33,27 +33,59 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn call_salt(&self, name: &str, mut args: Args) -> Result<Obj> {
-        match name {
-            "pillar.get" | "grains.get" | "config.get" => {
-                let default = args.find_mut(1, "default").filter(|default| default.is_undefined());
-                let default = default.map(|default| std::mem::replace(default, NO_DEFAULT.into()));
-                let value = self.execute_function(name, &args)?;
-                Ok(default.filter(|_| value == *NO_DEFAULT).unwrap_or_else(|| value.into()))
-            }
-            "defaults.merge" | "defaults.update" | "slsutil.update" => {
-                let merged = self.execute_function(name, &args)?;
-                let in_place =
-                    name == "slsutil.update" || args.find(3, "in_place").map_or(Ok(true), Obj::truth)?;
-                written_to(args.find(0, "dest").filter(|_| in_place).cloned(), merged)
-            }
-            "grains.filter_by" | "pillar.filter_by" => {
-                let picked = self.execute_function(name, &args)?;
-                let merges = args.find(2, "merge").map_or(Ok(false), Obj::truth)?;
-                written_to(if merges { self.merged_entry(name, args)? } else { None }, picked)
-            }
-            _ => self.execute_function(name, &args).map(Obj::from),
+    pub(super) fn call_salt(&self, name: &str, args: Args) -> Result<Obj> {
+        if let "pillar.get" | "grains.get" | "config.get" = name {
+            return self.look_up(name, args);
         }
+        let value = self.execute_function(name, &args)?;
+        let given =
+            || args.positional.iter().chain(args.keywords.iter().map(|(_, it)| it)).cloned().collect();
+        let (changed, sources): (_, Vec<_>) = match name {
+            _ if value.as_map().is_none() && value.as_list().is_none() => return Ok(value.into()),
+            "slsutil.update" => (args.find(0, "dest").cloned(), given()),
+            "defaults.merge" | "defaults.update" => {
+                let in_place = args.find(3, "in_place").map_or(Ok(true), Obj::truth)?;
+                (args.find(0, "dest").filter(|_| in_place).cloned(), given())
+            }
+            "slsutil.merge" | "defaults.deepcopy" => (None, given()),
+            "slsutil.merge_all" => {
+                let layers = args.find(0, "lst").map_or(Ok(Vec::new()), Obj::items)?;
+                (None, [vec![Dict::default().into()], layers].concat())
+            }
+            "grains.filter_by" | "pillar.filter_by" => self.picked_entries(name, args)?,
+            "pillar.item" | "pillar.items" | "pillar.raw" => {
+                return Ok(Obj::made_from(&value, &[Dict::default().into()], Class::Ordered));
+            }
+            _ => (None, Vec::new()),
+        };
+        match changed {
+            Some(target) if target.write_back(&value, &sources)? => Ok(target),
+            _ => Ok(Obj::made_from(&value, &sources, Class::Plain)),
+        }
+    }
+
+    /// Where the key is missing, these give the very default that they were given.
+    fn look_up(&self, name: &str, mut args: Args) -> Result<Obj> {
+        let default = args.find(1, "default").cloned();
+        if let Some(unused) = args.find_mut(1, "default").filter(|it| it.is_undefined()) {
+            *unused = NO_DEFAULT.into();
+        }
+        let value = self.execute_function(name, &args)?;
+        if let Some(default) = default.as_ref().filter(|_| value == *NO_DEFAULT) {
+            return Ok(default.clone());
+        }
+        if value.as_map().is_none() && value.as_list().is_none() {
+            return Ok(value.into());
+        }
+        let key = args.find(0, "key").and_then(Obj::as_str).unwrap_or_default();
+        let in_pillar = name != "grains.get" && self.cx.pillar()?.traverse(key, ":").is_some();
+        let class = if in_pillar || name == "pillar.get" { Class::Ordered } else { Class::Plain };
+        let merges = name == "pillar.get" && args.find(2, "merge").map_or(Ok(false), Obj::truth)?;
+        Ok(match default {
+            Some(default) if merges => Obj::made_from(&value, &[default], class),
+            Some(default) if !in_pillar && default.to_value().is_ok_and(|it| it == value) => default,
+            _ => Obj::import(&value, class),
+        })
     }
 
     /// Calls an execution function with copies of the arguments.
@@ -67,30 +99,25 @@ impl Engine<'_> {
         call().map_err(|error| if error.message.starts_with(name) { error } else { error.context(name) })
     }
 
-    /// The entry of its table that `filter_by` merges into. It is found by letting the function pick from a
-    /// table that holds each key in the place of its entry.
-    fn merged_entry(&self, name: &str, mut args: Args) -> Result<Option<Obj>> {
+    /// The entry of its table that `filter_by` merges into and returns, and all that it merges. The function
+    /// itself is asked, with a table that holds each key in the place of its entry.
+    fn picked_entries(&self, name: &str, mut args: Args) -> Result<(Option<Obj>, Vec<Obj>)> {
         let mut replace =
-            |index, name, with| args.find_mut(index, name).map(|it| std::mem::replace(it, with));
+            |place, name, with| args.find_mut(place, name).map(|it| std::mem::replace(it, with));
         let keys = std::rc::Rc::new(Dict::default());
-        let Some(table) = replace(0, "lookup_dict", Obj::Dict(keys.clone())) else { return Ok(None) };
-        replace(2, "merge", Obj::None);
+        let table = replace(0, "lookup_dict", Obj::Dict(keys.clone())).unwrap_or_default();
+        let merged = replace(2, "merge", Obj::None);
         let base = table.index(&replace(4, "base", Obj::None).unwrap_or_default())?;
         for (key, entry) in table.dict()?.pairs() {
             keys.insert(Key::new(key.clone())?, if entry.is_none() { entry } else { key })?;
         }
-        match (self.execute_function(name, &args)?, base) {
-            (Value::Null, base) => Ok(base),
-            // An entry is laid over a copy of the base, and the table stays as it is.
-            (_, Some(Obj::Dict(_))) => Ok(None),
-            (key, _) => table.index(&key.into()),
-        }
-    }
-}
-
-fn written_to(target: Option<Obj>, value: Value) -> Result<Obj> {
-    match target {
-        Some(target) if target.write_back(&value)? => Ok(target),
-        _ => Ok(value.into()),
+        let picked = table.index(&self.execute_function(name, &args)?.into())?;
+        let changed = match (&picked, &base) {
+            (None, _) => base.clone(),
+            // The entry is laid over a copy of the base, and the table stays as it is.
+            (_, Some(Obj::Dict(_))) => None,
+            _ => picked.clone(),
+        };
+        Ok((changed, [base, picked, merged].into_iter().flatten().collect()))
     }
 }

@@ -5,6 +5,7 @@ use std::hash::{Hash, Hasher};
 
 use indexmap::IndexMap;
 
+use super::convert::Export;
 use super::{Kind, Obj};
 use crate::error::Result;
 use crate::grains::Grains;
@@ -18,46 +19,59 @@ pub struct Dict {
     /// While there is an origin, only those of its entries that have been read.
     entries: RefCell<Entries>,
     origin: RefCell<Option<Origin>>,
+    pub class: Class,
+}
+
+/// Which Python type a dict has in Salt. It shows in YAML, where only a plain dict's keys are sorted.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Class {
+    #[default]
+    Plain,
+    /// What the `yaml` renderer makes: all that comes from pillar and SLS files.
+    Ordered,
 }
 
 enum Origin {
-    Map(Map),
+    /// With the class of the dicts within it.
+    Map(Map, Class),
     Grains(Box<Grains>),
 }
 
 impl Origin {
     fn get(&self, key: &Obj) -> Option<Obj> {
         match (self, key.as_str()) {
-            (Self::Map(map), Some(name)) => map.get(name).map(Obj::from),
-            (Self::Map(map), None) => map.lookup(&key.to_value().ok()?).map(Obj::from),
-            (Self::Grains(grains), name) => grains.get(name?).as_ref().map(Obj::from),
+            (Self::Map(map, _), Some(name)) => map.get(name).map(|value| self.import(value)),
+            (Self::Map(map, _), None) => map.lookup(&key.to_value().ok()?).map(|value| self.import(value)),
+            (Self::Grains(grains), name) => grains.get(name?).map(|value| self.import(&value)),
         }
+    }
+
+    fn import(&self, value: &Value) -> Obj {
+        Obj::import(value, if let Self::Map(_, class) = self { *class } else { Class::Plain })
     }
 
     fn all(&self) -> Map {
         match self {
-            Self::Map(map) => map.clone(),
+            Self::Map(map, _) => map.clone(),
             Self::Grains(grains) => grains.all(),
         }
     }
 }
 
-impl From<Map> for Dict {
-    fn from(map: Map) -> Self {
-        Self { entries: RefCell::default(), origin: Some(Origin::Map(map)).into() }
-    }
-}
-
 impl From<Grains> for Dict {
     fn from(grains: Grains) -> Self {
-        Self { entries: RefCell::default(), origin: Some(Origin::Grains(grains.into())).into() }
+        Self {
+            entries: RefCell::default(),
+            origin: Some(Origin::Grains(grains.into())).into(),
+            class: Class::Plain,
+        }
     }
 }
 
 impl<K: Into<Key>> FromIterator<(K, Obj)> for Dict {
     fn from_iter<I: IntoIterator<Item = (K, Obj)>>(pairs: I) -> Self {
         let entries = pairs.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        Self { entries: RefCell::new(entries), origin: RefCell::default() }
+        Self { entries: RefCell::new(entries), origin: RefCell::default(), class: Class::Plain }
     }
 }
 
@@ -68,6 +82,19 @@ impl Drop for Dict {
 }
 
 impl Dict {
+    /// `within` is the class of the dicts in the map.
+    pub fn over(map: Map, within: Class) -> Self {
+        Self {
+            entries: RefCell::default(),
+            origin: Some(Origin::Map(map, within)).into(),
+            class: Class::Plain,
+        }
+    }
+
+    pub fn of_class(mut self, class: Class) -> Self {
+        self.class = class;
+        self
+    }
     pub fn get(&self, key: &Key) -> Option<Obj> {
         if let Some(value) = self.entries.borrow().get(key) {
             return Some(value.clone());
@@ -113,7 +140,7 @@ impl Dict {
     }
 
     pub fn copy(&self) -> Self {
-        self.whole().clone().into_iter().collect()
+        Self::from_iter(self.whole().clone()).of_class(self.class)
     }
 
     /// Python's `update`, from a dict or from pairs.
@@ -128,13 +155,25 @@ impl Dict {
     }
 
     /// Shares the origin, except where something that was read from it has been changed.
-    pub(super) fn to_map(&self, depth: usize, budget: &mut Budget) -> Result<Map> {
+    pub(super) fn to_map(&self, depth: usize, export: &mut Export) -> Result<Map> {
+        if export.in_yaml_order {
+            drop(self.whole());
+        }
         let mut map = self.origin.borrow().as_ref().map(Origin::all).unwrap_or_default();
-        for (key, value) in self.entries.borrow().iter() {
-            let (key, value) = (key.0.export(depth, budget)?, value.export(depth, budget)?);
+        // A copy, because an entry may lead back to this dict.
+        let entries =
+            Vec::from_iter(self.entries.borrow().iter().map(|(key, value)| (key.clone(), value.clone())));
+        for (key, value) in &entries {
+            let (key, value) = (export.value(&key.0, depth)?, export.value(value, depth)?);
             if map.lookup(&key) != Some(&value) {
                 map.insert(key, value);
             }
+        }
+        // PyYAML gives up sorting when the keys can't be compared.
+        let sortable =
+            || map.keys().all(|key| key.as_str().is_some()) || map.keys().all(|key| key.as_f64().is_some());
+        if export.in_yaml_order && self.class == Class::Plain && sortable() {
+            return Ok(map.sorted().into_iter().collect());
         }
         Ok(map)
     }
@@ -146,7 +185,7 @@ impl Dict {
             let mut read = std::mem::take(&mut *entries);
             entries.extend(origin.all().iter().map(|(key, value)| {
                 let key = Key::from(key);
-                let value = read.swap_remove(&key).unwrap_or_else(|| value.into());
+                let value = read.swap_remove(&key).unwrap_or_else(|| origin.import(value));
                 (key, value)
             }));
         }

@@ -66,14 +66,15 @@ pub fn percent_format(template: &str, operand: &Obj) -> Result<String> {
         }
         let name = cursor.one_of("(").map(|_| (cursor.until(|letter| letter == ')'), cursor.letter()).0);
         let mut spec = percent_spec(&mut cursor, &mut next)?;
-        let value = match (spec.kind, name) {
-            (Some('%'), _) => "%".into(),
+        let kind = spec.kind.context("the format string ends within a '%'")?;
+        let value = match (kind, name) {
+            ('%', _) => "%".into(),
             (_, Some(name)) => {
                 operand.dict()?.get(&Key::from(name)).with_context(|| format!("no key '{name}'"))?
             }
             _ => next()?,
         };
-        let value = match spec.kind.context("the format string ends within a '%'")? {
+        let value = match kind {
             '%' => value,
             'c' if value.as_str().is_some() => value,
             kind @ ('s' | 'r' | 'a') => converted(&value, kind)?,

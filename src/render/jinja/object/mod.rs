@@ -13,7 +13,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use compare::sort_by_keys;
-pub use dict::{Dict, Key};
+pub use dict::{Class, Dict, Key};
 pub use format::{brace_format, percent_format};
 pub use print::double_quoted;
 
