@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::python::error_from;
+use super::python::{Stage, error_from};
 use crate::error::{Error, Result};
 use crate::extensions::{File, Form};
 use crate::value::{Map, Value};
@@ -15,8 +15,7 @@ use crate::value::{Map, Value};
 pub struct Index {
     /// With the `saltenv` option under which they were looked for.
     pub(super) files: Vec<(Form, Option<String>, Arc<[File]>)>,
-    /// The flag marks a report from before the grains or the pillar were known, which `__virtual__` may read.
-    pub(super) reports: BTreeMap<(Form, PathBuf, bool), Arc<Report>>,
+    pub(super) reports: BTreeMap<(Form, PathBuf, Stage), Arc<Report>>,
     /// What the installed Salt said of a function.
     pub(super) in_salt: BTreeMap<(Form, String), Result<Signature>>,
 }

@@ -142,8 +142,14 @@ fn as_minion(cx: &Cx) -> Result<Cx> {
 
 /// Runs a function in a worker of its own, so that its exit status and its effects are not the caller's.
 fn run_job(minion: &Cx, mut details: Details) -> Result<Returned> {
-    let args = Args { positional: details.take("args")?, keywords: details.take("kwargs")? };
-    let call = Call { kind: Kind::Execution, function: details.take("function")?, args };
+    let function: String = details.take("function")?;
+    let mut args = Args { positional: details.take("args")?, keywords: details.take("kwargs")? };
+    // A job masks pillar values for the screen, and this one's go to code.
+    let masks = built_in::find(Kind::Execution, &function).is_some_and(|it| it.signature.takes("unmask"));
+    if masks && !args.keywords.contains("unmask") {
+        args.keywords.insert("unmask", true);
+    }
+    let call = Call { kind: Kind::Execution, function, args };
     minion.runtime.run_children(minion, vec![call])?.pop().context("the job gave no result")
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::built_in;
 use super::index::{Index, Report, Signature};
-use super::python::{Python, Screen};
+use super::python::{Python, Screen, Stage};
 use super::questions::Versions;
 use crate::error::{Error, ErrorKind, Result};
 use crate::extensions::{self, File, Form};
@@ -70,7 +70,7 @@ impl Resolver {
 
     /// Imports a file, unless its report is known. There is none while the file's own import is asking.
     pub fn examine(self: &Arc<Self>, cx: &Cx, form: Form, file: &File) -> Option<Arc<Report>> {
-        let key = (form, file.path.clone(), file.has_virtual() && super::python::is_provisional(cx));
+        let key = (form, file.path.clone(), if file.has_virtual() { Stage::of(cx) } else { Stage::Settled });
         if let Some(known) = lock(&self.index).reports.get(&key) {
             return Some(known.clone());
         }
@@ -151,7 +151,7 @@ impl Resolver {
         let details = map! { "form" => form.name(), "function" => function };
         let found =
             self.run(cx, Screen::Aside, "examine_in_salt", details).map(|it| Signature::from_host(&it));
-        if found.is_ok() || !(cx.runtime.control().stopping() || super::python::is_provisional(cx)) {
+        if found.is_ok() || (Stage::of(cx) == Stage::Settled && !cx.runtime.control().stopping()) {
             lock(&self.index).in_salt.insert(key, found.clone());
         }
         found

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use saltern_worker::Tree;
 
-use super::{Answer, Screen, describe, error_from, is_provisional, marshal};
+use super::{Answer, Screen, Stage, describe, error_from, marshal};
 use crate::error::{Context, Error, Result};
 use crate::function::{Cx, Environment};
 use crate::lock;
@@ -97,7 +97,7 @@ impl Host {
         let message = map! {
             "type" => "call", "id" => call.id, "question" => asked.map(|(_, question)| question),
             "operation" => operation, "details" => details, "test" => cx.test(), "saltenv" => cx.saltenv(),
-            "umask" => cx.frame.umask, "provisional" => is_provisional(cx),
+            "umask" => cx.frame.umask, "stage" => Stage::of(cx) as i32,
         };
         if state.ended.is_some() {
             let _ = call.events.send(Event::Ended);

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use host::Host;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorKind, Location, Result};
 use crate::function::Cx;
@@ -70,9 +71,22 @@ impl Python {
     }
 }
 
-/// Whether the call sees stand-ins for the grains or the pillar.
-pub fn is_provisional(cx: &Cx) -> bool {
-    cx.frame.grains.is_some() || cx.frame.pillar.is_some()
+/// How much of the context is known. `__virtual__` may read it, so its verdict holds for one stage only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stage {
+    MakingGrains,
+    MakingPillar,
+    Settled,
+}
+
+impl Stage {
+    pub fn of(cx: &Cx) -> Self {
+        match (&cx.frame.grains, &cx.frame.pillar) {
+            (Some(_), _) => Self::MakingGrains,
+            (None, Some(_)) => Self::MakingPillar,
+            (None, None) => Self::Settled,
+        }
+    }
 }
 
 const KINDS: [(ErrorKind, &str); 3] =

@@ -7,6 +7,8 @@ import importlib
 import inspect
 import os
 import sys
+import warnings
+from contextlib import suppress
 from functools import cached_property
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
@@ -54,6 +56,8 @@ def _salt(name: str) -> Any:
 class Loaders:
     def __init__(self, test: bool) -> None:
         self._loader = _salt("loader")
+        # Salt asks to be shown the deprecations in its own code, which no user can mend.
+        warnings.filterwarnings("ignore", module=r"salt(\.|$)")
         given = copy.deepcopy(data.fetch("opts")[1])
         self._opts = {**copy.deepcopy(_salt("config").DEFAULT_MINION_OPTS), **given}
         self._opts.update(test=test, grains=data.grains.value(), pillar=data.pillar.value())
@@ -117,6 +121,9 @@ def function(form: str, name: str) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         loader = _loader(form)
         outer = loader.inject_globals
+        # Salt masks what `pillar.get` returns, unless told that it is not for the screen.
+        with suppress(ImportError, AttributeError):
+            _salt("utils.secret").mask_pillar.set(False)
         if form == "states":
             loader.inject_globals = {
                 "__low__": data.low,

@@ -37,8 +37,8 @@ class Call:
         self.test: bool = message["test"]
         self.saltenv: str = message["saltenv"]
         self.umask: int | None = message["umask"]
-        # The grains or the pillar are still being worked out.
-        self.provisional: bool = message["provisional"]
+        # Whether the grains or the pillar are still being worked out.
+        self.stage: int = message["stage"]
         self.thread = threading.get_ident()
         self.opts: dict[str, Any] | None = None
         # Emptied whenever the worker has run a function, which may have changed any of it.

@@ -21,7 +21,7 @@ from .errors import CUSTOM
 _packages: dict[tuple[str, str], str] = {}
 _executed: list[ModuleType] = []
 _accepted: dict[tuple[str, str], ModuleType] = {}
-_in_progress: set[tuple[str, str, bool]] = set()
+_in_progress: set[tuple[str, str, int]] = set()
 _utils_folders: list[str] = []
 _import_lock = threading.Lock()
 _import_turn: object = None
@@ -144,7 +144,7 @@ def signature(function: Callable[..., Any]) -> dict[str, Any]:
 def examine(form: str, path: str) -> dict[str, Any] | None:
     """What the file offers, or why it offers nothing. `None` to a module that asks about itself."""
     # A `__virtual__` that reads the pillar may be needed again, to render that pillar.
-    key = (form, path, link.current().provisional)
+    key = (form, path, link.current().stage)
     with _turn():
         if key in _in_progress:
             return None

@@ -1,0 +1,3 @@
+postmaster:
+  alias.present:
+    - target: {{ pillar['owner'] }}
