@@ -67,6 +67,18 @@ pub fn create_dirs(cx: &Cx, path: &Path, access: Access) -> Result<()> {
     Ok(())
 }
 
+/// The permission bits that something new in `folder` may have.
+pub fn allowed_mode(cx: &Cx, folder: &Path) -> Result<u32> {
+    if let Some(mask) = cx.frame.umask {
+        return Ok(0o777 & !mask);
+    }
+    // The process's own mask can't be read without changing it.
+    draft::scratch_names()
+        .make_in(folder, |path| os::create_file(path, 0o777))
+        .and_then(|probe| Ok(Stat::of(&probe.as_file().metadata()?).mode))
+        .with_context(|| format!("cannot write in {}", folder.display()))
+}
+
 /// Removes a file, a symlink or a whole folder, following no symlink. Tells whether there was anything.
 pub fn remove(path: &Path) -> Result<bool> {
     // With a final slash, the system would look through a symlink.

@@ -3,10 +3,11 @@
 mod cache;
 mod checksum;
 mod location;
+mod proxy;
 mod roots;
 pub mod web;
 
-pub use cache::{Fetch, Fetched, cache_path};
+pub use cache::{Fetch, cache_path};
 pub use checksum::Checksum;
 pub use location::{Location, choose};
 pub use roots::{Roots, environments};

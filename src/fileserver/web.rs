@@ -1,18 +1,18 @@
 //! HTTP requests with the run's time-outs, proxies and trusted certificates.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use ureq::Agent;
 use ureq::http::{self, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
-use ureq::{Agent, Proxy, ProxyProtocol};
+use ureq::unversioned::resolver::DefaultResolver;
 
+use super::proxy;
 use crate::error::{Context, Result};
-use crate::function::{Cx, FromValue};
-use crate::value::Value;
+use crate::function::Cx;
 
 pub type Response = http::Response<ureq::Body>;
 
@@ -57,22 +57,20 @@ impl Request {
         let uri =
             utf8_percent_encode(&self.url, NOT_IN_URLS).to_string().parse::<Uri>().context("bad URL")?;
         let opts = cx.opts();
-        let agent = Agent::config_builder()
+        let config = Agent::config_builder()
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
             .user_agent(concat!("saltern/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(opts.seconds("http_connect_timeout").or(Some(CONNECT_TIMEOUT)))
             .timeout_global(self.timeout.or(opts.seconds("http_request_timeout")).or(Some(REQUEST_TIMEOUT)))
-            .proxy(proxy(cx, &uri).context("bad proxy")?)
+            .proxy(proxy::choose(cx, &uri).context("bad proxy")?)
             .tls_config(self.tls(cx)?)
-            .build()
-            .new_agent();
+            .max_idle_connections(0)
+            .build();
+        let agent = Agent::with_parts(config, proxy::Forwarding::default(), DefaultResolver::default());
         let mut request = http::Request::builder().method(&*self.method).uri(uri);
         if let Some((user, password)) = &self.credentials {
-            request = request.header(
-                "Authorization",
-                format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))),
-            );
+            request = request.header("Authorization", basic_auth(user, password));
         }
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let response = match &self.body {
@@ -99,6 +97,7 @@ impl Request {
 }
 
 #[cfg(target_os = "linux")]
+#[allow(deprecated, reason = "the other provider is a large C library")]
 fn tls_library() -> TlsConfigBuilder {
     TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
 }
@@ -108,42 +107,8 @@ fn tls_library() -> TlsConfigBuilder {
     TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls)
 }
 
-/// The config's `proxy_host`, or else the run's `http_proxy` or `https_proxy`, which are not for this machine.
-fn proxy(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
-    let (opts, environment) = (cx.opts(), cx.runtime.environment());
-    let setting = |key| opts.get(key).filter(|it| it.is_truthy()).map(Value::to_string);
-    let variable = |name: &str| {
-        let spelt =
-            |name: &str| environment.get(std::ffi::OsStr::new(name))?.to_str().filter(|it| !it.is_empty());
-        spelt(name).or_else(|| spelt(&name.to_ascii_uppercase()))
-    };
-    let mut exempt: Vec<String> = Vec::from_value(opts.get("no_proxy").cloned().unwrap_or_default())?;
-    let (builder, credentials) = if let Some((host, port)) = setting("proxy_host").zip(setting("proxy_port"))
-    {
-        let builder = Proxy::builder(ProxyProtocol::Http).host(&host).port(u16::from_value(port.into())?);
-        (builder, setting("proxy_username").map(|user| (user, setting("proxy_password").unwrap_or_default())))
-    } else if let Some(url) = variable(&format!("{}_proxy", uri.scheme_str().unwrap_or("http")))
-        && !is_loopback(uri.host().unwrap_or_default())
-    {
-        let (url, credentials) = split_credentials(url);
-        let given = Proxy::new(&url).context(&url)?;
-        for host in variable("no_proxy").unwrap_or_default().split(',').map(str::trim) {
-            // Here a domain stands for the hosts in it as well.
-            exempt.extend([host.to_owned(), format!(".{host}")]);
-        }
-        (Proxy::builder(given.protocol()).host(given.host()).port(given.port()), credentials)
-    } else {
-        return Ok(None);
-    };
-    let builder = credentials
-        .iter()
-        .fold(builder, |builder, (user, password)| builder.username(user).password(password));
-    let exempt = exempt.iter().filter(|host| !host.trim_matches('.').is_empty());
-    exempt.fold(builder, |builder, host| builder.no_proxy(host)).build().map(Some).context("cannot use it")
-}
-
-fn is_loopback(host: &str) -> bool {
-    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
+pub(super) fn basic_auth(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
 }
 
 /// The URL without `user:password@`, and those two.

@@ -254,7 +254,7 @@ fn hash_file(cx: &Cx, args: Source) -> Result<Value> {
     let algorithm = cx.opts().text("hash_type").unwrap_or("sha256");
     Ok(match location.find(cx) {
         Some(path) => {
-            map! { "hsum" => digest::hex_of_file(algorithm, &path)?, "hash_type" => algorithm }.into()
+            map! { "hash_type" => algorithm, "hsum" => digest::hex_of_file(algorithm, &path)? }.into()
         }
         None if matches!(location, Location::Served { .. }) => "".into(),
         None => Map::new().into(),

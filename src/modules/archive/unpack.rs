@@ -77,7 +77,7 @@ struct Unpacker<'a> {
 }
 
 pub fn unpack(cx: &Cx, archive: &Archive, options: &Options, top: &Path) -> Result<()> {
-    let allowed = if options.mask_modes { 0o777 & !cx.frame.umask.unwrap_or(0o022) } else { 0o7777 };
+    let allowed = if options.mask_modes { files::allowed_mode(cx, top)? } else { 0o7777 };
     let mut unpacker = Unpacker {
         cx,
         top: files::real_path(top),

@@ -181,8 +181,13 @@ impl Placement<'_> {
     }
 
     fn replace_link(&self, cx: &Cx, content: &Content) -> Result<Map> {
-        let mut changes = map! { "diff" => "Replace symbolic link with regular file" };
         let behind = fs::metadata(self.path).ok().filter(Metadata::is_file);
+        let mut changes = match behind.as_ref().map(|behind| content.is_in(self.path, behind)) {
+            Some(Ok(false)) => {
+                map! { "diff" => self.diff(cx, &Content::File(self.path.to_owned()), content)? }
+            }
+            _ => map! { "diff" => "Replace symbolic link with regular file" },
+        };
         changes.extend(match &behind {
             Some(behind) => self.ownership.differences(Stat::of(behind)),
             None => self.ownership.differences_of_new(self.path, PRIVATE),

@@ -116,6 +116,11 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
             replacing(cx, path, in_the_way, || directory::ensure(cx, path, &ownership)),
         );
     }
+    if args.include_empty && args.selects(".")? {
+        // The source's own folder is among its folders, and Salt reports it under this name.
+        let itself = top.join(".");
+        include(&mut total, &itself, directory::ensure(cx, &itself, &ownership));
+    }
     for (path, (location, local)) in &plan.files {
         let in_the_way = args.clean && args.replace && path.is_dir();
         include(

@@ -31,7 +31,7 @@ arguments! {
         merge_if_exists: bool = false,
         encoding: Option<Encoding>,
         encoding_errors: String = "strict",
-        /// yaml, json, or another that slsutil.serialize has.
+        /// yaml or json.
         serializer: Option<String>,
         /// A list of the serializer's options, such as `- indent: 4`.
         serializer_opts: Option<Vec<Map>>,
@@ -111,7 +111,7 @@ impl Serialize {
         match format {
             "yaml" => yaml::load(&text, &self.name.to_string()),
             "json" => json::load(&text, &self.name.to_string()),
-            other => cx.call("slsutil.deserialize", args![other, text]),
+            other => bail!("saltern does not support the serializer '{other}'; it has yaml and json"),
         }
     }
 

@@ -1,0 +1,17 @@
+//! Files: how they are replaced and edited, and what comes from the web and out of archives.
+
+mod archives;
+mod edits;
+#[cfg(unix)]
+mod replacing;
+mod web;
+
+use crate::fixture::Tree;
+
+/// The sorted names in a folder of the tree.
+fn names_in(tree: &Tree, folder: &str) -> Vec<String> {
+    let entries = std::fs::read_dir(tree.path(folder)).unwrap();
+    let mut names: Vec<_> = entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
