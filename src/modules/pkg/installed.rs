@@ -3,7 +3,7 @@
 use super::options::HasOptions;
 use super::targets::{self, PackageFile, Target};
 use super::version::Requirement;
-use super::{attempt, call_for_each, hold, inventory, manager};
+use super::{attempt, call_for_each, foreseen, hold, inventory, manager};
 use crate::function::prelude::*;
 use crate::system;
 
@@ -154,21 +154,18 @@ impl Installation<'_> {
         let mut versions = self.newer(&unpinned)?;
         for target in due.iter().filter(|_| !self.from_files) {
             let requirement = target.detail.as_deref().map(Requirement::parse).transpose()?;
-            let Some(requirement) = requirement.filter(|it| it.exact().is_some()) else { continue };
-            let offered =
-                self.offered(&target.name)?.get(&target.name).map(system::texts).unwrap_or_default();
-            versions.extend(requirement.choose(self.cx, &offered, Some(false))?.map(|it| (&target.name, it)));
+            if let Some(exact) = requirement.as_ref().and_then(Requirement::exact) {
+                versions.insert(
+                    &target.name,
+                    foreseen(self.cx, &target.name, exact, self.args.keywords(Map::new()))?,
+                );
+            }
         }
         let change =
             |name| (name, map! { "old" => "", "new" => versions.get_str(name).unwrap_or("installed") });
         let names = targets::names(due);
         Ok(StateResult::pending(format!("Would install or update: {}", names.join(", ")))
             .with_changes(names.into_iter().map(change).collect()))
-    }
-
-    fn offered(&self, name: &str) -> Result<Map> {
-        let call = Args { positional: vec![name.into()], keywords: self.args.keywords(Map::new()) };
-        Map::from_value(self.cx.call("pkg.list_repo_pkgs", call)?)
     }
 
     fn install(&mut self, due: &[Target]) -> Result<StateResult> {
@@ -205,8 +202,10 @@ impl Installation<'_> {
 
     /// Names a few packages that begin like one that no repository has.
     fn suggest(&self, name: &str) -> Option<String> {
-        let similar =
-            self.offered(&format!("{name}*")).ok().filter(|it| !it.is_empty() && !it.contains(name))?;
+        let call =
+            Args { positional: vec![format!("{name}*").into()], keywords: self.args.keywords(Map::new()) };
+        let offered = self.cx.call("pkg.list_repo_pkgs", call).ok()?;
+        let similar = offered.as_map().filter(|it| !it.is_empty() && !it.contains(name))?;
         let names: Vec<_> = similar.keys().take(5).map(Value::to_string).collect();
         Some(format!("Similar to {name}: {}", names.join(", ")))
     }

@@ -52,3 +52,16 @@ fn call_for_each(cx: &Cx, function: &str, names: &[&str], keywords: Map) -> Resu
         _ => Map::new(),
     })
 }
+
+/// What test mode reports as `new` for one version of a package. As in Salt, only apt confirms a version here.
+fn foreseen(cx: &Cx, name: &str, version: &str, keywords: Map) -> Result<Value> {
+    let offered = cx.call(
+        "pkg.list_repo_pkgs",
+        Args { positional: vec![format!("{name}={version}").into()], keywords },
+    )?;
+    Ok(offered
+        .get(name)
+        .and_then(|versions| versions.as_items().first())
+        .cloned()
+        .unwrap_or("installed".into()))
+}

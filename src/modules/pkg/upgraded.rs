@@ -1,7 +1,7 @@
 //! The states `pkg.latest` and `pkg.uptodate`.
 
 use super::options::HasOptions;
-use super::{attempt, call_for_each, inventory, targets};
+use super::{attempt, call_for_each, foreseen, inventory, targets};
 use crate::function::prelude::*;
 use crate::system;
 
@@ -55,10 +55,13 @@ fn latest(cx: &Cx, args: Latest) -> Result<StateResult> {
         return Ok(StateResult::ok("All specified packages are up to date"));
     }
     if cx.test() {
-        let changes =
-            due.iter().map(|&name| (name, map! { "old" => current.get(name), "new" => newer.get(name) }));
+        let mut changes = Map::new();
+        for &name in &due {
+            let new = foreseen(cx, name, newer.get_str(name).unwrap_or_default(), args.keywords(Map::new()))?;
+            changes.insert(name, map! { "old" => current.get(name), "new" => new });
+        }
         return Ok(StateResult::pending(format!("Would install or upgrade: {}", due.join(", ")))
-            .with_changes(changes.collect()));
+            .with_changes(changes));
     }
     let keywords = args.keywords(map! { "pkgs" => due.clone(), "update_holds" => args.update_holds });
     let mut result = attempt(cx, || cx.call("pkg.install", Args { positional: Vec::new(), keywords }))?;

@@ -136,7 +136,12 @@ fn render(id: &str, mut settings: Map) -> Result<Vec<String>> {
 }
 
 fn folders(settings: &Map) -> Vec<String> {
-    let given = settings.get("basedir").map(comma_list).filter(|folders| !folders.is_empty());
+    let configured = || {
+        let mut sections = ["/etc/yum.conf", "/etc/dnf/dnf.conf"].into_iter().flat_map(in_file).flatten();
+        sections.find(|section| section.id == "main")?.settings.get("reposdir").map(comma_list)
+    };
+    let given =
+        settings.get("basedir").map(comma_list).or_else(configured).filter(|folders| !folders.is_empty());
     given.unwrap_or_else(|| vec!["/etc/yum.repos.d".to_owned()])
 }
 

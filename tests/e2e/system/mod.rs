@@ -1,0 +1,54 @@
+//! The system states. Each case changes a throwaway root of its own; see `scripts/system-cases`.
+
+use crate::fixture::Tree;
+
+#[cfg(target_os = "linux")]
+mod in_a_throwaway_root {
+    use std::process::Command;
+
+    use crate::fixture::{Run, SALTERN};
+
+    /// The script's exit status without root, namespaces or a Debian system.
+    const SKIPPED: i32 = 77;
+
+    fn run(case: &str) {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/system-cases");
+        let run = Run::from(Command::new(script).args(["--saltern", SALTERN, case]).output().unwrap());
+        if run.status == Some(SKIPPED) {
+            return eprintln!("skipped: {}", run.stderr);
+        }
+        run.exits(0).says("1 passed");
+    }
+
+    macro_rules! cases {
+        ($($name:ident)*) => {$(
+            #[test]
+            fn $name() {
+                run(stringify!($name));
+            }
+        )*};
+    }
+
+    cases! { accounts alternatives apt apt_sources cron departures dnf kernel offline parallel settings systemd sysv }
+}
+
+#[test]
+fn a_system_without_a_back_end_is_named() {
+    let tree = Tree::with_main(
+        "vim: pkg.installed\nsshd: service.enabled\nmodule: kmod.present\nEurope/Oslo: timezone.system\n",
+    );
+    let run = tree.config("grains: {os_family: Plan9, kernel: Plan9}").apply(&["test=True"]).exits(1);
+    for id in ["vim", "sshd", "module", "Europe/Oslo"] {
+        let state = run.state(id);
+        assert_eq!(state["result"], false);
+        assert!(state["comment"].as_str().unwrap().contains("Plan9"), "{state}");
+    }
+}
+
+#[test]
+fn the_hosts_file_keeps_its_encoding_and_line_ends() {
+    let tree = Tree::with_main("db:\n  host.present:\n    - ip: 192.0.2.7\n");
+    std::fs::write(tree.path("work/hosts"), b"# caf\xe9\r\n").unwrap();
+    tree.config("hosts.file: '@ROOT@/work/hosts'").apply(&[]).exits(0);
+    assert_eq!(std::fs::read(tree.path("work/hosts")).unwrap(), b"# caf\xe9\r\n192.0.2.7\t\tdb\r\n");
+}

@@ -1,0 +1,82 @@
+# Sourced by each case's setup. It is at /run/tests only inside a throwaway root, so no case runs elsewhere.
+
+remove_programs() {
+    for program; do rm -f /bin/"$program" /sbin/"$program" /usr/bin/"$program" /usr/sbin/"$program"; done
+}
+
+# stand_in SCRIPT PROGRAM...: each program becomes that script, which notes its changes in /run/calls.
+stand_in() {
+    script=/run/tests/stand-ins/$1
+    shift
+    remove_programs "$@"
+    for program; do cp "$script" /usr/bin/"$program"; done
+}
+
+# For tools that are safe to use here, but may not be installed.
+stand_in_if_missing() {
+    command -v "$2" >/dev/null || stand_in "$@"
+}
+
+booted_systemd() {
+    stand_in systemd systemctl systemd-run
+    mkdir -p /run/systemd/system /run/units/active /run/units/enabled /run/units/loaded
+}
+
+no_systemd() {
+    remove_programs systemctl timedatectl localectl runlevel
+    rm -f /usr/lib/systemd/libsystemd-* /usr/lib/*/systemd/libsystemd-*
+}
+
+# The accounts of a new system.
+few_accounts() {
+    printf '%s\n' root:x:0:0:root:/root:/bin/sh nobody:x:65534:65534::/nonexistent:/bin/false >/etc/passwd
+    printf '%s\n' 'root:*:19000:0:99999:7:::' 'nobody:*:19000:0:99999:7:::' >/etc/shadow
+    printf '%s\n' root:x:0: mail:x:8: users:x:100: nogroup:x:65534: >/etc/group
+    printf '%s\n' 'root:*::' 'mail:*::' 'users:*::' 'nogroup:*::' >/etc/gshadow
+    printf '%s\n' 'USERGROUPS_ENAB yes' 'PASS_MAX_DAYS 99999' 'PASS_MIN_DAYS 0' 'PASS_WARN_AGE 7' >/etc/login.defs
+    echo SHELL=/bin/sh >/etc/default/useradd
+}
+
+# The real apt and dpkg, with nothing installed and no source.
+empty_apt() {
+    mount -t tmpfs none /etc/apt
+    mount -t tmpfs none /var/lib/apt
+    mount -t tmpfs none /var/lib/dpkg
+    mkdir -p /etc/apt/apt.conf.d /etc/apt/sources.list.d /etc/apt/preferences.d /var/lib/apt/lists/partial \
+        /var/lib/dpkg/info /var/lib/dpkg/updates /srv/repo
+    touch /var/lib/dpkg/status /etc/apt/sources.list /srv/repo/Packages
+    echo 'APT::Sandbox::User root; APT::Update::Pre-Invoke { "echo refresh >>/run/refreshes"; };' >/etc/apt/apt.conf
+}
+
+# deb NAME VERSION [FIELD]: offers a package with one config file in /srv/repo.
+deb() {
+    tree=/tmp/deb/$1-$2 file=/srv/repo/$1_$2.deb
+    mkdir -p "$tree/DEBIAN" "$tree/etc"
+    echo "$2" >"$tree/etc/$1.conf"
+    echo "/etc/$1.conf" >"$tree/DEBIAN/conffiles"
+    printf '%s\n' "Package: $1" "Version: $2" 'Architecture: all' 'Maintainer: Nobody' 'Description: none' \
+        ${3:+"$3"} >"$tree/DEBIAN/control"
+    dpkg-deb -Znone --build "$tree" "$file" >/dev/null
+    {
+        cat "$tree/DEBIAN/control"
+        printf '%s\n' "Filename: ./${file##*/}" "Size: $(stat -c %s "$file")" \
+            "SHA256: $(sha256sum <"$file" | cut -c-64)" ''
+    } >>/srv/repo/Packages
+}
+
+# Puts a folder in the place of /proc, in which the mounts, swap areas and settings are plain files.
+stand_in_kernel() {
+    mkdir /run/proc
+    mount -t proc -o ro proc /run/proc
+    mount -t tmpfs none /proc
+    mkdir -p /proc/self /proc/sys/vm /proc/sys/net/ipv4
+    ln -s /run/proc/self/exe /run/proc/self/fd /run/proc/self/stat /run/proc/self/status /proc/self
+    ln -s /run/proc/cpuinfo /run/proc/meminfo /run/proc/stat /run/proc/uptime $(seq -f /run/proc/%g 2000) /proc
+    echo '1 1 8:1 / / rw,relatime - ext4 /dev/sda1 rw' >/proc/self/mountinfo
+    echo 'Filename Type Size Used Priority' >/proc/swaps
+    : >/run/modules
+    stand_in kernel sysctl lsmod modprobe rmmod mount umount swapon blkid
+}
+
+: >/run/calls
+printf '127.0.0.1 localhost node1\n' >/etc/hosts
