@@ -213,6 +213,12 @@ pub fn variable<'a>(environment: &'a Environment, name: &str) -> Option<&'a OsSt
     environment.iter().find(|(known, _)| os::same_variable(known, name.as_ref())).map(|(_, value)| &**value)
 }
 
+/// The user that was named, or else the `runas` of the state that the command is part of.
+pub fn acting_user(cx: &Cx, named: Option<String>) -> Option<String> {
+    let of_state = || Some(cx.frame.low.as_ref()?.get("runas").filter(|user| user.is_truthy())?.to_string());
+    named.filter(|user| !user.is_empty()).or_else(of_state)
+}
+
 /// A file that only a command's user can read or run. It is closed, and is removed when the path drops.
 pub fn private_file(folder: &Path, extension: &str, body: &[u8], user: Option<&str>) -> Result<TempPath> {
     let failed = || format!("cannot write a temporary file in {}", folder.display());

@@ -5,7 +5,7 @@ use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
     module.state("present", present, "Adds a key, or updates its type, options and comment.").lenient();
-    module.state("absent", absent, "Removes a key.").lenient();
+    module.state("absent", absent, "Removes a key.");
     module
         .state("manage", manage, "Adds the listed keys, and removes all others.")
         .lenient()
@@ -25,6 +25,8 @@ arguments! {
         options: Option<Vec<String>>,
         /// Below the user's home unless it is absolute. `%u` is the user and `%h` the home.
         config: String = ".ssh/authorized_keys",
+        /// Only checked, as in Salt: keys are compared whole.
+        fingerprint_hash_type: String = "sha256",
     }
 
     struct Manage {
@@ -35,6 +37,7 @@ arguments! {
         comment: String = "",
         options: Option<Vec<String>>,
         config: String = ".ssh/authorized_keys",
+        fingerprint_hash_type: String = "sha256",
     }
 }
 
@@ -57,7 +60,8 @@ impl Wanted {
 
     /// Calls the function for one key, or the other one for a source.
     fn call(&self, cx: &Cx, for_key: &str, for_source: &str) -> Result<Value> {
-        let Self { name, user, enc, comment, source, options, config } = self.clone();
+        let Self { name, user, enc, comment, source, options, config, fingerprint_hash_type } = self.clone();
+        crate::digest::Hasher::new(&fingerprint_hash_type.to_lowercase())?;
         match source.is_empty() {
             true => cx.call(
                 for_key,
@@ -125,11 +129,10 @@ fn absent(cx: &Cx, wanted: Wanted) -> Result<StateResult> {
     }
 }
 
-fn manage(
-    cx: &Cx,
-    Manage { name, ssh_keys, user, enc, comment, options, config }: Manage,
-) -> Result<StateResult> {
-    let shared = Wanted { name, user, enc, comment, source: String::new(), options, config };
+fn manage(cx: &Cx, args: Manage) -> Result<StateResult> {
+    let Manage { name, ssh_keys, user, enc, comment, options, config, fingerprint_hash_type } = args;
+    let shared =
+        Wanted { name, user, enc, comment, source: String::new(), options, config, fingerprint_hash_type };
     let listed: Vec<Wanted> =
         ssh_keys.into_iter().map(|name| Wanted { name, ..shared.clone() }.unpack()).collect();
     let stored = Map::from_value(cx.call("ssh.auth_keys", args![&shared.user, &shared.config])?)?;

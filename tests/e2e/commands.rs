@@ -110,7 +110,9 @@ mod processes {
         let stdout = |id| run.state(id)["changes"]["stdout"].as_str().unwrap().to_owned();
         // The fourth is the folder that `ls` reads.
         assert_eq!(stdout("descriptors"), "0\n1\n2\n3");
-        assert_eq!(stdout("signals"), "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000");
+        // glibc's posix_spawn ignores the two signals, 32 and 33, that the library keeps for itself.
+        let signals = stdout("signals").replace("SigIgn:\t000000018", "SigIgn:\t000000000");
+        assert_eq!(signals, "SigBlk:\t0000000000000000\nSigIgn:\t0000000000000000");
         for line in stdout("variables").lines() {
             let usual = ["PATH=", "PWD=", "OLDPWD=", "SHLVL=", "_=", "LC_", "LANGUAGE="];
             assert!(usual.iter().any(|name| line.starts_with(name)), "{line}");

@@ -96,6 +96,7 @@ fn powershell(
     }
     let depth = depth.map(|depth| format!("-Depth {depth}")).unwrap_or_default();
     let script = format!("try {{ {} | ConvertTo-Json {depth} }} catch {{ Write-Error $_ }}", cmd.join(" "));
+    process::check_permitted(cx, &script)?;
     // The script is always passed in a form that needs no quoting.
     keywords.remove("encode_cmd");
     keywords.extend(map! { "shell" => shell, "python_shell" => true });

@@ -79,19 +79,22 @@ impl From<Outcome> for Value {
 /// Part of the stdout of a command that was ended. Scripts and `ignore_timeout` look for it.
 pub const TIMED_OUT: &str = "Timed out after";
 
-/// The user that was named, or else the `runas` of the state that the command is part of.
-pub fn user(cx: &Cx, runas: Option<String>) -> Option<String> {
-    let of_state =
-        || cx.frame.low.as_ref()?.get("runas").filter(|user| user.is_truthy()).map(Value::to_string);
-    runas.filter(|user| !user.is_empty()).or_else(of_state)
+/// Applies `cmd_blacklist_glob` and `cmd_whitelist_glob`, which as in Salt cover only direct calls.
+pub fn check_permitted(cx: &Cx, line: &str) -> Result<()> {
+    let matches = |key| {
+        let globs = cx.opts().get(key).filter(|globs| cx.frame.direct && globs.is_truthy())?;
+        Some(globs.as_items().iter().any(|glob| pattern::glob(&glob.text(), line)))
+    };
+    if matches("cmd_blacklist_glob") == Some(true) || matches("cmd_whitelist_glob") == Some(false) {
+        bail!("cmd_blacklist_glob or cmd_whitelist_glob does not permit the command \"{line}\"");
+    }
+    Ok(())
 }
 
 impl Process {
     pub fn run(mut self, cx: &Cx) -> Result<Outcome> {
         self.render(cx)?;
-        if cx.frame.direct {
-            self.check_permitted(cx)?;
-        }
+        check_permitted(cx, &self.line())?;
         if let Some(root) = &self.root {
             tracing::warn!("'{}' runs outside the root {root}", self.program());
         }
@@ -139,18 +142,6 @@ impl Process {
         self.line().split_whitespace().find(|word| !word.contains('=')).unwrap_or_default().to_owned()
     }
 
-    fn check_permitted(&self, cx: &Cx) -> Result<()> {
-        let line = self.line();
-        let matches = |key| {
-            let globs = cx.opts().get(key).filter(|globs| globs.is_truthy())?;
-            Some(globs.as_items().iter().any(|glob| pattern::glob(&glob.text(), &line)))
-        };
-        if matches("cmd_blacklist_glob") == Some(true) || matches("cmd_whitelist_glob") == Some(false) {
-            bail!("cmd_blacklist_glob or cmd_whitelist_glob does not permit the command \"{line}\"");
-        }
-        Ok(())
-    }
-
     fn command(&self, cx: &Cx) -> Result<Command> {
         let shell =
             self.shell.clone().filter(|shell| !shell.is_empty()).unwrap_or_else(command::default_shell);
@@ -165,7 +156,7 @@ impl Process {
             }
             line => direct(command::split(&line.text())?)?,
         };
-        command.user = user(cx, self.runas.clone());
+        command.user = command::acting_user(cx, self.runas.clone());
         command.group = self.group.clone().filter(|group| !group.is_empty());
         command.cwd = Some(self.folder(command.user.as_deref())?);
         command.umask = self.umask.as_deref().map(mask).transpose()?;

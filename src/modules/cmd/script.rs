@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::process::{UNSUPPORTED, user};
+use super::process::{UNSUPPORTED, check_permitted};
 use crate::command;
 use crate::fileserver::Roots;
 use crate::function::prelude::*;
@@ -69,8 +69,12 @@ fn script(cx: &Cx, args: Script) -> Result<Value> {
     let name = args.source.split('?').next().unwrap_or_default();
     let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy();
     let folder = args.cwd.as_ref().map_or_else(std::env::temp_dir, PathBuf::from);
-    let mut file =
-        command::private_file(&folder, &extension, &body, user(cx, args.runas.clone()).as_deref())?;
+    let mut file = command::private_file(
+        &folder,
+        &extension,
+        &body,
+        command::acting_user(cx, args.runas.clone()).as_deref(),
+    )?;
     // An interpreter in the background may not have opened its script by the time that we return.
     file.disable_cleanup(keywords.flag("bg"));
 
@@ -115,7 +119,7 @@ fn exec_code_all(
     Code { lang, code, cwd, args, kwargs: Keywords(mut keywords) }: Code,
 ) -> Result<Value> {
     let powershell = command::is_powershell(&lang);
-    let owner = user(cx, keywords.get_str("runas").map(str::to_owned));
+    let owner = command::acting_user(cx, keywords.get_str("runas").map(str::to_owned));
     let extension = if powershell { "ps1" } else { "" };
     let file = command::private_file(&std::env::temp_dir(), extension, code.as_bytes(), owner.as_deref())?;
     let mut words = vec![lang];
@@ -127,6 +131,7 @@ fn exec_code_all(
 }
 
 fn run(cx: &Cx, words: Vec<String>, mut keywords: Map) -> Result<Value> {
+    check_permitted(cx, &words.join(" "))?;
     keywords.insert("python_shell", false);
     cx.call("cmd.run_all", Args { positional: vec![words.into()], keywords })
 }

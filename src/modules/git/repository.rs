@@ -22,7 +22,7 @@ pub struct Repository<'a> {
 
 impl<'a> Repository<'a> {
     pub fn new(cx: &'a Cx, folder: impl Into<PathBuf>, user: Option<String>) -> Self {
-        let user = user.filter(|user| !user.is_empty());
+        let user = command::acting_user(cx, user);
         Self { cx, folder: folder.into(), user, identities: Vec::new(), options: Vec::new() }
     }
 

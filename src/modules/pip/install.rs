@@ -106,12 +106,13 @@ impl Line {
         saltenv: Option<&str>,
         user: Option<&str>,
     ) -> Result<()> {
-        let saltenv = saltenv.unwrap_or(cx.saltenv());
+        let (saltenv, user) =
+            (saltenv.unwrap_or(cx.saltenv()), command::acting_user(cx, user.map(str::to_owned)));
         for mut file in listed(files) {
             if file.starts_with("salt://") && user.is_some() {
                 file = self
                     .copies
-                    .push_mut(command::private_copy(cx, &file, saltenv, user)?)
+                    .push_mut(command::private_copy(cx, &file, saltenv, user.as_deref())?)
                     .display()
                     .to_string();
             } else if file.starts_with("salt://") {

@@ -233,7 +233,9 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
             return exists;
         }
         let name = if hash_known_hosts { hashed(&host, &random_salt()?)? } else { host.clone() };
-        (vec![format!("{name} {} {key}", entry.enc).into()], vec![entry.to_map()].into())
+        let mut reported = entry.to_map();
+        reported.extend(port.filter(|&port| port != USUAL_PORT).map(|port| ("port", port)));
+        (vec![format!("{name} {} {key}", entry.enc).into()], vec![reported].into())
     } else {
         if vouched(&old)? == Some(true) {
             return exists;
