@@ -15,7 +15,7 @@ pub fn names(cx: &Cx, database: &str) -> Result<Vec<String>> {
 
 /// The sorted names of a user's groups, the primary one too. A group id with several names has them all.
 pub fn groups_of(user: &super::User) -> Result<Vec<String>> {
-    let ids = super::os::group_ids(user);
+    let ids = super::group_ids(user);
     let mut names: BTreeSet<_> =
         ids.iter().filter_map(|&gid| group_by_id(gid)).map(|group| group.name).collect();
     for entry in Lines::read("/etc/group")?.iter() {

@@ -8,7 +8,7 @@ mod os;
 use std::path::PathBuf;
 
 pub use database::{groups_of, names};
-pub use os::{current_gid, current_uid, group_by_id, group_by_name, user_by_id, user_by_name};
+pub use os::{current_gid, current_uid, group_by_id, group_by_name, group_ids, user_by_id, user_by_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {

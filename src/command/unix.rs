@@ -1,7 +1,7 @@
 //! Commands on Unix.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
@@ -137,7 +137,7 @@ impl Identity {
     pub fn assume(self, command: &mut Command, umask: Option<u32>) {
         let user = self.user.filter(|user| user.uid != accounts::current_uid());
         let gid = self.gid.or(user.as_ref().map(|user| user.gid));
-        let account = user.map(|user| (user.uid, groups_of(&user)));
+        let account = user.map(|user| (user.uid, accounts::group_ids(&user)));
         if account.is_none() && gid.is_none() && umask.is_none() {
             return;
         }
@@ -157,16 +157,6 @@ impl Identity {
         // SAFETY: between fork and exec, the closure makes system calls and neither allocates nor locks.
         unsafe { command.pre_exec(change) };
     }
-}
-
-fn groups_of(user: &User) -> Vec<libc::gid_t> {
-    let name = CString::new(&*user.name).unwrap_or_default();
-    let mut groups: Vec<libc::gid_t> = vec![user.gid; 65536];
-    let mut count = groups.len() as libc::c_int;
-    // SAFETY: `count` is the length of the buffer, whose items are 32 bits wide on every system.
-    unsafe { libc::getgrouplist(name.as_ptr(), user.gid as _, groups.as_mut_ptr().cast(), &mut count) };
-    groups.truncate(count.max(1) as usize);
-    groups
 }
 
 /// Reads a command's two pipes, and notices its exit even while its children hold them open.

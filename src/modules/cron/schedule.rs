@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use crate::function::prelude::*;
+use crate::random::Random;
 
 pub const FIELDS: [&str; 5] = ["minute", "hour", "daymonth", "month", "dayweek"];
 /// What `random` chooses from. Every month has these days.
@@ -61,9 +62,8 @@ impl Schedule {
 }
 
 fn pick(range: &RangeInclusive<u32>) -> Result<String> {
-    let random = getrandom::u64().map_err(|cause| Error::new(format!("no random number: {cause}")))?;
     let (low, high) = (u64::from(*range.start()), u64::from(*range.end()));
-    Ok((low + random % (high - low + 1)).to_string())
+    Ok((low + Random::System.below(high - low + 1)?).to_string())
 }
 
 impl fmt::Display for Schedule {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::manager::{self, Status, Versions};
 use super::options::Options;
@@ -29,7 +29,7 @@ impl Inventory {
         let database = manager::find(cx)?.database();
         let fresh = |known: &Self| !known.stamp.is_empty() && known.stamp == stamp(database);
         let memo = cx.memo::<Kept>();
-        let mut kept = memo.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = crate::lock(&memo.0);
         if let Some(known) = kept.as_ref().filter(|known| fresh(known)) {
             return Ok(known.clone());
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::systemd::Mask;
 use super::{Name, sysv};
 use crate::function::prelude::*;
-use crate::system::{demand, is_true};
+use crate::system::{demand, is_true, systemd_is_booted};
 
 const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
 
@@ -200,6 +200,10 @@ fn mod_watch(cx: &Cx, service: Service) -> Result<StateResult> {
         // A half-dead service may hold a pid file. One that is wholly dead may refuse to stop, which is fine.
         _ = cx.call("service.stop", args![name]);
     }
-    service.act(cx, verb)?;
-    Ok(StateResult::ok(format!("Service {done}")).with_changes(map! { name => true }))
+    match service.act(cx, verb) {
+        Ok(()) => Ok(StateResult::ok(format!("Service {done}")).with_changes(map! { name => true })),
+        // Salt counts an init script's failure as a change, but not systemd's.
+        Err(error) if systemd_is_booted() => Err(error),
+        Err(error) => Ok(StateResult::failed(error.to_string()).with_changes(map! { name => false })),
+    }
 }

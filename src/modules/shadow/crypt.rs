@@ -2,6 +2,7 @@
 
 use crate::digest;
 use crate::function::prelude::*;
+use crate::random::Random;
 
 const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const ROUNDS: usize = 5000;
@@ -10,9 +11,7 @@ const MAX_SALT: usize = 16;
 const MAX_PASSWORD: usize = 512;
 
 pub fn random_salt() -> Result<String> {
-    let mut bytes = [0; MAX_SALT];
-    getrandom::fill(&mut bytes).map_err(|cause| Error::new(format!("no random bytes: {cause}")))?;
-    Ok(bytes.iter().map(|&byte| letter(byte.into())).collect())
+    (0..MAX_SALT).map(|_| Ok(letter(Random::System.below(64)? as usize))).collect()
 }
 
 pub fn hash(algorithm: &str, password: &str, salt: &str) -> Result<String> {

@@ -148,11 +148,18 @@ fn primary_group(_: &Cx, Name { name }: Name) -> Result<String> {
 }
 
 fn add(cx: &Cx, args: Add) -> Result<bool> {
-    let groups = args.groups.as_ref().map(comma_list).unwrap_or_default();
+    let mut groups = args.groups.as_ref().map(comma_list).unwrap_or_default();
     let mut gid = args.gid.filter(|gid| !gid.is_empty());
     // useradd would try to make the user's own group, and fail as it exists.
     if gid.is_none() && args.usergroup != Some(true) && groups.contains(&args.name) && makes_own_groups()? {
         gid = Some(args.name.clone());
+    }
+    // As in Salt, the primary group lists the user only if there are further groups.
+    let primary = gid.as_ref().unwrap_or(&args.name);
+    if groups.iter().all(|group| {
+        group == primary || accounts::gid_of(group).is_some_and(|id| Some(id) == accounts::gid_of(primary))
+    }) {
+        groups.clear();
     }
     let flags = [
         (args.usergroup == Some(true) && gid.is_none(), "--user-group"),

@@ -29,7 +29,7 @@ mod in_a_throwaway_root {
         )*};
     }
 
-    cases! { accounts alternatives apt apt_sources cron departures dnf kernel offline parallel settings systemd sysv }
+    cases! { accounts alternatives apt apt_holds apt_sources cron departures dnf kernel offline parallel settings systemd sysv }
 }
 
 #[test]
