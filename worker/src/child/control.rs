@@ -120,7 +120,8 @@ impl Control {
     }
 
     /// Starts a process whose whole tree ends if this job is stopped, or its worker or the supervisor dies.
-    /// Whatever still runs when the job returns by itself is left running for good.
+    /// Whatever still runs when the job returns by itself is left running for good; give it output of its own,
+    /// as the worker's closes with the supervisor. This sets the command's process group or creation flags.
     pub fn spawn(&self, command: &mut Command) -> io::Result<Tree> {
         self.start(command, false)
     }
