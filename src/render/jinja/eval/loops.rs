@@ -48,7 +48,7 @@ impl Loop {
 
     fn length(&self, engine: &Engine) -> Result<usize> {
         self.item(engine, usize::MAX)?;
-        Ok(if self.tag.condition.is_some() { &self.accepted } else { &*self.source }.len())
+        Ok(if self.tag.condition.is_some() { &self.accepted } else { &self.source }.len())
     }
 
     pub fn attribute(&self, engine: &Engine, name: &str) -> Result<Option<Obj>> {
