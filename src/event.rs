@@ -6,8 +6,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::Plain;
+use crate::function::Call;
+use crate::json::{Exact, Plain};
 use crate::plan::{Requisite, Shape};
+use crate::value::{Map, Value};
 
 /// Seconds since 1970.
 pub fn now() -> f64 {
@@ -33,7 +35,9 @@ pub enum Event {
     Result(Finished),
     End(End),
 
-    /// A worker has taken a state. This event and those below are not stored.
+    /// The job has its turn, and nothing of it has run yet. This event and those below are not stored.
+    Begun,
+    /// A worker has taken a state.
     Busy {
         state: usize,
         id: String,
@@ -75,12 +79,45 @@ pub struct Header {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Arguments {
-    pub args: Plain,
-    pub kwargs: Plain,
+    pub args: Exact,
+    pub kwargs: Exact,
     /// The options that the command line set.
-    pub flags: Plain,
+    pub flags: Exact,
     /// The arguments that were left out for `no_log`: keywords by name, and `*` for the positional ones.
     pub withheld: Vec<String>,
+}
+
+impl Arguments {
+    /// With `withhold`, only what picks the states is kept, as the rest may hold secrets.
+    pub fn new(Call { function, args, .. }: &Call, flags: Map, withhold: bool) -> Self {
+        const HARMLESS: &[&str] =
+            &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"];
+        let (mut positional, mut keywords, mut withheld) =
+            (args.positional.clone(), args.keywords.clone(), Vec::new());
+        if withhold {
+            if ["single", "high", "low", "template_str"].iter().any(|inline| function.ends_with(inline)) {
+                positional.clear();
+                withheld.push("*".to_owned());
+            }
+            withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !HARMLESS.contains(&&**key)));
+            keywords.retain(|key, _| HARMLESS.contains(&&*key.text()));
+        }
+        Self {
+            args: Exact(positional.into()),
+            kwargs: Exact(keywords.into()),
+            flags: Exact(flags.into()),
+            withheld,
+        }
+    }
+
+    pub fn call(&self, function: &str, is_runner: bool) -> Call {
+        let kind = if is_runner { crate::function::Kind::Runner } else { crate::function::Kind::Execution };
+        let args = crate::function::Args {
+            positional: self.args.0.as_items().to_vec(),
+            keywords: self.kwargs.map(),
+        };
+        Call { kind, function: function.to_owned(), args }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

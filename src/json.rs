@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
@@ -153,6 +155,66 @@ impl<'de> Deserialize<'de> for Plain {
     }
 }
 
+/// As [`Plain`], but it reads back the same whatever it holds. What JSON lacks becomes an object of one key:
+/// `$bytes` in base64, `$number` as text, or `$entries`, a list of keys and values by turns.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exact(pub Value);
+
+impl Serialize for Exact {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        Plain(escape(&self.0)).serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Exact {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        Plain::deserialize(input).map(|Plain(value)| Self(unescape(value)))
+    }
+}
+
+impl Exact {
+    /// Empty unless it is a mapping.
+    pub fn map(&self) -> Map {
+        self.0.as_map().cloned().unwrap_or_default()
+    }
+}
+
+fn escape(value: &Value) -> Value {
+    let marked = |mark: &str, value: Value| crate::map! { mark => value }.into();
+    match value {
+        Value::Bytes(bytes) => marked("$bytes", BASE64.encode(bytes).into()),
+        Value::Int(number) if i64::try_from(*number).is_err() => marked("$number", value.to_string().into()),
+        Value::Float(number) if !number.is_finite() => marked("$number", value.to_string().into()),
+        Value::List(items) => items.iter().map(escape).collect(),
+        Value::Map(map) if map.keys().all(|key| key.as_str().is_some_and(|key| !key.starts_with('$'))) => {
+            Value::Map(map.iter().map(|(key, item)| (key, escape(item))).collect())
+        }
+        Value::Map(map) => {
+            marked("$entries", map.iter().flat_map(|(key, item)| [escape(key), escape(item)]).collect())
+        }
+        plain => plain.clone(),
+    }
+}
+
+fn unescape(value: Value) -> Value {
+    let mut map = match value {
+        Value::List(items) => return items.into_iter().map(unescape).collect(),
+        Value::Map(map) => map,
+        plain => return plain,
+    };
+    if let Some(Value::List(entries)) = map.remove("$entries") {
+        let mut entries = entries.into_iter().map(unescape);
+        return Value::Map(std::iter::from_fn(|| entries.next().zip(entries.next())).collect());
+    }
+    let bytes = map.get_str("$bytes").and_then(|text| BASE64.decode(text).ok()).map(Value::Bytes);
+    let number = map
+        .get_str("$number")
+        .and_then(|text| text.parse().map(Value::Int).or_else(|_| text.parse().map(Value::Float)).ok());
+    bytes
+        .or(number)
+        .unwrap_or_else(|| Value::Map(map.into_iter().map(|(key, item)| (key, unescape(item))).collect()))
+}
+
 struct Reader;
 
 macro_rules! scalars {
@@ -195,6 +257,18 @@ impl<'de> Visitor<'de> for Reader {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_exact_value_reads_back_the_same() {
+        let odd = vec![
+            Value::Bytes(vec![255]),
+            f64::NAN.into(),
+            i128::MAX.into(),
+            crate::map! { "$bytes" => "AA==" }.into(),
+        ];
+        let value = Exact(crate::map! { 80 => odd, "80" => 1.0 }.into());
+        assert_eq!(parse_record::<Exact>(&serde_json::to_vec(&value).unwrap()).unwrap(), value);
+    }
 
     #[test]
     fn text_is_laid_out_as_python_does() {

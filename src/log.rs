@@ -20,6 +20,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The id of the job that it belongs to.
+    pub fn jid(&self) -> Option<&str> {
+        self.job.as_deref()?.strip_prefix("job ")?.split(',').next()
+    }
+
     pub fn line(&self) -> String {
         let level = if self.level == Level::WARN { "WARNING" } else { self.level.as_str() };
         let job = self.job.as_ref().map(|job| format!("[{job}] ")).unwrap_or_default();

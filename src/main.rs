@@ -5,6 +5,7 @@ mod cli;
 mod command;
 mod compile;
 mod config;
+mod daemon;
 mod digest;
 mod error;
 mod event;
@@ -28,6 +29,7 @@ mod process;
 mod protocol;
 mod random;
 mod render;
+mod report;
 mod schedule;
 mod suggest;
 mod supervise;
@@ -50,4 +52,9 @@ fn main() {
 /// No lock in this program guards an invariant that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// From 0 to 1, for spreading out retries and scheduled jobs.
+fn random_fraction() -> f64 {
+    f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX)
 }

@@ -42,6 +42,10 @@ impl Console {
         Self(Arc::new(Mutex::new(Progress { is_shown, ..Progress::default() })))
     }
 
+    pub fn shows_progress(&self) -> bool {
+        lock(&self.0).is_shown
+    }
+
     pub fn log(&self, text: &str) {
         self.aside(|| drop(io::stderr().write_all(text.as_bytes())));
     }

@@ -1,10 +1,186 @@
-use super::*;
-pub fn dispatch(_: &Setup, _: arguments::Daemon) -> Result<i32> {
-    crate::bail!("not available")
+//! The commands that talk to the daemon.
+
+use std::fmt::Write as _;
+use std::io::Write;
+use std::sync::{Arc, OnceLock};
+
+use super::arguments::Daemon;
+use super::present::{self, Screen};
+use super::{Setup, invoke};
+use crate::config::{Config, Opts, Role};
+use crate::daemon::client::Connection;
+use crate::daemon::protocol::{Done, Reply, Request, Submission};
+use crate::error::{Context, Result};
+use crate::event::Observer;
+use crate::function::{Call, Kind};
+use crate::process::{self, Signal};
+use crate::protocol::Caller;
+use crate::value::{Map, Value};
+use crate::{bail, json, map};
+
+pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
+    let opts = &setup.opts;
+    match command {
+        Daemon::Start { service } => crate::daemon::run(opts, service)?,
+        Daemon::Reload => drop(Connection::open(opts, Request::Reload)?.reply()?),
+        Daemon::Stop => {
+            let mut connection = Connection::open(opts, Request::Stop)?;
+            while connection.next()?.is_some() {}
+        }
+        Daemon::Status => {
+            let screen = Screen::open(setup, &["prometheus"])?;
+            let Reply::Status { status } = Connection::open(opts, Request::Status)?.reply()? else {
+                bail!("the daemon gave no status")
+            };
+            match screen.format() {
+                None => screen.text(&crate::text::printable(&summary(&status.0)))?,
+                Some("prometheus") => screen.text(&prometheus(&status.0))?,
+                Some(format) => screen.data(format, &status.0)?,
+            }
+        }
+    }
+    Ok(0)
 }
-pub fn events(_: &Setup) -> Result<i32> {
-    crate::bail!("not available")
+
+pub fn events(setup: &Setup) -> Result<i32> {
+    let mut connection = Connection::open(&setup.opts, Request::Events)?;
+    connection.reply()?;
+    tracing::info!("listening to the daemon's events");
+    loop {
+        match connection.reply()? {
+            Reply::Tagged { tag, data } => {
+                let line = json::dump(
+                    &map! { "tag" => tag, "data" => data.0 }.into(),
+                    json::Style { ascii: true, ..Default::default() },
+                );
+                if writeln!(std::io::stdout(), "{line}").is_err() {
+                    return Ok(0);
+                }
+            }
+            Reply::Event { jid, data } => setup.console.observe(&jid, &data),
+            _ => return Ok(0),
+        }
+    }
 }
-pub fn submit(_: &Setup, _: present::Screen, _: crate::function::Call) -> Result<i32> {
-    crate::bail!("not available")
+
+pub fn submit(setup: &Setup, screen: Screen, call: Call) -> Result<i32> {
+    let (mut flags, wait) = (setup.opts.flags(), !setup.opts.flag("async"));
+    if flags.remove("workers").is_some() {
+        tracing::warn!("--workers has no effect on a job in the daemon, which has its own");
+    }
+    if wait && crate::plan::runs_states(call.kind, &call.function) && !call.args.keywords.flag("concurrent") {
+        crate::supervise::expect_no_ancestor_holds_lock(&setup.opts)?;
+    }
+    // Runners go to the same daemon, which the minion's config describes.
+    let opts = if call.kind == Kind::Runner {
+        Config::read(&setup.folder, Role::Minion)?.settle(&flags)?
+    } else {
+        setup.opts.clone()
+    };
+    let job = Box::new(Submission::new(&call, flags, &Caller::this_process()));
+    let accepted = Arc::new(OnceLock::new());
+    let signal = wait.then(|| cancel_on_signal(setup, &opts, accepted.clone())).transpose()?;
+    let mut connection =
+        Connection::open(&opts, Request::Submit { job, wait, progress: setup.console.shows_progress() })?;
+    let Reply::Accepted { jid } = connection.reply()? else { bail!("the daemon did not accept the job") };
+    let Some(signal) = signal else {
+        present::print(&format!("{jid}\n"));
+        return Ok(0);
+    };
+    let jid = accepted.get_or_init(|| jid);
+    let done = follow(setup, &mut connection, jid)?.context("the daemon forgot the job")?;
+    let status = screen.present(call.kind, &call.function, done.into_returned())?;
+    Ok(signal.get().map_or(status, |signal| signal.exit_status()))
+}
+
+fn cancel_on_signal(setup: &Setup, opts: &Opts, jid: Arc<OnceLock<String>>) -> Result<Arc<OnceLock<Signal>>> {
+    let (opts, console) = (opts.clone(), setup.console.clone());
+    let cancel = move |signal: Signal, at_once| {
+        let (opts, jid, reason) =
+            (opts.clone(), jid.clone(), format!("was interrupted by {}", signal.name()));
+        // The job's id may be yet to come, and further signals must be heard meanwhile.
+        let send = move || {
+            Connection::open(&opts, Request::Cancel { jid: jid.wait().clone(), reason, at_once })?.next()
+        };
+        if signal == Signal::Hangup || std::thread::Builder::new().spawn(send).is_err() {
+            // A lost terminal is the death of a client, which harms no job.
+            std::process::exit(signal.exit_status());
+        }
+    };
+    invoke::on_stop_signals(cancel, move || console.aside(process::stop_self))
+}
+
+/// Shows a job's events until it is done. Returns nothing if the daemon does not have the job.
+pub fn follow(setup: &Setup, connection: &mut Connection, jid: &str) -> Result<Option<Done>> {
+    let mut listen = || loop {
+        match connection.next()?.with_context(|| {
+            format!("the daemon has gone; 'saltern jobs show {jid}' shows what came of the job")
+        })? {
+            Reply::Event { jid, data } => setup.console.observe(&jid, &data),
+            Reply::Done(done) => return Ok(Some(done)),
+            _ => return Ok(None),
+        }
+    };
+    let done = listen();
+    setup.console.close();
+    done
+}
+
+fn list<'a>(status: &'a Value, key: &str) -> &'a [Value] {
+    status.get(key).map(Value::as_items).unwrap_or_default()
+}
+
+fn counters(status: &Value) -> Map {
+    status.get("counters").and_then(Value::as_map).cloned().unwrap_or_default()
+}
+
+fn summary(status: &Value) -> String {
+    let field = |of: &Value, key| Value::from(of.get(key));
+    let number = |of: &Value, key| of.get(key).and_then(Value::as_f64).unwrap_or_default();
+    let stopping = if field(status, "stopping").is_truthy() { ", stopping" } else { "" };
+    let mut out = format!(
+        "saltern {}, pid {}, up {:.0} s{stopping}\n",
+        field(status, "version"),
+        field(status, "pid"),
+        number(status, "uptime")
+    );
+    let _ = writeln!(out, "\nworkers: {}", list(status, "workers").len());
+    for worker in list(status, "workers") {
+        let job = worker.get("job").and_then(Value::as_str).unwrap_or("idle");
+        let _ = writeln!(
+            out,
+            "  pid {:<8} {:>6.0} s {:>7.1} MiB  {job}",
+            field(worker, "pid"),
+            number(worker, "age"),
+            number(worker, "memory") / 1048576.0
+        );
+    }
+    for key in ["running", "queue"] {
+        let _ = writeln!(out, "{key}: {}", list(status, key).len());
+        out.extend(
+            list(status, key)
+                .iter()
+                .map(|job| format!("  {} {}\n", field(job, "jid"), field(job, "function"))),
+        );
+    }
+    counters(status).iter().fold(out + "\n", |out, (name, count)| format!("{out}{name}: {count}\n"))
+}
+
+fn prometheus(status: &Value) -> String {
+    let workers = list(status, "workers");
+    let gauges = map! {
+        "uptime_seconds" => status.get("uptime"),
+        "workers" => workers.len(),
+        "workers_busy" => workers.iter().filter(|worker| worker.get("job").is_some_and(Value::is_truthy)).count(),
+        "workers_memory_bytes" => workers.iter().filter_map(|worker| worker.get("memory")?.as_i64()).sum::<i64>(),
+        "jobs_running" => list(status, "running").len(),
+        "jobs_queued" => list(status, "queue").len(),
+    };
+    let metric = |name: String, kind: &str, value: &Value| {
+        format!("# TYPE saltern_{name} {kind}\nsaltern_{name} {value}\n")
+    };
+    let gauges = gauges.iter().map(|(name, value)| metric(name.to_string(), "gauge", value));
+    gauges
+        .chain(counters(status).iter().map(|(name, value)| metric(format!("{name}_total"), "counter", value)))
+        .collect()
 }

@@ -1,4 +1,258 @@
-use super::*;
-pub fn dispatch(_: &Setup, _: arguments::Jobs) -> Result<i32> {
-    crate::bail!("not available")
+//! `saltern jobs`: what the journal and the daemon know of jobs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::arguments::Jobs;
+use super::present::Screen;
+use super::{Setup, console, daemon, invoke};
+use crate::config::Role;
+use crate::daemon::client::Connection;
+use crate::daemon::protocol::Request;
+use crate::daemon::queue::{Queue, Stored};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::{Event, Observer};
+use crate::function::{Kind, Returned};
+use crate::journal::{self, Job, Status};
+use crate::process::Signal;
+use crate::supervise::{Earlier, Order};
+use crate::text::printable;
+use crate::value::{Map, Value};
+use crate::{bail, map, report};
+
+/// Only the journal tells of a job that is not in the daemon, and a file can't be waited on portably.
+const READ_AGAIN: Duration = Duration::from_millis(200);
+
+pub fn dispatch(setup: &Setup, command: Jobs) -> Result<i32> {
+    match command {
+        Jobs::List => list(setup)?,
+        Jobs::Show { jid } => show(setup, &find(setup, &jid)?)?,
+        Jobs::Watch { jid } => return watch(setup, &jid),
+        Jobs::Cancel { jid } => cancel(setup, &jid)?,
+        Jobs::Retry { jid, options } => return retry(setup, &find(setup, &jid)?, &options),
+        Jobs::Report { jid } => {
+            let (screen, job) = (Screen::open(setup, &["html", "trace"])?, find(setup, &jid)?);
+            match screen.format().filter(|_| setup.flags.out.is_some()) {
+                None | Some("html") => screen.text(&report::page(&job))?,
+                Some("trace") => screen.text(&report::trace(&job))?,
+                Some(other) => bail!("a report is html or trace, not {other}"),
+            }
+        }
+    }
+    Ok(0)
+}
+
+fn queued(setup: &Setup) -> impl Iterator<Item = Job> {
+    let waiting = Queue::new(&setup.opts).list().into_iter().filter(|stored| !stored.has_begun);
+    waiting.map(|Stored { jid, job, .. }| {
+        Job::queued(journal::header(&jid, &job.call(), &setup.opts), job.arguments)
+    })
+}
+
+fn find(setup: &Setup, jid: &str) -> Result<Job> {
+    queued(setup).find(|job| job.header.jid == jid).map_or_else(|| journal::find(&setup.opts, jid), Ok)
+}
+
+fn kind(is_runner: bool) -> Kind {
+    if is_runner { Kind::Runner } else { Kind::Execution }
+}
+
+fn summary(job: &Job) -> Map {
+    let header = &job.header;
+    let count =
+        |test: fn(&Value) -> bool| job.results.iter().filter(|finished| test(&finished.report.0)).count();
+    let states = map! {
+        "planned" => job.states.iter().filter(|state| !state.optional).count(),
+        "finished" => job.results.len(),
+        "changed" => count(|report| report.get("changes").is_some_and(Value::is_truthy)),
+        "failed" => count(|report| report.get("result") == Some(&false.into())),
+    };
+    map! {
+        "jid" => &header.jid,
+        "status" => job.status().name(),
+        "function" => &header.function,
+        "runner" => header.runner,
+        "args" => job.arguments.args.0.as_items().to_vec(),
+        "kwargs" => job.arguments.kwargs.map(),
+        "user" => &header.user,
+        "parent" => header.parent.clone(),
+        "retry_of" => header.retry_of.clone(),
+        "start_time" => journal::time_of(&header.jid).map(|time| time.to_rfc3339()),
+        "duration" => job.end.as_ref().map(|end| ((end.time - header.time) * 1e6).round() / 1e6),
+        "retcode" => job.end.as_ref().map(|end| end.retcode),
+        "states" => job.shape.map(|_| states),
+    }
+}
+
+fn line(summary: &Map) -> String {
+    let field = |path| summary.traverse(path, ".").filter(|value| !value.is_null());
+    let [jid, status, function] = ["jid", "status", "function"].map(|key| Value::from(field(key)));
+    let duration = field("duration")
+        .and_then(Value::as_f64)
+        .map(|seconds| format!("{seconds:.2} s"))
+        .unwrap_or_default();
+    let states = field("states.finished")
+        .zip(field("states.planned"))
+        .map(|(done, all)| format!("{done}/{all}"))
+        .unwrap_or_default();
+    let words: Vec<String> =
+        field("args").into_iter().flat_map(Value::as_items).map(Value::to_string).collect();
+    let call: String =
+        format!("{function} {}", words.join(" ")).replace('\n', " ").trim_end().chars().take(80).collect();
+    printable(&format!("{jid}  {status:<11}  {duration:>10}  {states:>9}  {call}\n")).into_owned()
+}
+
+fn list(setup: &Setup) -> Result<()> {
+    let screen = Screen::open(setup, &[])?;
+    let waiting: Vec<Job> = queued(setup).collect();
+    let jobs: BTreeMap<String, Map> = journal::list(&setup.opts)
+        .chain(waiting)
+        .map(|job| (job.header.jid.clone(), summary(&job)))
+        .collect();
+    match screen.format() {
+        Some(format) => screen.data(format, &jobs.into_values().collect()),
+        None => {
+            let heading = format!("{:<20}  {:<11}  {:>10}  {:>9}  CALL\n", "JID", "STATUS", "TIME", "STATES");
+            screen.text(&jobs.values().map(line).fold(heading, |table, line| table + &line))
+        }
+    }
+}
+
+fn show(setup: &Setup, job: &Job) -> Result<()> {
+    let (screen, mut summary) = (Screen::open(setup, &[])?, summary(job));
+    if let Some(format) = screen.format().filter(|format| *format != "highstate") {
+        summary.insert("return", job.value());
+        return screen.data(format, &summary.into());
+    }
+    screen.text(&line(&summary))?;
+    if job.shape.is_some() || job.end.is_some() {
+        screen.result(kind(job.header.runner), &job.header.function, job.value())
+    } else {
+        Ok(())
+    }
+}
+
+/// Sends a request about a job, unless no daemon is running.
+fn ask(setup: &Setup, request: Request) -> Result<Option<Connection>> {
+    match Connection::open(&setup.opts, request) {
+        Err(Error { kind: ErrorKind::Unavailable, .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn watch(setup: &Setup, jid: &str) -> Result<i32> {
+    let screen = Screen::open(setup, &[])?;
+    let (progress, mut shown) = (setup.console.shows_progress(), None);
+    let mut catch_up = |job: &Job| {
+        let Some(shape) = job.shape.filter(|_| progress) else { return };
+        let plan = shown.is_none().then(|| Event::Plan { shape, test: job.test, states: job.states.clone() });
+        let results = job
+            .results
+            .iter()
+            .skip(shown.replace(job.results.len()).unwrap_or(0))
+            .cloned()
+            .map(Event::Result);
+        plan.into_iter().chain(results).for_each(|event| setup.console.observe(jid, &event));
+    };
+    find(setup, jid).iter().for_each(&mut catch_up);
+    if let Some(mut connection) = ask(setup, Request::Follow { jid: jid.to_owned(), progress })?
+        && let Some(done) = daemon::follow(setup, &mut connection, jid)?
+    {
+        return screen.present(kind(done.runner), &done.function.clone(), done.into_returned());
+    }
+    let job = loop {
+        let job = find(setup, jid)?;
+        match job.status() {
+            Status::Queued => {
+                bail!("job {jid} is queued, and no daemon is running; start one with 'saltern daemon start'")
+            }
+            Status::Running => catch_up(&job),
+            _ => break job,
+        }
+        std::thread::sleep(READ_AGAIN);
+    };
+    setup.console.close();
+    if job.end.is_none() {
+        console::complain(&format!("job {jid} was interrupted"));
+    }
+    let error = job.end.as_ref().and_then(|end| end.error.clone());
+    let returned = Returned {
+        jid: jid.to_owned(),
+        value: error.map_or_else(|| Ok(job.value()), |error| Err(Error::new(error))),
+        retcode: job.end.as_ref().map_or(1, |end| end.retcode),
+    };
+    screen.present(kind(job.header.runner), &job.header.function, returned)
+}
+
+fn cancel(setup: &Setup, jid: &str) -> Result<()> {
+    if let Some(mut connection) =
+        ask(setup, Request::Cancel { jid: jid.to_owned(), reason: "was cancelled".into(), at_once: false })?
+        && daemon::follow(setup, &mut connection, jid)?.is_some()
+    {
+        return Ok(());
+    }
+    let job = find(setup, jid)?;
+    match (job.status(), &job.header.parent) {
+        (Status::Queued, _) => Queue::new(&setup.opts).remove(jid),
+        (Status::Running, Some(parent)) => bail!("job {jid} is part of job {parent}; cancel that one"),
+        (Status::Running, None) => {
+            bail!("job {jid} is not in the daemon; interrupt its own process, {}", job.header.pid)
+        }
+        (status, _) => bail!("job {jid} has ended already: {}", status.name()),
+    }
+    Ok(())
+}
+
+fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
+    let (jid, mut call) = (&job.header.jid, job.arguments.call(&job.header.function, job.header.runner));
+    if matches!(job.status(), Status::Queued | Status::Running) {
+        bail!("job {jid} is still {}", job.status().name());
+    }
+    if !crate::plan::runs_states(call.kind, &call.function) {
+        bail!("job {jid} is no state run");
+    }
+    if job.arguments.args.0.is_null() {
+        bail!("job {jid} was interrupted before it compiled, and changed nothing; run it anew");
+    }
+    if setup.flags.daemon || setup.flags.asynchronous {
+        bail!("a retry runs in this process, and takes neither --daemon nor --async");
+    }
+    let (stray, given) = crate::yaml::split_arguments(options);
+    if let Some(word) = stray.first() {
+        bail!("'{word}' is not of the form KEY=VALUE");
+    }
+    match job.arguments.withheld.iter().find(|key| !given.contains(key)).map(String::as_str) {
+        Some("*") => bail!("the states of job {jid} may hold secrets and were not stored; run it anew"),
+        Some(key) => {
+            bail!("the '{key}' of job {jid} may hold secrets and was not stored; give it again as {key}=...")
+        }
+        None => call.args.keywords.extend(given),
+    }
+    // The first run's flags that choose the tree and the machine hold again; those about output do not.
+    let mut flags = job.arguments.flags.map();
+    flags.retain(|key, _| {
+        matches!(
+            &*key.text(),
+            "file_client" | "file_roots" | "pillar_roots" | "module_dirs" | "states_dirs" | "root_dir" | "id"
+        )
+    });
+    flags.extend(setup.opts.flags());
+    let setup = &Setup::with_options(
+        setup.flags.clone(),
+        if job.header.runner { Role::Master } else { Role::Minion },
+        &flags,
+    )?;
+
+    let (screen, earlier) = (Screen::open(setup, &[])?, Earlier::new(&setup.opts, job));
+    if job.test
+        && !call.args.keywords.flag("test")
+        && call.function != "state.test"
+        && !setup.opts.flag("test")
+    {
+        bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
+    }
+    let (returned, signal) =
+        invoke::run_here(setup, Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) })?;
+    let status = screen.present(call.kind, &call.function, returned)?;
+    Ok(signal.map_or(status, Signal::exit_status))
 }

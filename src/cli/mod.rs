@@ -12,7 +12,7 @@ mod selection;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use arguments::{Command, CommandLine, Flags};
+use arguments::{Command, CommandLine, Daemon, Flags};
 use clap::{CommandFactory, Parser};
 use console::Console;
 
@@ -58,7 +58,10 @@ fn dispatch(command: Command, mut flags: Flags) -> Result<i32> {
             check::check(&Setup::new(flags, Role::Minion)?, call, graph)
         }
         Command::Jobs(command) => jobs::dispatch(&Setup::new(flags, Role::Minion)?, command),
-        Command::Daemon(command) => daemon::dispatch(&Setup::new(flags, Role::Minion)?, command),
+        Command::Daemon(command @ Daemon::Start { .. }) => {
+            daemon::dispatch(&Setup::new(flags, Role::Minion)?, command)
+        }
+        Command::Daemon(command) => daemon::dispatch(&Setup::to_reach_daemon(flags)?, command),
         Command::Events => daemon::events(&Setup::new(flags, Role::Minion)?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -97,7 +100,20 @@ impl Setup {
             crate::bail!("the config folder {} does not exist", folder.display());
         }
         let folder = flags.config_dir.clone().unwrap_or_else(config::default_folder);
-        let config = Config::read(&folder, role)?;
+        Self::with_config(flags, Config::read(&folder, role)?, folder, options)
+    }
+
+    /// A mistake in the config must not keep a running daemon from being looked at or stopped.
+    fn to_reach_daemon(flags: Flags) -> Result<Self> {
+        Self::new(flags.clone(), Role::Minion).or_else(|error| {
+            console::complain(&format!("saltern: {error}"));
+            let (folder, options) =
+                (flags.config_dir.clone().unwrap_or_else(config::default_folder), flags.options()?);
+            Self::with_config(flags, Config::salvage(&folder, Role::Minion), folder, &options)
+        })
+    }
+
+    fn with_config(flags: Flags, config: Config, folder: PathBuf, options: &Map) -> Result<Self> {
         let (opts, console) = (config.settle(options)?, Console::new());
         let sink = console.clone();
         crate::log::start(&opts, Box::new(move |entry| sink.log(&entry.line())))?;

@@ -48,9 +48,14 @@ impl Graph {
                 for (module, target) in chunk.low.get(kind.name()).map(targets).unwrap_or_default() {
                     let target = target.text();
                     let found = lookup.find(&module, &target);
-                    let may_be_empty = problems.incomplete || (module == "sls" && pattern::is_glob(&target));
+                    let may_be_empty = module == "sls" && (problems.incomplete || pattern::is_glob(&target));
                     if found.is_empty() && !may_be_empty {
-                        let (id, kind, hint) = (&chunk.origin.id, kind.name(), lookup.hint(&module, &target));
+                        let (id, kind) = (&chunk.origin.id, kind.name());
+                        let hint = if problems.incomplete {
+                            ", unless it is in a file that did not render".into()
+                        } else {
+                            lookup.hint(&module, &target)
+                        };
                         let problem = format!(
                             "Referenced state does not exist for requisite [{kind}: ({module}: {target})] of ID '{id}'{hint}"
                         );

@@ -18,7 +18,7 @@ pub fn apply(
 ) {
     let excluded =
         |declaration: &Declaration| excludes.iter().any(|exclude| is_excluded(declaration, exclude));
-    let mut all = Declarations { list: declarations, index: None };
+    let mut all = Declarations { list: declarations, index: None, inherited: Vec::new() };
     for (id, body) in extends {
         for extension in declaration::read_body(id, body, problems) {
             if !excludes.iter().any(|exclude| exclude.get("id").is_none() && is_excluded(&extension, exclude))
@@ -39,6 +39,16 @@ pub fn apply(
             all.reach_out(place, &key, &targets, problems);
         }
     }
+    for (heir, arguments) in all.inherited {
+        let own = &mut declarations[heir].arguments;
+        let is_personal = |key: &Value| matches!(&*key.text(), "name" | "names") || is_requisite(&key.text());
+        own.extend(
+            arguments
+                .iter()
+                .filter(|(key, _)| !is_personal(key) && own.lookup(key).is_none())
+                .collect::<Vec<_>>(),
+        );
+    }
     declarations.retain(|declaration| !excluded(declaration));
 }
 
@@ -54,6 +64,8 @@ struct Declarations<'a> {
     list: &'a mut Vec<Declaration>,
     /// Places by id and by name. Made on first use, and again after a change of name.
     index: Option<HashMap<String, Vec<usize>>>,
+    /// What `use` lends to whom. It is handed out last, so that nothing is lent on.
+    inherited: Vec<(usize, Map)>,
 }
 
 impl Declarations<'_> {
@@ -160,11 +172,6 @@ impl Declarations<'_> {
     }
 
     fn inherit(&mut self, heir: usize, from: usize) {
-        for (key, value) in self.list[from].arguments.clone() {
-            let personal = matches!(&*key.text(), "name" | "names") || is_requisite(&key.text());
-            if !personal && self.list[heir].arguments.lookup(&key).is_none() {
-                self.list[heir].arguments.insert(key, value);
-            }
-        }
+        self.inherited.push((heir, self.list[from].arguments.clone()));
     }
 }

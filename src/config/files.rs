@@ -65,3 +65,24 @@ fn read_file(path: &Path) -> Result<Map> {
     }
     Ok(config)
 }
+
+/// Reads only the lines that place the sockets, each by itself.
+pub fn salvage(folder: &Path, role: Role) -> Map {
+    let drop_ins = folder
+        .join(format!("{}.d", role.name()))
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let drop_ins: std::collections::BTreeSet<PathBuf> =
+        drop_ins.filter(|path| path.extension().is_some_and(|it| it == "conf")).collect();
+    let text = [folder.join(role.name())]
+        .iter()
+        .chain(&drop_ins)
+        .filter_map(|path| crate::text::read(path).ok())
+        .collect::<Vec<_>>()
+        .join("\n");
+    let lines = text.lines().filter(|line| line.starts_with("root_dir") || line.starts_with("sock_dir"));
+    lines.filter_map(|line| crate::yaml::load(line, "").ok()?.as_map().cloned()).flatten().collect()
+}

@@ -86,6 +86,13 @@ fn check_value(key: &str, value: &Value) -> Result<()> {
             .values()
             .try_for_each(|folders| Vec::<String>::from_value(folders.clone()).map(drop)),
         "parallel" if value.is_truthy() => one_of(&["sls"]),
+        "state_output"
+            if !["full", "terse", "mixed", "changes", "filter"]
+                .iter()
+                .any(|mode| value.text().to_lowercase().starts_with(mode)) =>
+        {
+            bail!("'{value}' is none of full, terse, mixed, changes and filter")
+        }
         "fileserver_backend" => one_of(&["roots"]),
         "module_executors" => one_of(&["direct_call"]),
         "log_level" | "log_level_logfile" => crate::log::level(&value.text()).map(drop),

@@ -46,6 +46,11 @@ impl Config {
         Ok(Self { written: files::read(&folder, role)?, folder, role })
     }
 
+    /// What can still be told of where a broken config keeps its sockets.
+    pub fn salvage(folder: &Path, role: Role) -> Self {
+        Self { written: files::salvage(folder, role), folder: folder.to_owned(), role }
+    }
+
     /// The options of a job: the defaults, under the files, under `flags`.
     pub fn settle(&self, flags: &Map) -> Result<Opts> {
         flags.iter().try_for_each(|(key, value)| keys::check(&key.text(), value))?;

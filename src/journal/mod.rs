@@ -13,15 +13,39 @@ pub use read::{Job, Status, find, list};
 pub use write::Journal;
 
 use crate::config::Opts;
+use crate::event::Header;
+use crate::function::{Call, Kind};
 use crate::value::{Map, Value};
 
-pub const FORMAT: &str = "saltern-journal";
-pub const VERSION: u32 = 1;
+const FORMAT: &str = "saltern-journal";
+const VERSION: u32 = 1;
 
 const JID_LAYOUT: &str = "%Y%m%d%H%M%S%6f";
 
 fn folder(opts: &Opts) -> PathBuf {
     opts.cachedir().join("saltern").join("jobs")
+}
+
+/// Where a job's journal is, if it has one.
+pub fn path(opts: &Opts, jid: &str) -> PathBuf {
+    folder(opts).join(format!("{jid}.jsonl"))
+}
+
+/// The first event of a job that begins now.
+pub fn header(jid: &str, call: &Call, opts: &Opts) -> Header {
+    Header {
+        format: FORMAT.into(),
+        version: VERSION,
+        jid: jid.to_owned(),
+        parent: None,
+        retry_of: None,
+        function: call.function.clone(),
+        runner: call.kind == Kind::Runner,
+        minion: opts.id().to_owned(),
+        user: crate::process::user(),
+        pid: std::process::id(),
+        time: crate::event::now(),
+    }
 }
 
 /// A job id as Salt makes them: the time in UTC, to the microsecond.

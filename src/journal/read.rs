@@ -16,6 +16,7 @@ use crate::value::{Map, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
+    Queued,
     Running,
     Succeeded,
     Failed,
@@ -28,6 +29,7 @@ pub enum Status {
 impl Status {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Queued => "queued",
             Self::Running => "running",
             Self::Succeeded => "succeeded",
             Self::Failed => "failed",
@@ -51,6 +53,7 @@ pub struct Job {
     pub results: Vec<Finished>,
     pub end: Option<End>,
     is_live: bool,
+    is_queued: bool,
 }
 
 /// The job ids and files in a folder of journals.
@@ -94,6 +97,11 @@ pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
 }
 
 impl Job {
+    /// A job that waits in the daemon's queue, and has no journal yet.
+    pub fn queued(header: Header, arguments: Arguments) -> Self {
+        Self { header, arguments, is_queued: true, ..Self::default() }
+    }
+
     fn read(jid: &str, path: &Path) -> Result<Self> {
         let cannot_read = || format!("cannot read {}", path.display());
         let file = File::open(path).with_context(cannot_read)?;
@@ -143,6 +151,7 @@ impl Job {
 
     pub fn status(&self) -> Status {
         match &self.end {
+            None if self.is_queued => Status::Queued,
             None if self.is_live => Status::Running,
             None => Status::Interrupted,
             Some(End { stopped: Some(_), .. }) => Status::Cancelled,

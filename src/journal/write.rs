@@ -23,7 +23,7 @@ pub struct Journal {
 impl Journal {
     pub fn create(opts: &Opts, jid: &str) -> Self {
         let folder = super::folder(opts);
-        let path = folder.join(format!("{jid}.jsonl"));
+        let path = super::path(opts, jid);
         let open = || -> io::Result<File> {
             folder.parent().into_iter().chain([&*folder]).try_for_each(private::folder)?;
             let file = private::create_new(&path)?;

@@ -37,6 +37,11 @@ impl Signal {
 
 /// The name of the user that this process runs as.
 pub fn user() -> String {
+    static NAME: std::sync::LazyLock<String> = std::sync::LazyLock::new(look_up_user);
+    NAME.clone()
+}
+
+fn look_up_user() -> String {
     let uid = crate::accounts::current_uid();
     let from_environment = || std::env::var("USERNAME").unwrap_or_else(|_| uid.to_string());
     crate::accounts::user_by_id(uid).map_or_else(from_environment, |user| user.name)

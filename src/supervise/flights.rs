@@ -109,7 +109,13 @@ impl Flights {
         self.show(&event);
     }
 
-    fn show(&self, event: &Event) {
+    /// Reads an order to stop that came before the job began.
+    pub fn expect_not_stopped(&mut self) -> crate::error::Result<()> {
+        let Ok(Message::Stop { reason, .. }) = self.inbox.0.try_recv() else { return Ok(()) };
+        crate::bail!("the job {} before it began", self.stopped.insert(reason))
+    }
+
+    pub fn show(&self, event: &Event) {
         if !self.family.secret {
             self.family.observer.observe(&self.jid, event);
         }

@@ -7,7 +7,7 @@ use super::run_lock::RunLocks;
 use super::{Inbox, Order, Supervisor, states};
 use crate::error::{Context as _, Error, Result};
 use crate::event::{self, Arguments, End, Event, Header, Observer};
-use crate::function::{Call, Kind, Returned};
+use crate::function::{Kind, Returned};
 use crate::journal::{self, Journal};
 use crate::json::Plain;
 use crate::plan::runs_states;
@@ -52,19 +52,8 @@ pub fn run(family: Family, order: Order, inbox: Inbox) -> Returned {
     let is_kept = (is_state_run || call.kind == Kind::Runner || order.always_journal)
         && opts.flag("job_cache")
         && !family.secret;
-    let header = Header {
-        format: journal::FORMAT.into(),
-        version: journal::VERSION,
-        jid: jid.clone(),
-        parent: family.parent.clone(),
-        retry_of: order.earlier.as_ref().map(|earlier| earlier.jid.clone()),
-        function: call.function.clone(),
-        runner: call.kind == Kind::Runner,
-        minion: opts.id().to_owned(),
-        user: crate::process::user(),
-        pid: std::process::id(),
-        time: event::now(),
-    };
+    let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
+    let header = Header { parent: family.parent.clone(), retry_of, ..journal::header(&jid, call, opts) };
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
     let mut flights = Flights::new(family, jid.clone(), inbox, journal);
     flights.emit(Event::Job(header));
@@ -97,6 +86,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
     if family.ancestors.len() > MAX_DEPTH {
         crate::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
     }
+    flights.expect_not_stopped()?;
     let (keywords, mut _run_lock) = (&call.args.keywords, None);
     if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
         let queue = order.queue
@@ -106,6 +96,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
             Err(refusal) => return Ok((vec![refusal].into(), 1)),
         }
     }
+    flights.show(&Event::Begun);
     flights.limit_run(context.opts.seconds("run_timeout"));
 
     let lane = family.supervisor.pool.lane();
@@ -138,24 +129,6 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
     }
 }
 
-/// The call for the journal. Where it may hold secrets, only what picks the states is kept.
-fn arguments(Order { call: Call { function, args, .. }, context, .. }: &Order, withhold: bool) -> Event {
-    const HARMLESS: &[&str] =
-        &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"];
-    let (mut positional, mut keywords, mut withheld) =
-        (args.positional.clone(), args.keywords.clone(), Vec::new());
-    if withhold {
-        if ["single", "high", "low", "template_str"].iter().any(|inline| function.ends_with(inline)) {
-            positional.clear();
-            withheld.push("*".to_owned());
-        }
-        withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !HARMLESS.contains(&&**key)));
-        keywords.retain(|key, _| HARMLESS.contains(&&*key.text()));
-    }
-    Event::Arguments(Arguments {
-        args: Plain(positional.into()),
-        kwargs: Plain(keywords.into()),
-        flags: Plain(context.opts.flags().into()),
-        withheld,
-    })
+fn arguments(order: &Order, withhold: bool) -> Event {
+    Event::Arguments(Arguments::new(&order.call, order.context.opts.flags(), withhold))
 }

@@ -15,6 +15,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use earlier::Earlier;
+pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Pool, Status};
 
 use crate::config::Opts;

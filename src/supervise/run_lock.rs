@@ -9,8 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::flights::{Flights, Happening};
 use super::{Message, Order};
+use crate::config::Opts;
 use crate::error::{Context, Result};
 use crate::{lock, private};
+
+const OWN_PARENT: &str = "That run started this one, so waiting for it would never end; pass concurrent=True";
 
 /// The locks that the jobs of one family hold and share, by file.
 #[derive(Default)]
@@ -67,9 +70,7 @@ impl RunLocks {
                     .as_ref()
                     .map_or_else(|| format!("Another state run holds {}", path.display()), Holder::describe);
                 if holder.is_some_and(|holder| crate::process::descends_from(holder.pid)) {
-                    return Ok(Err(format!(
-                        "{refusal}. That run started this one, which so can't wait for it; pass concurrent=True"
-                    )));
+                    return Ok(Err(format!("{refusal}. {OWN_PARENT}")));
                 }
                 if !queue {
                     return Ok(Err(refusal));
@@ -89,6 +90,16 @@ impl RunLocks {
         let held = Arc::new(Held(Some(file)));
         shared.insert(path, Arc::downgrade(&held));
         Ok(Ok(held))
+    }
+}
+
+/// Refuses to wait for a daemon's queue where the run that holds it up is waiting for this very process.
+pub fn expect_no_ancestor_holds_lock(opts: &Opts) -> Result<()> {
+    let path = opts.cachedir().join("saltern").join("run.lock");
+    let holder = Holder::read(&path).filter(|holder| crate::process::descends_from(holder.pid));
+    match holder.filter(|_| File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err())) {
+        Some(holder) => crate::bail!("{}. {OWN_PARENT}, or --async", holder.describe()),
+        None => Ok(()),
     }
 }
 

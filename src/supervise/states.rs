@@ -237,8 +237,8 @@ impl Run<'_> {
                     && self.flights.stopped.is_none() =>
             {
                 state.resting = Some(result);
-                let fraction = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
-                self.flights.set_alarm(node, retry.interval + retry.splay.mul_f64(fraction));
+
+                self.flights.set_alarm(node, retry.interval + retry.splay.mul_f64(crate::random_fraction()));
             }
             _ => self.finish(node, result),
         }

@@ -1,10 +1,25 @@
 //! The real binary, driven from outside in scratch folders.
 
+mod background;
+mod check;
+mod command_line;
 mod commands;
+mod daemon;
+#[cfg(target_os = "linux")]
+mod daemon_access;
 mod data;
 mod files;
 mod fixture;
+#[cfg(target_os = "linux")]
+mod guarantees;
 mod jinja;
+#[cfg(unix)]
+mod journal;
+#[cfg(unix)]
+mod orchestration;
 mod output;
+mod portable;
 mod python;
 mod system;
+#[cfg(target_os = "linux")]
+mod workers;

@@ -170,13 +170,10 @@ fn pruned(map: &Map, reduce: impl Fn(&Value) -> Value) -> Map {
     map.iter().map(|(key, value)| (key, reduce(value))).filter(|(_, value)| value.is_truthy()).collect()
 }
 
-/// Results by minion and tag, cut down to the changes in them.
+/// Reports by minion and tag, cut down to those that have changes.
 fn changes_in(value: &Value) -> Value {
     match (value.as_map(), value.get("changes")) {
-        (_, Some(changes)) if changes.get("out").is_some_and(|out| out == "highstate") => {
-            changes.get("ret").into()
-        }
-        (_, Some(changes)) => changes.clone(),
+        (_, Some(changes)) => changes.is_truthy().then_some(value).into(),
         (map, None) => map.map(|map| pruned(map, changes_in)).into(),
     }
 }

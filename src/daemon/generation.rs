@@ -1,0 +1,47 @@
+//! The config as it was at one reading, with the workers that serve it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::protocol::Submission;
+use super::schedule::{self, Entry};
+use crate::config::{Config, Opts, Role};
+use crate::error::Result;
+use crate::protocol::Context;
+use crate::supervise::{Order, Supervisor};
+use crate::value::Map;
+
+/// Its workers end when the daemon and the last job that began on it have let go of it.
+pub struct Generation {
+    minion: Config,
+    master: Config,
+    pub opts: Opts,
+    pub schedule: Vec<Entry>,
+    pub supervisor: Arc<Supervisor>,
+}
+
+impl Generation {
+    /// `start_log` is called once the config is known to be good, since workers take their level from it.
+    pub fn load(folder: &Path, flags: &Map, start_log: impl FnOnce(&Opts) -> Result<()>) -> Result<Self> {
+        let (minion, master) = (Config::read(folder, Role::Minion)?, Config::read(folder, Role::Master)?);
+        minion.expect_masterless(flags)?;
+        let opts = minion.settle(flags)?;
+        let schedule = schedule::read(&opts)?;
+        start_log(&opts)?;
+        crate::config::unused_keys(&opts)
+            .for_each(|key| tracing::warn!("saltern does not support the option '{key}'"));
+        Ok(Self { supervisor: Supervisor::start(&opts, true)?, minion, master, opts, schedule })
+    }
+
+    pub fn opts_for(&self, job: &Submission) -> Result<Opts> {
+        let mut flags = self.opts.flags();
+        flags.extend(job.arguments.flags.map());
+        if job.runner { &self.master } else { &self.minion }.settle(&flags)
+    }
+
+    pub fn order(&self, jid: &str, job: &Submission) -> Result<Order> {
+        let context =
+            Context { jid: jid.to_owned(), opts: self.opts_for(job)?, caller: job.caller(), compiled: None };
+        Ok(Order { queue: true, ..Order::new(job.call(), context) })
+    }
+}

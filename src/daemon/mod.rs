@@ -1,0 +1,233 @@
+//! The supervisor as a long-lived service: its start, its clock, its reloads and its end.
+
+mod audience;
+mod board;
+pub mod client;
+mod generation;
+#[cfg_attr(unix, path = "manager/unix.rs")]
+#[cfg_attr(windows, path = "manager/windows.rs")]
+mod manager;
+pub mod protocol;
+pub mod queue;
+mod schedule;
+mod server;
+mod tags;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use board::{Board, Origin};
+use generation::Generation;
+use manager::Manager;
+use protocol::{Reply, Submission};
+use saltern_ipc::Listener;
+use schedule::Timetable;
+
+use crate::config::Opts;
+use crate::error::{Context, Result};
+use crate::process::{self, Signal};
+use crate::protocol::Caller;
+use crate::value::Map;
+use crate::{bail, private};
+
+/// How long the daemon's end waits for clients to read their last replies.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+enum Order {
+    /// With where to say how it went.
+    Reload(Option<Sender<Result<()>>>),
+    Stop {
+        at_once: bool,
+    },
+}
+
+/// What a service manager is told.
+#[derive(Clone, Copy)]
+enum Phase {
+    Ready,
+    Reloading,
+    Stopping,
+    /// Nothing has changed, and the daemon still answers.
+    Alive,
+}
+
+/// Runs the daemon until it is stopped. `as_service` hands it to the Windows service manager.
+pub fn run(opts: &Opts, as_service: bool) -> Result<()> {
+    let (opts, (orders, inbox)) = (opts.clone(), mpsc::channel());
+    let (on_signal, mut is_stopping) = (orders.clone(), false);
+    let handle = move |signal| match signal {
+        Signal::Hangup => drop(on_signal.send(Order::Reload(None))),
+        Signal::Suspend => process::stop_self(),
+        _ => drop(on_signal.send(Order::Stop { at_once: std::mem::replace(&mut is_stopping, true) })),
+    };
+    process::on_signal(handle).context("cannot catch signals")?;
+    Manager::run(as_service, orders.clone(), Box::new(move |manager| serve(&opts, manager, orders, inbox)))
+}
+
+fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<Order>) -> Result<()> {
+    let mut caller = Caller::this_process();
+    caller.environment.retain(|name, _| !manager::VARIABLES.iter().any(|own| name == own));
+    let _claim = claim(opts)?;
+    let address = client::address(opts);
+    let listener = Arc::new(
+        Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?,
+    );
+
+    let source = Source {
+        folder: opts.text("config_dir").unwrap_or_default().into(),
+        flags: opts.flags(),
+        board: Arc::default(),
+    };
+    let generation = source.load(None)?;
+    let timetable = Timetable::new(&generation.schedule);
+    let board = Board::new(generation);
+    source.board.get_or_init(|| Arc::downgrade(&board));
+    board.recover()?;
+
+    let (following, farewell) = mpsc::channel();
+    let following = Arc::new(following);
+    let server = server::Server {
+        board: board.clone(),
+        orders,
+        started: Instant::now(),
+        following: Arc::downgrade(&following),
+    };
+    server.start(listener.clone()).context("cannot start the daemon's threads")?;
+    tracing::info!("the daemon listens at {}", address.path().display());
+    manager.tell(Phase::Ready);
+
+    let mut daemon = Daemon { board, source, timetable, caller, manager, inbox };
+    daemon.attend();
+    daemon.drain();
+    listener.close();
+    daemon.board.everyone.dismiss(&Reply::Ok);
+    drop(following);
+    let _ = farewell.recv_timeout(FAREWELL);
+    Ok(())
+}
+
+/// Two daemons on one queue would run its jobs twice.
+fn claim(opts: &Opts) -> Result<File> {
+    let folder = opts.cachedir().join("saltern");
+    let path = folder.join("daemon.lock");
+    let file = private::folder(&folder)
+        .and_then(|()| private::append(&path))
+        .with_context(|| format!("cannot open {}", path.display()))?;
+    if file.try_lock().is_err() {
+        bail!("a daemon is already running for this config: it holds {}", path.display());
+    }
+    Ok(file)
+}
+
+/// Where each generation comes from.
+struct Source {
+    folder: PathBuf,
+    flags: Map,
+    board: Arc<OnceLock<Weak<Board>>>,
+}
+
+impl Source {
+    fn load(&self, old: Option<&Opts>) -> Result<Generation> {
+        Generation::load(Path::new(&self.folder), &self.flags, |opts| {
+            if let Some(key) = ["cachedir", "sock_dir"]
+                .into_iter()
+                .find(|key| old.is_some_and(|old| old.get(key) != opts.get(key)))
+            {
+                bail!("a change of '{key}' needs a restart");
+            }
+            let board = self.board.clone();
+            let sink = move |entry: &crate::log::Entry| {
+                let line = entry.line();
+                let _ = std::io::stderr().write_all(line.as_bytes());
+                if let Some((jid, board)) = entry.jid().zip(board.get().and_then(Weak::upgrade)) {
+                    board.log(jid, &line);
+                }
+            };
+            crate::log::start(opts, Box::new(sink))
+        })
+    }
+}
+
+struct Daemon {
+    board: Arc<Board>,
+    source: Source,
+    timetable: Timetable,
+    /// What scheduled jobs inherit.
+    caller: Caller,
+    manager: Manager,
+    inbox: Receiver<Order>,
+}
+
+impl Daemon {
+    /// Sleeps until something is due or ordered, and returns on the order to stop.
+    fn attend(&mut self) {
+        loop {
+            self.submit_due();
+            self.manager.tell(Phase::Alive);
+            let patience = self.timetable.patience().into_iter().chain(self.manager.patience()).min();
+            match self.inbox.recv_timeout(patience.unwrap_or(Duration::MAX)) {
+                Ok(Order::Stop { .. }) => return,
+                Ok(Order::Reload(answer)) => {
+                    self.manager.tell(Phase::Reloading);
+                    let outcome = self
+                        .reload()
+                        .context("the config is refused, and the old one stays")
+                        .inspect_err(|error| tracing::error!("{error}"));
+                    self.manager.tell(Phase::Ready);
+                    answer.inspect(|answer| drop(answer.send(outcome)));
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn submit_due(&mut self) {
+        for entry in self.timetable.take_due() {
+            if self.board.count_scheduled(&entry.name) >= entry.max_running {
+                tracing::info!(
+                    "the scheduled job '{}' is skipped, as 'maxrunning' of it have not ended",
+                    entry.name
+                );
+            } else if let Err(error) = self.board.submit(
+                Submission::new(&entry.call, Map::new(), &self.caller),
+                Origin::Scheduled(entry.name.clone()),
+                false,
+            ) {
+                tracing::warn!("the scheduled job '{}' is skipped: {error}", entry.name);
+            }
+        }
+    }
+
+    fn reload(&mut self) -> Result<()> {
+        let generation = self.source.load(Some(&self.board.generation()?.opts))?;
+        self.timetable.reload(&generation.schedule);
+        self.board.replace_generation(generation);
+        tracing::info!("the config is reloaded");
+        Ok(())
+    }
+
+    /// Lets running jobs end by themselves until the deadline or a second signal, and then ends them.
+    fn drain(&self) {
+        /// How often orders are read and the manager is reassured meanwhile.
+        const TICK: Duration = Duration::from_millis(100);
+        let allowed = self
+            .board
+            .generation()
+            .ok()
+            .and_then(|generation| generation.opts.seconds("daemon_stop_timeout"));
+        let mut deadline = Some(Instant::now() + allowed.unwrap_or_default());
+        self.manager.tell(Phase::Stopping);
+        self.board.close();
+        while !self.board.wait_until_empty(TICK) {
+            self.manager.tell(Phase::Stopping);
+            let at_once = self.inbox.try_iter().any(|order| matches!(order, Order::Stop { at_once: true }));
+            if at_once || deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
+                self.board.stop_all(at_once);
+            }
+        }
+    }
+}
