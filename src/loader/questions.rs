@@ -94,7 +94,10 @@ impl Resolver {
                 }
                 Value::Null
             }
-            "set_retcode" => cx.runtime.set_retcode(details.take("retcode")?).into(),
+            "set_retcode" => {
+                cx.runtime.set_retcode(details.take("retcode")?);
+                Value::Null
+            }
             "matches" => {
                 crate::target::matches(cx, &details.take::<String>("kind")?, &details.take("target")?)?.into()
             }

@@ -166,17 +166,18 @@ fn prints_and_logs_reach_the_user_and_retcode_sets_the_status() {
 import logging, os, sys
 def talk():
     print("printed", end="")
-    os.write(1, b"\0\xff raw")
+    os.write(1, b"\0\xff raw\n")
     print("complaint", file=sys.stderr)
     logging.getLogger(__name__).error("logged %d", 7)
     logging.getLogger(__name__).trace("traced")
+    os.write(2, b"." * 65530)
     __context__["retcode"] = 9
 "#,
     );
     let run = tree.call(&["own.talk", "--retcode-passthrough"]).exits(9);
     assert!(run.stdout.starts_with("printed") && !run.stdout.contains("complaint"), "{run:?}");
     assert!(["raw", "complaint", "logged 7"].iter().all(|it| run.stderr.contains(it)), "{run:?}");
-    assert!(!run.stderr.contains("traced"), "{run:?}");
+    assert!(!run.stderr.contains("traced") && !run.stderr.contains("x00saltern"), "{run:?}");
 }
 
 #[test]

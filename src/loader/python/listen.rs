@@ -14,6 +14,7 @@ use crate::value::{Map, Value};
 const GREETING: &[u8] = b"\0saltern\n";
 /// With a call's number and a line break, this follows the call's raw output.
 const MARK: &str = "\0saltern ";
+const LONGEST_MARK: usize = 32;
 const LONGEST_LINE: u64 = 64 << 10;
 const TAIL_LINES: usize = 12;
 /// A question may render templates, which recurse.
@@ -117,6 +118,10 @@ fn lines(pipe: &mut impl BufRead) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(|| {
         let mut line = Vec::new();
         pipe.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).ok().filter(|&count| count > 0)?;
+        // A piece must not end inside a mark.
+        if !line.ends_with(b"\n") && line.iter().rev().take(LONGEST_MARK).any(|&byte| byte == 0) {
+            pipe.by_ref().take(LONGEST_MARK as u64).read_until(b'\n', &mut line).ok()?;
+        }
         Some(line)
     })
 }

@@ -13,7 +13,8 @@ _lock = threading.Lock()
 
 def set_variables(variables: dict[Any, bytes | None]) -> None:
     with _lock:
-        for raw_name, value in variables.items():
+        # Removals go first: on Windows, `Path` may be making way for `PATH`.
+        for raw_name, value in sorted(variables.items(), key=lambda entry: entry[1] is not None):
             name = os.fsdecode(raw_name).upper() if os.name == "nt" else os.fsdecode(raw_name)
             if value is None:
                 os.environ.pop(name, None)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from typing import Any, Callable
 
 
@@ -15,3 +16,10 @@ def memoize(func: Callable[..., Any]) -> Callable[..., Any]:
         return known[key]
 
     return remembering
+
+
+def depends(*dependencies: bool | str, fallback_function: Callable[..., Any] | None = None) -> Any:
+    """Withholds a function unless each dependency is true, or a name that its module has imported."""
+    names = sys._getframe(1).f_globals
+    is_met = all(it if isinstance(it, bool) else it in names for it in dependencies)
+    return lambda function: function if is_met else fallback_function
