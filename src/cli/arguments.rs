@@ -245,6 +245,30 @@ impl Flags {
     }
 }
 
+/// Moves the command before any flags, since clap keeps a repeated flag's values from one side of it only.
+pub fn command_first(words: &mut [OsString]) {
+    let flags = Flags::augment_args(clap::Command::new("flags"));
+    let takes_next = |word: &str| {
+        let is_it = |flag: &&clap::Arg| match word.strip_prefix("--") {
+            Some(long) => {
+                flag.get_long() == Some(long)
+                    || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&long))
+            }
+            None => flag.get_short().is_some_and(|short| word == format!("-{short}")),
+        };
+        flags.get_arguments().find(is_it).is_some_and(|flag| flag.get_action().takes_values())
+    };
+    let mut place = 1;
+    while let Some(flag) =
+        words.get(place).and_then(|word| word.to_str()).filter(|word| word.starts_with('-'))
+    {
+        place += 1 + usize::from(takes_next(flag));
+    }
+    if let Some(up_to_command) = words.get_mut(1..=place) {
+        up_to_command.rotate_right(1);
+    }
+}
+
 /// Under the name `salt-call` or `salt-run`, that name and the command that it stands for.
 pub fn alias(program: &OsString) -> Option<(&'static str, &'static str)> {
     let name = Path::new(program).file_stem()?;

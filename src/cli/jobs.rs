@@ -126,7 +126,12 @@ fn show(setup: &Setup, job: &Job) -> Result<()> {
     }
     screen.text(&line(&summary))?;
     if job.shape.is_some() || job.end.is_some() {
-        screen.result(kind(job.header.runner), &job.header.function, job.value())
+        screen.result(
+            kind(job.header.runner),
+            &job.header.function,
+            job.value(),
+            job.status() != Status::Succeeded,
+        )
     } else {
         Ok(())
     }

@@ -34,6 +34,7 @@ pub fn main() -> i32 {
         }
         words.insert(1, command.into());
     }
+    arguments::command_first(&mut words);
     let CommandLine { command, flags } = CommandLine::parse_from(words);
     dispatch(command, flags).unwrap_or_else(|error| {
         console::complain(&format!("saltern: {error}"));

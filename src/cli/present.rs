@@ -81,7 +81,7 @@ impl<'a> Screen<'a> {
         match value {
             Ok(value) => {
                 let status = self.status(kind, &value, retcode);
-                self.result(kind, function, value).map(|()| status)
+                self.result(kind, function, value, status != 0).map(|()| status)
             }
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 console::complain(&error.to_string());
@@ -94,19 +94,21 @@ impl<'a> Screen<'a> {
         }
     }
 
-    pub fn result(&self, kind: Kind, function: &str, value: Value) -> Result<()> {
+    pub fn result(&self, kind: Kind, function: &str, value: Value, has_failed: bool) -> Result<()> {
+        let opts = self.opts.with(map! { "retcode" => has_failed });
+        let show = |usual, data: &Value| {
+            self.text(&output::format(self.format().unwrap_or(usual), data, &opts, self.colour)?)
+        };
         let usual =
             if runs_states(kind, function) && function != "state.low" { "highstate" } else { "nested" };
         if kind == Kind::Execution {
-            return self.data(usual, &map! { "local" => value }.into());
+            return show(usual, &map! { "local" => value }.into());
         }
         // A runner may name its own outputter.
         let own = value.get("outputter").and_then(Value::as_str).filter(|own| output::FORMATS.contains(own));
         match own.zip(value.get("data")) {
-            Some((own, data)) if self.format().is_none_or(|format| format == "highstate") => {
-                self.data(own, data)
-            }
-            _ => self.data(usual, &value),
+            Some((own, data)) if self.format().is_none_or(|format| format == "highstate") => show(own, data),
+            _ => show(usual, &value),
         }
     }
 

@@ -69,7 +69,7 @@ impl Config {
     /// Refuses a config that asks for a master, since results would silently differ without one.
     pub fn expect_masterless(&self, flags: &Map) -> Result<()> {
         let client = flags.get("file_client").or(self.written.get("file_client"));
-        match self.written.get("master") {
+        match self.written.get("master").filter(|_| !self.written.flag("local")) {
             Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => {
                 crate::bail!(
                     "the config in {} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",

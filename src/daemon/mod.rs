@@ -96,7 +96,7 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
         started: Instant::now(),
         following: Arc::downgrade(&following),
     };
-    server.start(listener.clone()).context("cannot start the daemon's threads")?;
+    let accepting = server.start(listener.clone()).context("cannot start the daemon's threads")?;
     tracing::info!("the daemon listens at {}", address.path().display());
     manager.tell(Phase::Ready);
 
@@ -104,6 +104,7 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     daemon.attend();
     daemon.drain();
     listener.close();
+    let _ = accepting.join();
     daemon.board.everyone.dismiss(&Reply::Ok);
     drop(following);
     let _ = farewell.recv_timeout(FAREWELL);

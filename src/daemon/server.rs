@@ -33,7 +33,8 @@ pub struct Server {
 struct Silent(Arc<Stream>);
 
 impl Server {
-    pub fn start(self, listener: Arc<Listener>) -> io::Result<()> {
+    /// The thread ends when the listener is closed.
+    pub fn start(self, listener: Arc<Listener>) -> io::Result<thread::JoinHandle<()>> {
         let (server, (watch, watched)) = (Arc::new(self), mpsc::channel());
         thread::Builder::new().name("doorman".into()).spawn(|| drop_silent(watched))?;
         let accept = move || {
@@ -54,7 +55,7 @@ impl Server {
                 }
             }
         };
-        thread::Builder::new().name("listener".into()).spawn(accept).map(drop)
+        thread::Builder::new().name("listener".into()).spawn(accept)
     }
 
     fn serve(&self, silent: Arc<Silent>) {

@@ -13,7 +13,7 @@ pub use context::{Call, Cx, Environment, Frame, Lock, Returned, Runtime};
 pub use convert::FromValue;
 pub use effect::Effect;
 pub use global::{is_global, own_arguments};
-pub use registry::{Body, Function, Kind, Module, Signature, bind_keywords};
+pub use registry::{Function, Kind, Module, bind_keywords};
 pub use state_result::StateResult;
 
 /// The names that nearly every module needs.

@@ -138,7 +138,7 @@ impl Job {
                 (self.shape, self.test, self.states) = (Some(shape), test, states)
             }
             Event::Start { state, time } if state < self.states.len() => {
-                drop(self.unfinished.entry(state).or_insert(time))
+                self.unfinished.entry(state).or_insert(time);
             }
             Event::Result(finished) if finished.state < self.states.len() => {
                 self.unfinished.remove(&finished.state);

@@ -13,22 +13,27 @@ use crate::value::{Map, Value};
 
 const MASK: &str = "**********";
 
+/// The id for journals and logs. That of a `no_log` state is secret if it also serves as its name.
+pub fn public_id(node: &Node) -> &str {
+    if node.no_log && node.id.ends_with(&*node.name.text()) { MASK } else { &node.id }
+}
+
 /// The plan for the journal. The name of a `no_log` state is left out of its tag.
 pub fn planned(nodes: &[Node]) -> Vec<Planned> {
     let mut seen: HashMap<String, usize> = HashMap::new();
     let describe = |node: &Node| {
-        let mut tag = node.tag.clone();
+        let (mut tag, id) = (node.tag.clone(), public_id(node));
         if let Some(((module, _), (_, function))) =
             node.tag.split_once("_|-").zip(node.tag.rsplit_once("_|-")).filter(|_| node.no_log)
         {
-            let count = seen.entry(format!("{module}.{function} {}", node.id)).or_default();
+            let count = seen.entry(format!("{module}.{function} {id}")).or_default();
             *count += usize::from(node.rules.purpose != Purpose::Probe);
             let number = if *count > 1 { count.to_string() } else { String::new() };
-            tag = format!("{module}_|-{}_|-{MASK}{number}_|-{function}", node.id);
+            tag = format!("{module}_|-{id}_|-{MASK}{number}_|-{function}");
         }
         Planned {
             tag,
-            id: node.id.clone(),
+            id: id.to_owned(),
             sls: node.sls.clone(),
             requisites: node.rules.needs.clone(),
             optional: node.rules.purpose != Purpose::Apply,
@@ -46,7 +51,7 @@ pub fn skipped(skip: &Skip, nodes: &[Node]) -> StateResult {
     match skip {
         Skip::Failed(needs) => {
             let name = |&need: &usize| {
-                format!("{}.{}", nodes[need].sls.as_deref().unwrap_or("None"), nodes[need].id)
+                format!("{}.{}", nodes[need].sls.as_deref().unwrap_or("None"), public_id(&nodes[need]))
             };
             let names: indexmap::IndexSet<String> = needs.iter().map(name).collect();
             not_run(false, format!("One or more requisite failed: {}", Vec::from_iter(names).join(", ")))

@@ -203,7 +203,7 @@ impl Run<'_> {
             lane,
             isolated: self.isolate,
             timeout: node.timeout,
-            id: &node.id,
+            id: report::public_id(node),
             secret: node.no_log,
         };
         self.flights.launch(Some(place), &task, terms);
@@ -288,8 +288,11 @@ impl Run<'_> {
     ) {
         let ended = event::now();
         let started = started.unwrap_or(ended);
-        let report = report::complete(&self.nodes[node], result, run_number, (started, ended));
+        let mut report = report::complete(&self.nodes[node], result, run_number, (started, ended));
         self.reports[node] = Some(report.clone());
+        if self.nodes[node].no_log {
+            report.insert("__id__", report::public_id(&self.nodes[node]));
+        }
         self.flights.emit(Event::Result(Finished {
             state: node,
             worker,

@@ -99,7 +99,7 @@ fn a_job_has_its_clients_folder_and_mask_and_cannot_wait_for_itself() {
     let _daemon = tree.start_daemon(&["--workers", "1"]);
     for mask in ["0027", "0002"] {
         let script = format!(
-            "umask {mask}; cd work; exec {SALTERN} -c ../etc call --daemon cmd.shell 'umask; pwd' cwd=. --out json"
+            "umask {mask}; cd work; exec {SALTERN} -c ../etc call --daemon cmd.shell 'umask; readlink /proc/$PPID/cwd' --out json"
         );
         let run =
             Run::from(Command::new("sh").args(["-c", &script]).current_dir(tree.root()).output().unwrap());

@@ -60,7 +60,7 @@ inner:\n  salt.runner:\n    - name: test.arg\n    - arg: [{{ pillar.key }}]\n   
     );
     tree.config("log_file: log\nlog_level_logfile: debug");
     tree.apply(&["pillar={key: brine}"]).exits(1);
-    tree.call(&["state.single", "cmd.run", "name=true", "env={KEY: brine}", "no_log=True"]).exits(0);
+    tree.call(&["state.single", "cmd.run", "name=echo brine", "env={KEY: brine}", "no_log=True"]).exits(0);
     let found = std::process::Command::new("grep").args(["-rl", "brine"]).arg(tree.root()).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
     assert_eq!(tree.jobs().len(), 2);

@@ -60,7 +60,7 @@ fn a_signal_ends_child_jobs() {
 #[test]
 fn a_runner_that_times_out_is_named_and_the_others_are_kept() {
     let tree = Tree::with_main(
-        "both:\n  salt.parallel_runners:\n    - runners:\n        quick: [name: test.arg, arg: [1]]\n        slow: [name: test.sleep, arg: [600]]",
+        "both:\n  salt.parallel_runners:\n    - runners:\n        quick: [name: test.arg, arg: [1]]\n        slow: [name: salt.cmd, arg: [test.sleep, 600]]",
     );
     let state = state(
         &tree.saltern(&["run", "state.orch", "main", "--state-timeout", "3", "--out", "json"]).exits(1),
