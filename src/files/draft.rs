@@ -87,8 +87,7 @@ impl Draft {
         };
         if self.beside {
             match os::take_over(&self.file, &self.target, self.access.or(old)) {
-                // We may write the file but can't make one like it, as when it is another user's.
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => return self.overwrite(old),
+                Err(error) if has_no_like(&error) => return self.overwrite(old),
                 result => result?,
             }
             // Or a power cut could leave neither the old contents nor the new.
@@ -154,6 +153,12 @@ fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTem
 
 fn takes_no_new_file(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::NotFound)
+}
+
+/// We may write a file and yet be unable to make one like it: it is another user's, its owner has no id in
+/// this namespace, or it is mounted from a file system with attributes that its folder's lacks.
+fn has_no_like(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported)
 }
 
 fn is_mount_point(error: &io::Error) -> bool {

@@ -222,7 +222,7 @@ impl Extracted {
                 Ok(_) => clashes.push(placed),
             }
         }
-        if !clashes.is_empty() && !(self.force || self.clean || self.clean_parent) {
+        if !(clashes.is_empty() || self.force || self.clean || self.clean_parent) {
             let names: String = clashes.iter().map(|it| format!("\n- {}", it.below.display())).collect();
             bail!(
                 "these are in {} with another type than in the archive; set force to replace them:{names}",
