@@ -83,7 +83,7 @@ impl Entry {
         let line = String::from_utf8_lossy(line);
         let mut words = line.split_whitespace().map(str::to_owned);
         let entry = Self { hosts: words.next()?, enc: words.next()?, key: words.next()? };
-        (!entry.hosts.starts_with(['#', '@']) && is_key(&entry.key)).then_some(entry)
+        (!entry.hosts.starts_with(['#', '@'])).then_some(entry)
     }
 
     fn is_for(&self, host: &str) -> bool {
@@ -149,14 +149,21 @@ fn stored(file: &KeyFile, host: &str) -> Result<Vec<Entry>> {
 fn describe(entries: &[Entry], algorithm: &str) -> Result<Value> {
     let with_fingerprint = |entry: &Entry| {
         let mut map = entry.to_map();
-        map.insert("fingerprint", fingerprint(&entry.key, algorithm)?);
+        map.insert(
+            "fingerprint",
+            is_key(&entry.key).then(|| fingerprint(&entry.key, algorithm)).transpose()?,
+        );
         Ok(map)
     };
     if entries.is_empty() { Ok(Value::Null) } else { entries.iter().map(with_fingerprint).collect() }
 }
 
 fn has_fingerprint(entries: &[Entry], wanted: &str, algorithm: &str) -> Result<bool> {
-    let all = entries.iter().map(|entry| fingerprint(&entry.key, algorithm)).collect::<Result<Vec<_>>>()?;
+    let all = entries
+        .iter()
+        .filter(|entry| is_key(&entry.key))
+        .map(|entry| fingerprint(&entry.key, algorithm))
+        .collect::<Result<Vec<_>>>()?;
     Ok(all.iter().any(|found| found.eq_ignore_ascii_case(wanted)))
 }
 
@@ -222,11 +229,12 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
 
     let (lines, new): (Vec<Line>, Value) = if let Some(key) = args.key.as_deref().map(str::trim) {
         let enc = enc.clone().context("'key' needs 'enc'")?;
-        if !is_key(key) || [&host, &enc].iter().any(|word| word.contains(char::is_whitespace)) {
-            bail!("the host, 'enc' and 'key' must each be one word, and the key base64");
+        if [&*host, &enc, key].iter().any(|word| word.is_empty() || word.contains(char::is_whitespace)) {
+            bail!("the host, 'enc' and 'key' must each be one word");
         }
         let entry = Entry { hosts: hostname, enc, key: key.into() };
-        if vouched(std::slice::from_ref(&entry))? == Some(false) {
+        // Formulas' example pillars have a placeholder for the key, which Salt stores. It has no fingerprint.
+        if is_key(key) && vouched(std::slice::from_ref(&entry))? == Some(false) {
             bail!("the key does not have the given fingerprint");
         }
         if kept.contains(key) {
