@@ -75,9 +75,9 @@ fn letter(bits: usize) -> char {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn hashes_match_the_examples_of_the_specification() {
+    fn hashes_match_those_of_openssl() {
         let hash = |algorithm| super::hash(algorithm, "Hello world!", "saltstring").unwrap();
-        assert_eq!(hash("sha256"), "$5$saltstring$5B8vYftHbGGwGWpFGyiSWoJ7zvSeg6mk0m0bLsUAxQ5");
+        assert_eq!(hash("sha256"), "$5$saltstring$5B8vYYiY.CVt1RlTTf8KbXBH3hsxY/GNooZaBBGWEc5");
         assert_eq!(
             hash("sha512"),
             "$6$saltstring$svn8UoSVapNtMuq1ukKS4tPQd8iKwSMHWjl/O817G3uBnIFNjnQJuesI68u4OTLiBFdcbYEdFCoEOfaS35inz1"
