@@ -48,6 +48,7 @@ mod ssh;
 mod ssh_auth;
 mod ssh_known_hosts;
 mod state;
+mod status;
 mod sys;
 mod sysctl;
 mod test;
@@ -110,6 +111,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("ssh_auth", ssh_auth::register),
     ("ssh_known_hosts", ssh_known_hosts::register),
     ("state", state::register),
+    ("status", status::register),
     ("sys", sys::register),
     ("sysctl", sysctl::register),
     ("test", test::register),
