@@ -81,10 +81,9 @@ fn touched(chunk: &Chunk) -> Vec<(PathBuf, bool)> {
     let mut read: Vec<PathBuf> = paths(&["source", "cwd", "bin_env", "requirements"]).collect();
     match &*chunk.module {
         "cmd" | "test" => {}
-        // Packages bring users of their own.
-        "pkg" | "pkgrepo" | "debconf" | "alternatives" | "pip" => {
-            changed.extend([PACKAGES.into(), ACCOUNTS.into()])
-        }
+        // A package brings users of its own, and files that may be anywhere.
+        "pkg" => changed.extend([PACKAGES.into(), ACCOUNTS.into(), "/".into()]),
+        "pkgrepo" | "debconf" | "alternatives" | "pip" => changed.extend([PACKAGES.into(), ACCOUNTS.into()]),
         "user" | "group" => changed.extend(paths(&["home"]).chain([ACCOUNTS.into()])),
         "service" => {
             changed.push(Path::new("service").join(&chunk.name));
