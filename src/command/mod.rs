@@ -108,12 +108,12 @@ impl Command {
 
     /// Runs the command to its end. It is an error only if it could not start.
     pub fn run(&self, cx: &Cx) -> Result<Output> {
-        self.converse(cx, self.prepare(cx)?).with_context(|| self.cannot_run())
+        self.converse(cx, self.prepare_as(cx, self.user_for(cx))?).with_context(|| self.cannot_run())
     }
 
     /// Starts the command without waiting for it or keeping its output, and returns its process id.
     pub fn background(&self, cx: &Cx) -> Result<u32> {
-        let mut command = self.prepare(cx)?;
+        let mut command = self.prepare_as(cx, self.user_for(cx))?;
         let mut tree = self
             .start(cx, command.stdout(Stdio::null()).stderr(Stdio::null()))
             .with_context(|| self.cannot_run())?;
@@ -124,7 +124,18 @@ impl Command {
 
     /// The standard library's form, for a caller that talks to the process itself.
     pub fn prepare(&self, cx: &Cx) -> Result<std::process::Command> {
-        let identity = os::Identity::find(self.user.as_deref(), self.group.as_deref())?;
+        self.prepare_as(cx, self.user.as_deref())
+    }
+
+    /// Any state's `runas` holds for the commands that it runs.
+    fn user_for<'a>(&'a self, cx: &'a Cx) -> Option<&'a str> {
+        self.user
+            .as_deref()
+            .or_else(|| cx.frame.low.as_ref()?.get_str("runas").filter(|user| !user.is_empty()))
+    }
+
+    fn prepare_as(&self, cx: &Cx, user: Option<&str>) -> Result<std::process::Command> {
+        let identity = os::Identity::find(user, self.group.as_deref())?;
         let mut environment = self.environment.clone().unwrap_or_else(|| (*cx.runtime.environment()).clone());
         for (name, value) in identity.variables().into_iter().chain(self.variables.iter().cloned()) {
             environment.retain(|known, _| !os::same_variable(known, &name));

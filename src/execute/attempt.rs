@@ -47,7 +47,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
     if conditions::any_in(&low) {
         // A misspelt state is to fail even where its conditions would skip it.
         session.loader().check_state(&cx, &function, &low)?;
-        if let Some(skipped) = conditions::skipped(&cx, &low)? {
+        if let Some(skipped) = conditions::skipped(session, &cx, &low)? {
             return verify(session, &cx, &low, skipped);
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::session::Session;
 use super::slot;
 use crate::error::{Context, Result};
 use crate::function::{Args, Cx, StateResult};
@@ -17,32 +18,47 @@ pub fn any_in(low: &Map) -> bool {
 }
 
 /// The result of a state that its conditions skip. All are evaluated, as in Salt.
-pub fn skipped(cx: &Cx, low: &Map) -> Result<Option<StateResult>> {
+pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResult>> {
     let excluded = low.get("cmd_opts_exclude").map(Value::as_items).unwrap_or_default();
     let options: Map =
         low.iter().filter(|(key, _)| SHARED.contains(&&*key.text()) && !excluded.contains(key)).collect();
-    let all_hold = |key: &str, conditions: &Value| -> Result<bool> {
-        for condition in
-            if conditions.is_null() { std::slice::from_ref(conditions) } else { conditions.as_items() }
-        {
-            if !holds(cx, condition, &options).with_context(|| format!("'{key}' could not be evaluated"))? {
-                return Ok(false);
+    let cx = &cx.with(|frame| frame.low = None);
+    // Whether all hold; nothing if there are none, or if one is of a type that Salt passes over.
+    let all_hold = |key: &str, if_unable: bool| -> Result<Option<bool>> {
+        let mut verdict = None;
+        for condition in low.get(key).map(Value::as_items).unwrap_or_default() {
+            verdict = match condition {
+                Value::Str(command) if command.is_empty() => bail!("'{key}' has an empty command"),
+                Value::Str(command) => Some(succeeds(cx, command, &options).unwrap_or_else(|error| {
+                    tracing::warn!("'{key}' counts as {if_unable}, as its command could not start: {error}");
+                    if_unable
+                })),
+                Value::Map(call) => Some(
+                    function_holds(session, cx, call.clone())
+                        .with_context(|| format!("'{key}' could not be evaluated"))?,
+                ),
+                other => {
+                    tracing::warn!(
+                        "'{key}: {other}' has no effect: it is {}, and not a command or a 'fun'",
+                        other.kind()
+                    );
+                    None
+                }
+            };
+            if verdict == Some(false) || (verdict.is_none() && key == "onlyif") {
+                break;
             }
         }
-        Ok(true)
+        Ok(verdict)
     };
     let mut reasons = Vec::new();
-    if let Some(conditions) = low.get("onlyif")
-        && !all_hold("onlyif", conditions)?
-    {
+    if all_hold("onlyif", false)? == Some(false) {
         reasons.push("onlyif condition is false".to_owned());
     }
-    if let Some(conditions) = low.get("unless").filter(|conditions| conditions.as_list() != Some(&[]))
-        && all_hold("unless", conditions)?
-    {
+    if all_hold("unless", true)? == Some(true) {
         reasons.push("unless condition is true".to_owned());
     }
-    if let Some(paths) = low.get("creates").filter(|paths| paths.is_truthy())
+    if let Some(paths) = low.get("creates").filter(|paths| !paths.is_null())
         && paths.as_items().iter().all(|path| Path::new(&*path.text()).exists())
     {
         reasons.push(
@@ -64,36 +80,25 @@ pub fn all_succeed(cx: &Cx, commands: &Value) -> Result<bool> {
     commands
         .as_items()
         .iter()
-        .try_fold(true, |so_far, command| Ok(so_far && holds(cx, command, &Map::new())?))
+        .try_fold(true, |so_far, command| Ok(so_far && succeeds(cx, &command.text(), &Map::new())?))
 }
 
-fn holds(cx: &Cx, condition: &Value, options: &Map) -> Result<bool> {
-    match condition {
-        Value::Str(_) => {
-            let mut keywords = options.clone();
-            keywords.values_mut().try_for_each(|option| slot::expand(cx, option))?;
-            keywords.extend([("python_shell", true), ("ignore_retcode", true)]);
-            // A command that can't start, as when its folder or user is yet to be made, is one that failed.
-            let status = cx.call("cmd.retcode", Args { positional: vec![condition.clone()], keywords });
-            Ok(status
-                .inspect_err(|error| tracing::info!("a condition could not run: {error}"))
-                .is_ok_and(|status| status == Value::Int(0)))
-        }
-        Value::Map(call) => function_holds(cx, call.clone()),
-        other => Ok(other.is_truthy()),
-    }
+fn succeeds(cx: &Cx, command: &str, options: &Map) -> Result<bool> {
+    let mut keywords = options.clone();
+    keywords.values_mut().try_for_each(|option| slot::expand(cx, option))?;
+    keywords.extend([("python_shell", true), ("ignore_retcode", true)]);
+    Ok(cx.call("cmd.retcode", Args { positional: vec![command.into()], keywords })? == Value::Int(0))
 }
 
-fn function_holds(cx: &Cx, mut call: Map) -> Result<bool> {
+fn function_holds(session: &Session, cx: &Cx, mut call: Map) -> Result<bool> {
     call.values_mut().try_for_each(|argument| slot::expand(cx, argument))?;
     let function = call.remove("fun").context("a mapping needs a 'fun'")?;
     let (positional, path) =
         (call.remove("args").unwrap_or_default().as_items().to_vec(), call.remove("get_return"));
+    session.take_retcode();
     let value = cx.call(&function.text(), Args { positional, keywords: call })?;
-    Ok(match path {
-        Some(path) => value.traverse(&path.text(), ":").is_some_and(Value::is_truthy),
-        None => value.is_truthy(),
-    })
+    let answer = path.map_or(Some(&value), |path| value.traverse(&path.text(), ":"));
+    Ok(session.take_retcode() == 0 && answer.is_some_and(Value::is_truthy))
 }
 
 /// The result of a state that `global_state_conditions` or the grain `state_runs_disabled` holds back.

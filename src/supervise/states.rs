@@ -44,6 +44,7 @@ pub fn run(
         underway: HashMap::new(),
         reports: vec![None; nodes.len()],
         started: 0,
+        reserved: HashMap::new(),
         flights,
     };
     run.flights.emit(Event::Plan { shape: plan.shape, test: opts.flag("test"), states });
@@ -69,6 +70,8 @@ struct Run<'a> {
     underway: HashMap<usize, Underway>,
     reports: Vec<Option<Map>>,
     started: usize,
+    /// By tag: Salt lists a state whose dry run was skipped at the place of that dry run.
+    reserved: HashMap<&'a str, usize>,
 }
 
 /// A state from its start to its last attempt.
@@ -142,9 +145,12 @@ impl Run<'_> {
     }
 
     fn number(&mut self, node: usize) -> Underway {
-        let state = Underway { run_number: self.started, ..Underway::default() };
-        self.started += usize::from(self.nodes[node].rules.purpose != Purpose::Probe);
-        state
+        let run_number = self.reserved.remove(&*self.nodes[node].tag).unwrap_or_else(|| {
+            let number = self.started;
+            self.started += usize::from(self.nodes[node].rules.purpose != Purpose::Probe);
+            number
+        });
+        Underway { run_number, ..Underway::default() }
     }
 
     fn succeeded_before(&self, node: usize) -> bool {
@@ -172,6 +178,10 @@ impl Run<'_> {
                 .end(node, Outcome { result: Some(true), changed: false, ran: false, quiet: false }),
             Verdict::Skip(skip) => {
                 let state = self.number(node);
+                if self.nodes[node].rules.purpose == Purpose::Probe {
+                    self.reserved.insert(&self.nodes[node].tag, state.run_number);
+                    self.started += 1;
+                }
                 self.underway.insert(node, state);
                 self.finish(node, report::skipped(&skip, self.nodes));
             }
@@ -317,6 +327,7 @@ impl Run<'_> {
                     .for_each(|&(_, need)| failed[need] = false);
             }
         }
-        failed.contains(&true) || self.flights.stopped.is_some()
+        // To Salt, a run without states is a failed one.
+        failed.contains(&true) || failed.is_empty() || self.flights.stopped.is_some()
     }
 }

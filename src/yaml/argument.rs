@@ -3,7 +3,7 @@
 use crate::value::{Map, Value};
 
 /// Reads one argument as YAML, unless that would lose or reshape what was plainly meant as text.
-pub fn argument(text: &str) -> Value {
+fn argument(text: &str) -> Value {
     let grouped_digits = text.contains('_') && text.trim().chars().all(|it| it == '_' || it.is_ascii_digit());
     let spaced = text.contains(['\t', '\r', '\n']) && !text.starts_with(['{', '[']);
     if matches!(text.trim(), "" | "---" | "..." | "|" | "!") || grouped_digits || spaced {

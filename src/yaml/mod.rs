@@ -5,7 +5,7 @@ mod dump;
 mod load;
 mod typing;
 
-pub use argument::{argument, split_arguments};
+pub use argument::split_arguments;
 pub use dump::{Flow, Style, dump};
 pub use load::load;
 pub use typing::scalar;

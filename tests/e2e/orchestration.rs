@@ -43,7 +43,7 @@ fn eight_runners_overlap_in_eight_processes_and_one_death_loses_one() {
     assert_has(&state["comment"], "Runner r3 failed");
     assert!(
         (0..8)
-            .filter(|&n| state["changes"]["ret"][format!("r{n}")] == n.to_string())
+            .filter(|&n| state["changes"]["ret"][format!("r{n}")] == n.to_string().as_str())
             .eq([0, 1, 2, 4, 5, 6, 7])
     );
 }

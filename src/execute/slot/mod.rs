@@ -82,7 +82,7 @@ mod tests {
             let mut letters: Vec<char> = FULL.chars().collect();
             for _ in 0..random.usize(1..6) {
                 let (from, to) = (random.usize(..letters.len()), random.usize(..letters.len()));
-                if random.bool() { letters[to] = letters[from] } else { drop(letters.remove(to)) }
+                if random.bool() { letters[to] = letters[from] } else { _ = letters.remove(to) }
             }
             let text: String = letters.into_iter().collect();
             assert!(

@@ -169,6 +169,11 @@ impl Run {
                 &Source::inline(Roots::files(cx, env), "the template", text),
             ),
         }
+        for body in high.data.values_mut().filter(|_| matches!(selection, Selection::Text(_))) {
+            if let Value::Map(body) = body {
+                body.insert("__sls__", ());
+            }
+        }
         for exclude in self.options.exclude.iter().flat_map(Value::as_items) {
             match exclude {
                 Value::Map(_) => high.excludes.push(exclude.clone()),

@@ -93,7 +93,9 @@ fn show_top(cx: &Cx, args: Highstate) -> Result<Value> {
 
 fn sls_exists(cx: &Cx, args: Sls) -> Result<bool> {
     let (run, selection) = of_sls(cx, args)?;
-    Ok(run.high(&selection)?.problems.is_empty())
+    let exists = run.high(&selection)?.problems.is_empty();
+    cx.runtime.set_retcode((!exists).into());
+    Ok(exists)
 }
 
 fn id_exists(cx: &Cx, SlsId { id_, mods, test, options }: SlsId) -> Result<bool> {
