@@ -57,7 +57,7 @@ fn set_locale(cx: &Cx, Locale { locale }: Locale) -> Result<bool> {
     let file = config_file(cx)?;
     split(&locale)?;
     if has_tool(cx, "update-locale") {
-        // Makes the file in Debian's layout. It objects to a locale that is not built yet, which may come later.
+        // Makes the file in Debian's layout. It objects to a locale that a later state may still build.
         tool("update-locale").run(cx)?;
     }
     Lines::edit(cx, file, |lines| lines.set_variable("LANG", &format!("\"{locale}\""))).map(|()| true)

@@ -140,7 +140,8 @@ impl Tab {
         };
         let variables: Value =
             self.variables.iter().map(|(name, value)| map! { "name" => name, "value" => value }).collect();
-        map! { "pre" => self.own.clone(), "crons" => jobs(true), "special" => jobs(false), "env" => variables }
+        let own = self.own.clone();
+        map! { "pre" => own, "crons" => jobs(true), "special" => jobs(false), "env" => variables }
     }
 
     /// A job that changes moves to the end, as in Salt. Without a comment, it keeps the one that it has.

@@ -128,7 +128,7 @@ impl Mounted {
             .any(|name| name.trim_end().trim_end_matches('/') == wanted.trim_end_matches('/')))
     }
 
-    /// The options that are wanted and not in force, and those in force only because `written` in fstab has them.
+    /// The options that are wanted and not in force, and those in force that only fstab's old entry asks for.
     pub fn stale_options(&self, mounted: &Value, written: &[String]) -> Vec<String> {
         let shown =
             ["opts", "superopts"].into_iter().filter_map(|key| mounted.get(key)).flat_map(system::texts);

@@ -91,7 +91,8 @@ fn persist(cx: &Cx, result: &mut StateResult, mut entry: Args) -> Result<()> {
 
 impl Mounted {
     fn arguments(&self) -> Args {
-        args![real(&self.name), &self.device, self.mkmnt, &self.fstype, comma_list(&self.opts); "user" => self.user.clone()]
+        let (point, options) = (real(&self.name), comma_list(&self.opts));
+        args![point, &self.device, self.mkmnt, &self.fstype, options; "user" => self.user.clone()]
     }
 
     fn unmount(&self, cx: &Cx) -> Result<()> {
@@ -162,9 +163,11 @@ fn mounted(cx: &Cx, mut args: Mounted) -> Result<StateResult> {
         if !args.persist {
             return Ok(());
         }
+        let Mounted { name, device, fstype, opts, dump, pass_num, config, match_on, .. } = &args;
+        let match_on = if *match_on == ["auto"] { Value::from("auto") } else { match_on.clone().into() };
         let entry = args![
-            &args.name, &args.device, &args.fstype, comma_list(&args.opts), &args.dump, &args.pass_num, &args.config;
-            "match_on" => if args.match_on == ["auto"] { Value::from("auto") } else { args.match_on.clone().into() },
+            name, device, fstype, comma_list(opts), dump, pass_num, config;
+            "match_on" => match_on,
         ];
         persist(cx, result, entry)
     })

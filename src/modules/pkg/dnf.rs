@@ -57,8 +57,9 @@ impl Manager for Dnf {
     fn describe(&self, cx: &Cx, names: &[String]) -> Result<Map> {
         let format = format!(
             "--queryformat=name:%{{NAME}}\nepoch:%{{EPOCH}}\nversion:%{{VERSION}}\nrelease:%{{RELEASE}}\n\
-             arch:%{{ARCH}}\nvendor:%{{VENDOR}}\ngroup:%{{GROUP}}\nsource:%{{SOURCERPM}}\nlicense:%{{LICENSE}}\n\
-             packager:%{{PACKAGER}}\nurl:%{{URL}}\nsummary:%{{SUMMARY}}\ndescription:%{{DESCRIPTION}}{RECORD_END}"
+             arch:%{{ARCH}}\nvendor:%{{VENDOR}}\ngroup:%{{GROUP}}\nsource:%{{SOURCERPM}}\n\
+             license:%{{LICENSE}}\npackager:%{{PACKAGER}}\nurl:%{{URL}}\nsummary:%{{SUMMARY}}\n\
+             description:%{{DESCRIPTION}}{RECORD_END}"
         );
         Ok(manager::descriptions(&tool("rpm").args(["-q", &format]).args(names).read(cx)?))
     }

@@ -24,7 +24,7 @@ pub struct Inventory {
 struct Kept(Mutex<Option<Inventory>>);
 
 impl Inventory {
-    /// The packages as they are now. A change by any program is noticed, since it changes the database's files.
+    /// The packages as they are now. A change by any program shows in the database's files.
     pub fn current(cx: &Cx) -> Result<Self> {
         let database = manager::find(cx)?.database();
         let fresh = |known: &Self| !known.stamp.is_empty() && known.stamp == stamp(database);

@@ -53,7 +53,7 @@ fn call_for_each(cx: &Cx, function: &str, names: &[&str], keywords: Map) -> Resu
     })
 }
 
-/// What test mode reports as `new` for one version of a package. As in Salt, only apt confirms a version here.
+/// What test mode reports as `new` for one version of a package. As in Salt, only apt confirms it.
 fn foreseen(cx: &Cx, name: &str, version: &str, keywords: Map) -> Result<Value> {
     let offered = cx.call(
         "pkg.list_repo_pkgs",

@@ -35,7 +35,10 @@ macro_rules! with_options {
             env: Option<Vec<Map>>,
         }
     )*};
-    (@struct $visible:vis $name:ident { $($own:tt)* } $($(#[doc = $doc:literal])* $option:ident: Option<$type:ty>,)*) => {
+    (
+        @struct $visible:vis $name:ident { $($own:tt)* }
+        $($(#[doc = $doc:literal])* $option:ident: Option<$type:ty>,)*
+    ) => {
         arguments! {
             $visible struct $name {
                 $($own)*

@@ -162,7 +162,8 @@ fn masking(cx: &Cx, Mask { name, runtime }: Mask, masked: bool) -> Result<StateR
     if is_settled()? {
         return Ok(StateResult::ok(format!("Service {name} is already {state}")));
     }
-    let changes = map! { if runtime { "runtime masked" } else { "masked" } => map! { "old" => !masked, "new" => masked } };
+    let kind = if runtime { "runtime masked" } else { "masked" };
+    let changes = map! { kind => map! { "old" => !masked, "new" => masked } };
     if cx.test() {
         return Ok(StateResult::pending(format!("Service {name} would be {state}")).with_changes(changes));
     }

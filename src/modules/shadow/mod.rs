@@ -18,7 +18,7 @@ macro_rules! chage {
                 $field: String,
             }
         }
-        let set = |cx: &Cx, args: Age| change_account(cx, tool("chage").args([$flag, &args.$field]), &args.name);
+        let set = |cx: &Cx, it: Age| change_account(cx, tool("chage").args([$flag, &it.$field]), &it.name);
         $module.function($function, set, $doc).unsupported(&["root"]);
     })*};
 }

@@ -169,7 +169,7 @@ impl Present {
             let Some(wanted) = wanted.filter(|wanted| *wanted != account.text(key)) else { continue };
             if !allowed {
                 bail!(
-                    "changing the {key} from {} to {wanted} needs allow_{key}_change, as files keep the old one",
+                    "changing the {key} from {} to {wanted} needs allow_{key}_change; files keep the old one",
                     account.text(key)
                 );
             }
