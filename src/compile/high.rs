@@ -111,23 +111,6 @@ impl High {
             (file.remove("include"), file.remove("extend"), file.remove("exclude"));
         let section = |key: &str| Origin { id: key.to_owned(), marks: marks.clone() };
 
-        match includes {
-            Some(Value::List(includes)) if includers.len() < MAX_INCLUDE_DEPTH => {
-                let chain = [&[sls], includers].concat();
-                includes
-                    .iter()
-                    .for_each(|entry| self.include(cx, &section("include"), source, entry, &chain));
-            }
-            Some(Value::List(_)) => self.problems.note(
-                &section("include"),
-                "",
-                format!("includes nest deeper than {MAX_INCLUDE_DEPTH}"),
-            ),
-            Some(_) => {
-                self.problems.note(&section("include"), "", format!("'include' in SLS '{sls}' is not a list"))
-            }
-            None => {}
-        }
         match excludes {
             Some(Value::List(excludes)) => self.excludes.extend(excludes),
             Some(_) => {
@@ -156,6 +139,27 @@ impl High {
                 "",
                 format!("'extend' in SLS '{sls}' is not a mapping"),
             ),
+            None => {}
+        }
+        // A file's states stand before those that it includes, though they are numbered after them.
+        for id in file.keys().filter(|id| !id.text().starts_with("__")) {
+            self.data.entry(id);
+        }
+        match includes {
+            Some(Value::List(includes)) if includers.len() < MAX_INCLUDE_DEPTH => {
+                let chain = [&[sls], includers].concat();
+                includes
+                    .iter()
+                    .for_each(|entry| self.include(cx, &section("include"), source, entry, &chain));
+            }
+            Some(Value::List(_)) => self.problems.note(
+                &section("include"),
+                "",
+                format!("includes nest deeper than {MAX_INCLUDE_DEPTH}"),
+            ),
+            Some(_) => {
+                self.problems.note(&section("include"), "", format!("'include' in SLS '{sls}' is not a list"))
+            }
             None => {}
         }
         if !includers.is_empty() {
@@ -189,7 +193,7 @@ impl High {
         if id.text().starts_with("__") {
             return;
         }
-        if let Some(other) = self.data.lookup(&id) {
+        if let Some(other) = self.data.lookup(&id).filter(|other| !other.is_null()) {
             let sls = |marks: &Map| {
                 format!(
                     "{}:{}",
@@ -205,6 +209,7 @@ impl High {
             );
         }
         let Value::Map(mut body) = normalize(body) else {
+            self.data.remove_key(&id);
             return self.problems.note(&origin(), "", format!("ID '{id}' is not a mapping of states"));
         };
         for arguments in body.values_mut().filter(|_| auto_order) {
