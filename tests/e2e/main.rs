@@ -20,6 +20,7 @@ mod orchestration;
 mod output;
 mod portable;
 mod python;
+mod reference;
 mod system;
 #[cfg(target_os = "linux")]
 mod workers;

@@ -25,8 +25,11 @@ fn section(title: &str, function: &str) -> String {
 
 #[test]
 fn the_reference_is_current() {
-    let sections = [("States", "sys.state_doc"), ("Execution functions", "sys.doc"), ("Runners", "sys.runner_doc")];
-    let text = sections.iter().fold(INTRODUCTION.to_owned(), |text, (title, function)| text + &section(title, function));
+    let sections =
+        [("States", "sys.state_doc"), ("Execution functions", "sys.doc"), ("Runners", "sys.runner_doc")];
+    let text = sections
+        .iter()
+        .fold(INTRODUCTION.to_owned(), |text, (title, function)| text + &section(title, function));
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference.md");
     if std::env::var_os("UPDATE_REFERENCE").is_some() {
         std::fs::write(path, &text).unwrap();
