@@ -9,7 +9,7 @@ use crate::function::{Call, Effect, Environment, Returned, StateResult};
 use crate::grains::Grains;
 use crate::loader::Index;
 use crate::plan::Plan;
-use crate::value::{Map, Packed, Value};
+use crate::value::{Map, Packed, PackedMap, Value};
 
 /// What a worker builds its session from.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Caller {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiled {
     pub grains: Grains,
-    pub pillar: Packed<Map>,
+    pub pillar: PackedMap,
     /// The part of the pillar that came with the call, to lay over a reloaded one.
     pub inline_pillar: Map,
     pub index: Index,

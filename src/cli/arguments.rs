@@ -247,7 +247,7 @@ impl Flags {
 
 /// Moves the command before any flags, since clap keeps a repeated flag's values from one side of it only.
 pub fn command_first(words: &mut [OsString]) {
-    let flags = Flags::augment_args(clap::Command::new("flags"));
+    let flags = std::cell::LazyCell::new(|| Flags::augment_args(clap::Command::new("flags")));
     let takes_next = |word: &str| {
         let is_it = |flag: &&clap::Arg| match word.strip_prefix("--") {
             Some(long) => {

@@ -91,7 +91,7 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
         match item {
             Value::Str(function) if function.trim().contains(' ') => {
                 return Err((
-                    function.clone(),
+                    function.to_string(),
                     format!("the function '{function}' has whitespace; is the ':' of an argument missing?"),
                 ));
             }
@@ -104,7 +104,7 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
                     ),
                 ));
             }
-            Value::Str(function) => declaration.function.clone_from(function),
+            Value::Str(function) => declaration.function = function.to_string(),
             Value::Map(arguments) => {
                 for (key, value) in arguments {
                     check_argument(&key.text(), value).map_err(|problem| (key.to_string(), problem))?;

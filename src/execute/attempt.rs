@@ -7,7 +7,7 @@ use super::{conditions, slot};
 use crate::error::{Context, Result};
 use crate::function::{Cx, Effect, StateResult, is_global};
 use crate::protocol::Attempt;
-use crate::value::{Map, Packed, Value};
+use crate::value::{Map, Packed, PackedMap, Value};
 use crate::{bail, map};
 
 pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
@@ -120,7 +120,7 @@ fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
         cx.runtime.apply(Effect::ReloadGrains);
     }
     if low.flag("reload_pillar") {
-        cx.runtime.apply(Effect::Pillar(Packed::new(&cx.runtime.compile_pillar(cx)?)?));
+        cx.runtime.apply(Effect::Pillar(PackedMap::new(&cx.runtime.compile_pillar(cx)?)?));
     }
     let may_bring_code = match low.get_str("state") {
         Some("pkg" | "pip") => true,

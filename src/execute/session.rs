@@ -16,7 +16,9 @@ use crate::lock;
 use crate::plan::{Plan, runs_states};
 use crate::protocol::{Caller, Compiled, Context, Request};
 use crate::render::Source;
-use crate::value::{Map, Packed, Value};
+use crate::value::{Map, PackedMap, Value};
+
+const MOST_PARTIAL_READS: usize = 64;
 
 pub struct Session {
     this: Weak<Self>,
@@ -50,7 +52,9 @@ struct Facts {
     grains: Option<Grains>,
     pillar: Option<Map>,
     /// Unpacked on first use: most states never read the pillar.
-    packed_pillar: Option<Packed<Map>>,
+    packed_pillar: Option<Arc<PackedMap>>,
+    /// How often a part of it has been unpacked. A worker that reads it often is better off with all of it.
+    partial_reads: usize,
     environment: Arc<Environment>,
     accumulators: Map,
     /// How many of the run's effects have been applied.
@@ -64,7 +68,7 @@ impl Session {
             Facts { environment: std::mem::take(&mut caller.environment).into(), ..Facts::default() };
         let (mut inline_pillar, mut index) = (Map::new(), None);
         if let Some(compiled) = compiled {
-            (facts.grains, facts.packed_pillar) = (Some(compiled.grains), Some(compiled.pillar));
+            (facts.grains, facts.packed_pillar) = (Some(compiled.grains), Some(compiled.pillar.into()));
             (inline_pillar, index) = (compiled.inline_pillar, Some(compiled.index));
         }
         let link = Arc::new(Link { jid, caller, control, outbox: Mutex::default() });
@@ -143,7 +147,7 @@ impl Session {
                 facts.grains.iter_mut().for_each(|grains| grains.set(&key, value.clone()))
             }
             Effect::ReloadGrains => facts.grains = None,
-            Effect::Pillar(packed) => (facts.pillar, facts.packed_pillar) = (None, Some(packed)),
+            Effect::Pillar(packed) => (facts.pillar, facts.packed_pillar) = (None, Some(packed.into())),
             Effect::ReloadModules => {
                 drop(facts);
                 self.loader.reload();
@@ -196,6 +200,17 @@ impl Runtime for Session {
         };
         let pillar = packed.map_or_else(|| self.compile_pillar(cx), |packed| packed.unpack())?;
         Ok(lock(&self.facts).pillar.insert(pillar).clone())
+    }
+
+    fn pillar_around(&self, cx: &Cx, keys: &[Value]) -> Result<Map> {
+        if let Facts { pillar: None, packed_pillar: Some(packed), partial_reads, .. } =
+            &mut *lock(&self.facts)
+            && *partial_reads < MOST_PARTIAL_READS
+        {
+            *partial_reads += 1;
+            return packed.unpack_around(keys);
+        }
+        self.pillar(cx)
     }
 
     fn compile_pillar(&self, cx: &Cx) -> Result<Map> {
@@ -270,7 +285,7 @@ impl Runtime for Session {
 
     fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
         let compiled = Compiled {
-            pillar: Packed::new(&self.pillar(cx)?)?,
+            pillar: PackedMap::new(&self.pillar(cx)?)?,
             inline_pillar: self.inline_pillar.clone(),
             index: self.loader.index(cx),
             grains: self.grains(cx)?,

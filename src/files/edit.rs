@@ -51,12 +51,13 @@ impl Edit {
         path: &Path,
         mut editor: impl FnMut(&str) -> Result<String>,
     ) -> Result<Edited> {
+        let early = super::os::READERS_BLOCK_RENAMES.then(|| lock(cx, path)).transpose()?;
         let seen = self.read(path)?;
         let (mut edited, mut encoding) = self.plan(path, seen.as_deref(), &mut editor)?;
         if self.dry_run || !edited.changed() {
             return Ok(edited);
         }
-        let _lock = lock(cx, path)?;
+        let _lock = early.map_or_else(|| lock(cx, path), Ok)?;
         let now = self.read(path)?;
         if now != seen {
             (edited, encoding) = self.plan(path, now.as_deref(), &mut editor)?;

@@ -17,6 +17,9 @@ use xattr::FileExt;
 
 use super::{Access, Links, Stat};
 
+/// Whether a file can't be replaced while another process has it open.
+pub const READERS_BLOCK_RENAMES: bool = false;
+
 const ACL: &str = "system.posix_acl_access";
 
 /// These vouch for the old contents, so the kernel too drops them when a file is written.

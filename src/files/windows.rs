@@ -14,6 +14,9 @@ use windows_sys::Win32::Security::{GetFileSecurityW, SetFileSecurityW};
 use super::{Access, Links, Stat};
 use crate::accounts;
 
+/// Whether a file can't be replaced while another process has it open.
+pub const READERS_BLOCK_RENAMES: bool = true;
+
 const FILE_SHARE_DELETE: u32 = 4;
 const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
 /// Lets a folder be opened.

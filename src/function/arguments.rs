@@ -94,7 +94,7 @@ impl ParameterInfo {
     }
 
     pub fn name(&self) -> &'static str {
-        self.field.trim_start_matches("r#")
+        self.field.strip_prefix("r#").unwrap_or(self.field)
     }
 }
 

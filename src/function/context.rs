@@ -40,6 +40,8 @@ pub trait Runtime: Send + Sync {
     fn opts(&self) -> &Opts;
     fn grains(&self, cx: &Cx) -> Result<Grains>;
     fn pillar(&self, cx: &Cx) -> Result<Map>;
+    /// As much of the pillar as has these top-level keys, which may be far cheaper than all of it.
+    fn pillar_around(&self, cx: &Cx, keys: &[Value]) -> Result<Map>;
     /// Renders the pillar afresh, without changing the run's.
     fn compile_pillar(&self, cx: &Cx) -> Result<Map>;
     fn environment(&self) -> Arc<Environment>;

@@ -31,7 +31,7 @@ impl FromValue for bool {
 impl FromValue for String {
     fn from_value(value: Value) -> Result<Self> {
         match value {
-            Value::Str(text) => Ok(text),
+            Value::Str(text) => Ok(text.into()),
             Value::Bool(_) | Value::Int(_) | Value::Float(_) => Ok(value.to_string()),
             Value::Bytes(bytes) => {
                 String::from_utf8(bytes).map_err(|_| Error::usage("the bytes are not UTF-8"))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::value::{Map, Packed, Value};
+use crate::value::{PackedMap, Value};
 
 /// A change to a run's context. It returns to the supervisor with the state's result and is replayed in
 /// every other worker, so applying one twice must do no harm.
@@ -15,7 +15,7 @@ pub enum Effect {
     /// Grains are to be worked out again.
     ReloadGrains,
     /// Replaces the pillar.
-    Pillar(Packed<Map>),
+    Pillar(PackedMap),
     /// Custom modules are to be found and imported again.
     ReloadModules,
     /// Adds text to the accumulator `name` of the managed file `path`, unless it is there already.

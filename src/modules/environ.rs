@@ -99,7 +99,7 @@ fn plan(cx: &Cx, given: &Map, false_unsets: bool, clear_all: bool) -> Result<Vec
         let value = match value {
             Value::Bool(false) => cleared.clone(),
             Value::Str(text) if text.contains('\0') => bail!("the value of {name} has a NUL character"),
-            Value::Str(text) => Some(text.clone()),
+            Value::Str(text) => Some(text.to_string()),
             other => bail!("the value of {name} must be a string or False, not {}", other.kind()),
         };
         plan.push((name, value));

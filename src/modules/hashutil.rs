@@ -124,7 +124,7 @@ fn decode(Bytes(mut text): Bytes) -> Result<Vec<u8>> {
 }
 
 fn decode_text(_: &Cx, Input { instr }: Input) -> Result<Value> {
-    Ok(String::from_utf8(decode(instr)?).map_or_else(|error| Value::Bytes(error.into_bytes()), Value::Str))
+    Ok(String::from_utf8(decode(instr)?).map_or_else(|error| Value::Bytes(error.into_bytes()), Value::from))
 }
 
 fn decode_file(cx: &Cx, DecodeFile { instr, outfile }: DecodeFile) -> Result<bool> {

@@ -53,7 +53,7 @@ arguments! {
 /// The `hosts.file` option, or the system's own.
 fn path(cx: &Cx) -> Result<String> {
     match cx.call("config.option", args!["hosts.file"])? {
-        Value::Str(path) if !path.is_empty() => Ok(path),
+        Value::Str(path) if !path.is_empty() => Ok(path.into()),
         _ if cx.grain("kernel")? == *"Windows" => Ok(r"C:\Windows\System32\drivers\etc\hosts".into()),
         _ => Ok("/etc/hosts".into()),
     }

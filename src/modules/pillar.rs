@@ -110,7 +110,12 @@ fn replace_leaves(value: &Value, replace: &dyn Fn(&Value) -> Value) -> Value {
 }
 
 fn get(cx: &Cx, args: Get) -> Result<Value> {
-    let pillar = chosen(cx, args.pillarenv, args.saltenv, None)?;
+    let pillar = if cx.frame.pillar.is_none() && args.pillarenv.is_none() && args.saltenv.is_none() {
+        let first = args.key.split(&args.delimiter).next().unwrap_or_default();
+        cx.runtime.pillar_around(cx, &[first.into(), crate::yaml::scalar(first)])?
+    } else {
+        chosen(cx, args.pillarenv, args.saltenv, None)?
+    };
     let value = match (pillar.traverse(&args.key, &args.delimiter), args.default.0) {
         (Some(Value::Map(found)), Some(Value::Map(mut default))) if args.merge => {
             default.merge(

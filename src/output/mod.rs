@@ -73,7 +73,7 @@ fn as_yaml(data: &Value, indent: Option<i64>) -> Result<String> {
 fn as_lines(data: &Value) -> String {
     let map = match data {
         Value::Map(map) => map,
-        Value::Str(text) => return text.clone(),
+        Value::Str(text) => return text.to_string(),
         other => return pprint::format(other, 1),
     };
     let mut out = String::new();

@@ -40,7 +40,7 @@ fn decrypt_text(cx: &Cx, mut text: &str) -> Result<Value> {
     }
     plain.extend(text.bytes());
     while plain.pop_if(|byte| *byte == b'\n').is_some() {}
-    Ok(String::from_utf8(plain).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str))
+    Ok(String::from_utf8(plain).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::from))
 }
 
 fn decrypt(cx: &Cx, message: &str) -> Result<Vec<u8>> {

@@ -48,7 +48,7 @@ pub fn text(cx: &Cx, engine: &str, source: &Source, variables: &Map) -> Result<S
     match engine {
         "jinja" => jinja::render(cx, source, variables),
         "py" => match cx.runtime.render_python(cx, source, variables)? {
-            Value::Str(text) => Ok(text),
+            Value::Str(text) => Ok(text.into()),
             other => bail!("{}: run() must return a string, not {}", source.path.display(), other.kind()),
         },
         _ => bail!("saltern does not support the template engine '{engine}'; it has jinja and py"),

@@ -74,7 +74,7 @@ impl Renderer {
             }
             (Self::Python, _) => return cx.runtime.render_python(cx, source, variables),
             (_, None) => Cow::Borrowed(&source.text),
-            (_, Some(Value::Str(text))) => Cow::Owned(text),
+            (_, Some(Value::Str(text))) => Cow::Owned(text.into()),
             (_, Some(other)) => bail!("{file}: a renderer that reads text was given {}", other.kind()),
         };
         // Line numbers count in the text that is parsed, which may no longer be the file's.
@@ -84,11 +84,11 @@ impl Renderer {
                 yaml::load(&text, &label).map(|data| if data.is_truthy() { data } else { Map::new().into() })
             }
             (Self::Json, text) => load_json(&text, &label),
-            (_, Cow::Borrowed(_)) => jinja::render(cx, source, variables).map(Value::Str),
+            (_, Cow::Borrowed(_)) => jinja::render(cx, source, variables).map(Value::from),
             (_, Cow::Owned(text)) => {
                 let (name, roots) = (source.name.clone(), source.roots.clone());
                 jinja::render(cx, &Source { name, path: label.into(), text, roots }, variables)
-                    .map(Value::Str)
+                    .map(Value::from)
             }
         }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use saltern_worker::{Event as PoolEvent, JobError, Lane, Question, Ticket};
+use saltern_worker::{Event as PoolEvent, JobError, Lane, Question, Ticket, Vigil};
 
 use super::job::{self, Family};
 use super::{Handle, Inbox, JOB_STACK, Message, Order};
@@ -82,6 +82,7 @@ pub struct Flights {
     pub stopped: Option<String>,
     jid: String,
     inbox: Inbox,
+    vigil: Vigil,
     journal: Journal,
     flights: HashMap<u64, Flight>,
     batches: HashMap<u64, Batch>,
@@ -95,8 +96,8 @@ fn next_id() -> u64 {
 
 impl Flights {
     pub fn new(family: Family, jid: String, inbox: Inbox, journal: Journal) -> Self {
-        let (flights, batches, timers) = Default::default();
-        Self { family, effects: Vec::new(), stopped: None, jid, inbox, journal, flights, batches, timers }
+        let (effects, vigil, flights, batches, timers) = Default::default();
+        Self { family, effects, stopped: None, jid, inbox, vigil, journal, flights, batches, timers }
     }
 
     pub fn handle(&self) -> Handle {
@@ -186,11 +187,8 @@ impl Flights {
             return self.timers.pop_first().and_then(|(_, timer)| self.ring(timer));
         }
         let next_timer = self.timers.first().map(|(due, _)| *due - now);
-        let message = match self.journal.flush().into_iter().chain(next_timer).min() {
-            Some(patience) => self.inbox.0.recv_timeout(patience).ok()?,
-            None => self.inbox.0.recv().ok()?,
-        };
-        match message {
+        let patience = self.journal.flush().into_iter().chain(next_timer).min();
+        match self.vigil.receive(&self.inbox.0, patience).ok()? {
             Message::Stop { reason, at_once } => self.stop(reason, at_once),
             Message::RunLock(file) => Some(Happening::RunLock(file)),
             Message::Pool { flight, event } => self.hear(flight, event),

@@ -96,7 +96,7 @@ pub fn names_in(folder: impl AsRef<Path>) -> Vec<String> {
 /// The path of a local copy of a `salt://`, http or local source.
 pub fn fetch(cx: &Cx, source: &str) -> Result<String> {
     match cx.call("cp.cache_file", crate::args![source, cx.saltenv()])? {
-        Value::Str(path) if Path::new(&path).is_absolute() && Path::new(&path).is_file() => Ok(path),
+        Value::Str(path) if Path::new(&path).is_absolute() && Path::new(&path).is_file() => Ok(path.into()),
         _ => Err(Error::new(format!("cannot find {source} in the environment '{}'", cx.saltenv()))),
     }
 }

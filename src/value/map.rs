@@ -1,23 +1,21 @@
 //! An ordered mapping that is free to clone and is copied on the first write.
 
+use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 
-use indexmap::{Equivalent, IndexMap};
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
-
-type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
+use super::entries::Entries;
 
 /// Keys are values, as in YAML; the plain accessors take the common case, a string.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Map(Arc<Entries>);
+#[derive(Clone, Default)]
+pub struct Map(Option<Arc<Entries>>);
 
-impl Equivalent<Value> for str {
-    fn equivalent(&self, key: &Value) -> bool {
-        key == self
-    }
-}
+type Pair = (Value, Value);
+pub type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Pair>, fn(&Pair) -> (&Value, &Value)>;
 
 impl Map {
     pub fn new() -> Self {
@@ -25,24 +23,24 @@ impl Map {
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.pairs().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.pairs().is_empty()
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key)
+        self.place(key).map(|place| &self.pairs()[place].1)
     }
 
     /// As `get`, for a key of any type.
     pub fn lookup(&self, key: &Value) -> Option<&Value> {
-        self.0.get(key)
+        self.place(key).map(|place| &self.pairs()[place].1)
     }
 
     pub fn contains(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+        self.place(key).is_some()
     }
 
     pub fn get_str(&self, key: &str) -> Option<&str> {
@@ -59,7 +57,7 @@ impl Map {
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.entries_mut().get_mut(key)
+        self.place(key).map(|place| self.entries_mut().value_mut(place))
     }
 
     /// A key that is there already keeps its place.
@@ -69,25 +67,26 @@ impl Map {
 
     /// The entry, which is added as null if it is missing.
     pub fn entry(&mut self, key: impl Into<Value>) -> &mut Value {
-        self.entries_mut().entry(key.into()).or_default()
+        let (entries, key) = (self.entries_mut(), key.into());
+        let place = entries.place(&key).unwrap_or_else(|| entries.push(key, Value::Null));
+        entries.value_mut(place)
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        let index = self.0.get_index_of(key)?;
-        self.entries_mut().shift_remove_index(index).map(|(_, value)| value)
+        self.place(key).map(|place| self.entries_mut().remove(place))
     }
 
     /// As `remove`, for a key of any type.
     pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
-        self.entries_mut().shift_remove(key)
+        self.place(key).map(|place| self.entries_mut().remove(place))
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
         self.entries_mut().retain(keep);
     }
 
-    pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
-        self.0.iter()
+    pub fn iter(&self) -> Iter<'_> {
+        self.pairs().iter().map(|(key, value)| (key, value))
     }
 
     /// The entries by key: numbers by size, and then the rest by their text.
@@ -101,47 +100,65 @@ impl Map {
         entries
     }
 
-    pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
-        self.0.keys()
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+        self.pairs().iter().map(|(key, _)| key)
     }
 
-    pub fn values(&self) -> indexmap::map::Values<'_, Value, Value> {
-        self.0.values()
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+        self.pairs().iter().map(|(_, value)| value)
     }
 
-    pub fn values_mut(&mut self) -> indexmap::map::ValuesMut<'_, Value, Value> {
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.entries_mut().values_mut()
     }
 
     fn entries_mut(&mut self) -> &mut Entries {
-        Arc::make_mut(&mut self.0)
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    pub(super) fn pairs(&self) -> &[Pair] {
+        self.0.as_ref().map_or(&[], |entries| entries.pairs())
+    }
+
+    fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
+    where
+        Value: PartialEq<K>,
+    {
+        self.0.as_ref()?.place(key)
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        Self(Arc::new(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+        let mut map = Self::new();
+        map.extend(entries);
+        map
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        self.entries_mut().extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+        let mut added = entries.into_iter();
+        let Some((key, value)) = added.next() else { return };
+        let entries = self.entries_mut();
+        entries.reserve(1 + added.size_hint().0);
+        entries.insert(key.into(), value.into());
+        added.for_each(|(key, value)| drop(entries.insert(key.into(), value.into())));
     }
 }
 
 impl IntoIterator for Map {
     type Item = (Value, Value);
-    type IntoIter = indexmap::map::IntoIter<Value, Value>;
+    type IntoIter = std::vec::IntoIter<Pair>;
 
     fn into_iter(self) -> Self::IntoIter {
-        Arc::unwrap_or_clone(self.0).into_iter()
+        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_pairs().into_iter()
     }
 }
 
 impl<'a> IntoIterator for &'a Map {
     type Item = (&'a Value, &'a Value);
-    type IntoIter = indexmap::map::Iter<'a, Value, Value>;
+    type IntoIter = Iter<'a>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
@@ -150,12 +167,48 @@ impl<'a> IntoIterator for &'a Map {
 
 impl Serialize for Map {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        serializer.collect_map(self)
     }
 }
 
 impl<'de> Deserialize<'de> for Map {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Entries::deserialize(deserializer).map(|entries| Self(Arc::new(entries)))
+        deserializer.deserialize_map(Self::new())
+    }
+}
+
+impl<'de> Visitor<'de> for Map {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a mapping")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut input: A) -> Result<Self, A::Error> {
+        if input.size_hint() == Some(0) {
+            return Ok(self);
+        }
+        let entries = self.entries_mut();
+        // The count is only a claim, until the entries have been read.
+        entries.reserve(input.size_hint().unwrap_or_default().min(1024));
+        while let Some((key, value)) = input.next_entry()? {
+            entries.insert(key, value);
+        }
+        Ok(self)
+    }
+}
+
+/// As in Python, the order does not count.
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().all(|(key, value)| other.lookup(key) == Some(value))
+    }
+}
+
+impl Eq for Map {}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_map().entries(self).finish()
     }
 }

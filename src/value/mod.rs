@@ -1,8 +1,10 @@
 //! Plain data as Salt knows it: what YAML yields, functions return and processes exchange.
 
+mod entries;
 mod map;
 mod merge;
 mod packed;
+mod packed_map;
 mod python;
 mod traverse;
 
@@ -10,11 +12,13 @@ use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 pub use map::Map;
 pub use merge::Strategy;
 pub use packed::Packed;
+pub use packed_map::PackedMap;
 pub use python::float_repr;
 
 /// How deeply any reader lets lists and mappings nest, so that code which recurses over a value is safe.
@@ -28,7 +32,8 @@ pub enum Value {
     Bool(bool),
     Int(i128),
     Float(f64),
-    Str(String),
+    /// Short ones, as most keys are, need no allocation.
+    Str(CompactString),
     Bytes(Vec<u8>),
     List(Vec<Value>),
     Map(Map),
@@ -189,10 +194,12 @@ conversions! {
     u64: number => Value::Int(number.into());
     usize: number => Value::Int(number as i128);
     f64: number => Value::Float(number);
-    String: text => Value::Str(text);
-    &String: text => Value::Str(text.clone());
-    &str: text => Value::Str(text.to_owned());
-    Cow<'_, str>: text => Value::Str(text.into_owned());
+    CompactString: text => Value::Str(text);
+    &CompactString: text => Value::Str(text.clone());
+    String: text => Value::Str(text.into());
+    &String: text => Value::Str(text.into());
+    &str: text => Value::Str(text.into());
+    Cow<'_, str>: text => Value::Str(text.into());
     &Path: path => path.to_string_lossy().into();
     PathBuf: path => path.as_path().into();
     Map: map => Value::Map(map);

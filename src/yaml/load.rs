@@ -206,8 +206,8 @@ fn expect_tag(tag: Option<String>, known: &[&str]) -> Result<()> {
 
 fn scalar(text: String, tag: Option<&str>, plain: bool) -> Result<Value> {
     let tag = match tag.map(short) {
-        None | Some("!") if plain => return Ok(typing::typed(&text).unwrap_or(Value::Str(text))),
-        None | Some("!" | "str" | "python/unicode" | "timestamp") => return Ok(Value::Str(text)),
+        None | Some("!") if plain => return Ok(typing::typed(&text).unwrap_or_else(|| text.into())),
+        None | Some("!" | "str" | "python/unicode" | "timestamp") => return Ok(text.into()),
         Some(tag) => tag,
     };
     let value = match tag {

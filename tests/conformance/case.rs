@@ -64,6 +64,8 @@ impl Case {
         let mentions = |words: &[&str]| words.iter().any(|word| self.text.contains(word));
         let needs_unix = self.setup.is_some()
             || mentions(&["cmd.", "cmd_", "_cmd", "onlyif", "unless", "signal", ROOT])
+            // These use the system's own separator and line end, in Salt too.
+            || mentions(&["path_join", "slsutil.banner"])
             || self.expected["work"] != json!({});
         (cfg!(unix) || !needs_unix)
             && (!self.about.contains("Needs root") || os::is_root())

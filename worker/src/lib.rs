@@ -8,6 +8,7 @@ mod error;
 #[cfg_attr(windows, path = "os/windows.rs")]
 mod os;
 mod parent;
+mod vigil;
 mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,6 +21,8 @@ pub use error::{BuildError, Error, JobError};
 pub use parent::{
     Builder, Context, Event, Handle, Lane, Message, Pool, Question, Status, Submission, Ticket, WorkerStatus,
 };
+
+pub use vigil::Vigil;
 
 /// What a worker process keeps between jobs, and how it runs one.
 ///

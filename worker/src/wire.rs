@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use saltern_ipc::Stream;
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::os;
+use crate::{Vigil, os};
 
 pub const VERSION: u32 = 1;
 
@@ -85,12 +85,17 @@ pub enum Fault {
 }
 
 /// The reading side of a socket that other threads write to.
-pub struct Incoming(pub Arc<Stream>);
+pub struct Incoming(Arc<Stream>, Vigil);
+
+impl Incoming {
+    pub fn buffered(stream: Arc<Stream>) -> BufReader<Self> {
+        BufReader::new(Self(stream, Vigil::default()))
+    }
+}
 
 impl Read for Incoming {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        os::await_input(&self.0);
-        (&*self.0).read(buffer)
+        os::read(&self.0, buffer, &mut self.1)
     }
 }
 

@@ -54,7 +54,7 @@ impl Inventory {
             return None;
         };
         let [installed, doomed, removed] = [installed, doomed, removed].map(Map::clone);
-        Some(Self { stamp: stamp.clone(), installed, doomed, removed })
+        Some(Self { stamp: stamp.to_string(), installed, doomed, removed })
     }
 
     fn read(cx: &Cx) -> Result<Self> {

@@ -9,7 +9,7 @@ use crate::files::{self, Access};
 use crate::fileserver::Roots;
 use crate::function::Effect;
 use crate::function::prelude::*;
-use crate::value::Packed;
+use crate::value::PackedMap;
 use crate::{digest, json};
 
 /// The keys of `sync_all`, as Salt has them.
@@ -157,7 +157,7 @@ fn refresh_pillar(cx: &Cx, _: NoArgs) -> Result<bool> {
     // A pillar file that asks for this is being rendered right now.
     if cx.frame.pillar.is_none() {
         let pillar = cx.runtime.compile_pillar(cx)?;
-        cx.runtime.apply(Effect::Pillar(Packed::new(&pillar)?));
+        cx.runtime.apply(Effect::Pillar(PackedMap::new(&pillar)?));
     }
     Ok(true)
 }

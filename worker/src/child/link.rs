@@ -29,7 +29,7 @@ struct Inbox {
 impl Link {
     pub fn new(stream: Stream) -> Self {
         let stream = Arc::new(stream);
-        let reader = Some(BufReader::new(Incoming(stream.clone())));
+        let reader = Some(Incoming::buffered(stream.clone()));
         let inbox = Inbox {
             reader,
             work: [].into(),

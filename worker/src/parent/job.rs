@@ -1,5 +1,7 @@
 //! One job as its owner sees it: its terms, its events and its end.
 
+use crate::Vigil;
+use std::cell::RefCell;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -206,7 +208,10 @@ pub struct Handle<O> {
 impl<O> Handle<O> {
     /// Waits for the job to end.
     pub fn wait(self) -> Result<O, JobError<O>> {
-        self.result.recv().unwrap_or(Err(JobError::Cancelled { started: false, output: None }))
+        thread_local!(static VIGIL: RefCell<Vigil> = RefCell::default());
+        VIGIL
+            .with_borrow_mut(|vigil| vigil.receive(&self.result, None))
+            .unwrap_or(Err(JobError::Cancelled { started: false, output: None }))
     }
 
     /// The means to end the job, from any thread.

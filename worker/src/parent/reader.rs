@@ -1,6 +1,6 @@
 //! The threads that admit workers and listen to them.
 
-use std::io::{BufReader, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -42,7 +42,7 @@ impl<O: Output> Engine<O> {
     }
 
     fn listen(&self, outbox: Arc<Outbox>) {
-        let mut reader = BufReader::new(Incoming(outbox.stream.clone()));
+        let mut reader = Incoming::buffered(outbox.stream.clone());
         let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
         let end = loop {
             match saltern_ipc::receive(&mut reader) {

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Table;
 use crate::render::jinja::limits;
 use crate::render::jinja::object::Obj;
 use crate::render::jinja::syntax::Template;
@@ -13,11 +12,13 @@ use crate::render::jinja::syntax::ast::Name;
 
 #[derive(Default)]
 pub struct Scope {
-    variables: Table<Name, Variable>,
+    /// A list, since each turn of a loop has a scope, with a variable or two.
+    variables: RefCell<Vec<Variable>>,
     parent: Option<Rc<Scope>>,
 }
 
 struct Variable {
+    name: Name,
     value: Obj,
     /// What a file has imported is not passed on to those who import it.
     exported: bool,
@@ -31,7 +32,7 @@ impl Drop for Scope {
 
 impl Scope {
     pub fn within(parent: Option<Rc<Self>>) -> Rc<Self> {
-        Rc::new(Self { variables: Table::default(), parent })
+        Rc::new(Self { variables: RefCell::default(), parent })
     }
 
     fn outwards(&self) -> impl Iterator<Item = &Self> {
@@ -39,25 +40,38 @@ impl Scope {
     }
 
     pub fn get(&self, name: &str) -> Option<Obj> {
-        self.outwards().find_map(|scope| Some(scope.variables.borrow().get(name)?.value.clone()))
+        self.outwards().find_map(|scope| {
+            Some(scope.variables.borrow().iter().find(|it| *it.name == *name)?.value.clone())
+        })
     }
 
     pub fn set(&self, name: Name, value: Obj) {
-        self.variables.borrow_mut().insert(name, Variable { value, exported: true });
+        self.put(Variable { name, value, exported: true });
     }
 
     pub fn set_imported(&self, name: Name, value: Obj) {
-        self.variables.borrow_mut().insert(name, Variable { value, exported: false });
+        self.put(Variable { name, value, exported: false });
+    }
+
+    fn put(&self, variable: Variable) {
+        let mut variables = self.variables.borrow_mut();
+        match variables.iter_mut().find(|it| it.name == variable.name) {
+            Some(known) => *known = variable,
+            None => variables.push(variable),
+        }
     }
 
     pub fn export(&self, name: &str) -> Option<Obj> {
         let variables = self.variables.borrow();
-        variables.get(name).filter(|it| it.exported && !name.starts_with('_')).map(|it| it.value.clone())
+        variables
+            .iter()
+            .find(|it| *it.name == *name && it.exported && !name.starts_with('_'))
+            .map(|it| it.value.clone())
     }
 
     pub fn names(&self) -> BTreeSet<Name> {
         self.outwards()
-            .flat_map(|scope| scope.variables.borrow().keys().cloned().collect::<Vec<_>>())
+            .flat_map(|scope| scope.variables.borrow().iter().map(|it| it.name.clone()).collect::<Vec<_>>())
             .collect()
     }
 

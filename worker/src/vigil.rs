@@ -1,0 +1,80 @@
+//! Looking for news a little while before going to sleep.
+
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// A few times what it costs to put a thread to sleep and wake it, in a virtual machine.
+const SPAN: Duration = Duration::from_micros(250);
+const MOST_SKIPPED: u32 = 255;
+
+/// Spares a thread the cost of sleeping, where news comes within microseconds.
+///
+/// It looks again and again for a moment, giving way to any other thread in between. Where that does not pay,
+/// because jobs are slow or the machine is busy, it soon does so for only one wait in hundreds. The pool has
+/// one at each end of a socket; keep one for the channel of [`Submission::submit_to`](crate::Submission::submit_to).
+#[derive(Debug, Default)]
+pub struct Vigil {
+    /// How many waits to sleep through after the next miss, and before the next try.
+    penalty: u32,
+    skip: u32,
+}
+
+impl Vigil {
+    /// As [`Receiver::recv_timeout`], or [`Receiver::recv`] if there is no `patience`.
+    pub fn receive<T>(
+        &mut self,
+        channel: &Receiver<T>,
+        patience: Option<Duration>,
+    ) -> Result<T, RecvTimeoutError> {
+        match (self.keep(|| channel.try_recv().ok()), patience) {
+            (Some(message), _) => Ok(message),
+            (None, Some(patience)) => channel.recv_timeout(patience),
+            (None, None) => Ok(channel.recv()?),
+        }
+    }
+
+    /// What `look` found, or `None` if it is time to sleep.
+    pub(crate) fn keep<T>(&mut self, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        if self.skip > 0 {
+            self.skip -= 1;
+            return None;
+        }
+        if let found @ Some(_) = look() {
+            return found;
+        }
+        let began = Instant::now();
+        loop {
+            thread::yield_now();
+            let found = look();
+            // News that came while another program had our core would have woken us sooner.
+            if began.elapsed() > SPAN {
+                self.penalty = (self.penalty * 2 + 1).min(MOST_SKIPPED);
+                self.skip = self.penalty;
+                return found;
+            } else if found.is_some() {
+                self.penalty -= self.penalty.div_ceil(4);
+                return found;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_no_news_comes_few_waits_look_for_it() {
+        let mut vigil = Vigil::default();
+        let has_looked = |_: &u32| {
+            let mut looked = false;
+            vigil.keep(|| {
+                looked = true;
+                None::<()>
+            });
+            looked
+        };
+        assert_eq!((0..1000).filter(has_looked).count(), 10);
+    }
+}
