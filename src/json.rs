@@ -59,7 +59,7 @@ fn write_value(out: &mut String, value: &Value, style: Style, depth: usize) {
     let separate = |out: &mut String, comma: bool, depth: usize| match style.indent {
         Some(indent) => {
             out.push_str(if comma { ",\n" } else { "\n" });
-            out.extend(std::iter::repeat_n(' ', indent.min(256) * depth));
+            (0..indent.min(256) * depth).for_each(|_| out.push(' '));
         }
         None => out.push_str(if comma { ", " } else { "" }),
     };
@@ -67,6 +67,7 @@ fn write_value(out: &mut String, value: &Value, style: Style, depth: usize) {
         Value::Null => out.push_str("null"),
         Value::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
         Value::Int(number) => out.push_str(&number.to_string()),
+        Value::Float(number) if number.is_finite() => out.push_str(&float_repr(*number)),
         Value::Float(number) => {
             out.push_str(&float_repr(*number).replace("nan", "NaN").replace("inf", "Infinity"))
         }
@@ -104,7 +105,10 @@ fn key_text(key: &Value) -> std::borrow::Cow<'_, str> {
 
 fn write_string(out: &mut String, text: &str, ascii: bool) {
     out.push('"');
-    for letter in text.chars() {
+    let is_special = |byte: u8| byte < b' ' || byte == b'"' || byte == b'\\' || (ascii && byte > b'~');
+    let (plain, rest) = text.split_at(text.bytes().position(is_special).unwrap_or(text.len()));
+    out.push_str(plain);
+    for letter in rest.chars() {
         match letter {
             '"' => out.push_str("\\\""),
             '\\' => out.push_str("\\\\"),

@@ -44,6 +44,7 @@ mod yaml;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 fn main() {
+    process::share_one_heap();
     saltern_worker::enter::<execute::Executor>();
     command::enter_helper();
     std::process::exit(cli::main());

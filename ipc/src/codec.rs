@@ -10,7 +10,7 @@ use crate::{Error, MAX_FRAME};
 
 /// Encodes a value. One that would not fit in a frame is an error.
 pub fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::with_capacity(64);
+    let mut bytes = Vec::with_capacity(256);
     append(value, &mut bytes)?;
     Ok(bytes)
 }

@@ -17,7 +17,7 @@ const TRUSTED_LENGTH: usize = 64 << 10;
 
 /// Encodes a value as a whole frame, for sending later or more than once.
 pub fn to_frame<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, Error> {
-    let mut frame = Vec::with_capacity(128);
+    let mut frame = Vec::with_capacity(512);
     frame.extend([0; HEADER]);
     codec::append(value, &mut frame)?;
     let header = header(frame.len() - HEADER)?;

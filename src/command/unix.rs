@@ -4,7 +4,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
 use std::io::{self, PipeReader, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
@@ -161,23 +161,38 @@ impl Identity {
 
 /// Reads a command's two pipes, and notices its exit even while its children hold them open.
 pub struct Watch {
-    /// Stdout, stderr, and a pipe that closes at the exit. Each is dropped when it has closed.
-    pipes: [Option<PipeReader>; 3],
+    /// Stdout, stderr, and a descriptor that is ready at the exit. Each is dropped when it has ended.
+    pipes: [Option<File>; 3],
+}
+
+/// A descriptor that becomes ready when a child exits. The child is left for its owner to reap.
+fn exit_of(pid: u32) -> io::Result<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes plain numbers, and nobody else has the descriptor that it returns.
+    unsafe {
+        if let Ok(descriptor) = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0)) {
+            return Ok(std::os::fd::FromRawFd::from_raw_fd(descriptor as i32));
+        }
+    }
+    exit_by_thread(pid)
+}
+
+fn exit_by_thread(pid: u32) -> io::Result<OwnedFd> {
+    let (exit, held) = io::pipe()?;
+    super::in_background(move || {
+        // SAFETY: `waitid` fills the zeroed record.
+        let wait = || unsafe {
+            libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
+        };
+        while Errno::result(wait()) == Err(Errno::EINTR) {}
+        drop(held);
+    })?;
+    Ok(exit.into())
 }
 
 impl Watch {
     pub fn new(child: &Child, [stdout, stderr]: [PipeReader; 2]) -> io::Result<Self> {
-        let (exit, held) = io::pipe()?;
-        let pid = child.id();
-        super::in_background(move || {
-            // SAFETY: `waitid` fills the zeroed record. `WNOWAIT` leaves the child for its owner to reap.
-            let wait = || unsafe {
-                libc::waitid(libc::P_PID, pid, &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
-            };
-            while Errno::result(wait()) == Err(Errno::EINTR) {}
-            drop(held);
-        })?;
-        Ok(Self { pipes: [Some(stdout), Some(stderr), Some(exit)] })
+        Ok(Self { pipes: [stdout.into(), stderr.into(), exit_of(child.id())?].map(|it| Some(it.into())) })
     }
 
     /// Returns whether the command exited before the deadline.
@@ -236,11 +251,23 @@ impl Watch {
             .zip(ready)
             .filter(|(_, ready)| *ready)
         {
-            match slot.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
+            match slot.as_mut().filter(|_| stream < 2).map_or(Ok(0), |pipe| pipe.read(&mut buffer))? {
                 0 => *slot = None,
                 count => collect(stream, &buffer[..count]),
             }
         }
         Ok(left.is_none_or(|left| !left.is_zero()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_portable_watch_sees_an_exit_and_leaves_the_status() {
+        let mut child = Command::new("sh").args(["-c", "exit 3"]).spawn().unwrap();
+        assert_eq!(File::from(exit_by_thread(child.id()).unwrap()).read(&mut [0]).unwrap(), 0);
+        assert_eq!(child.try_wait().unwrap().map(retcode), Some(3));
     }
 }

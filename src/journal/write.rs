@@ -49,7 +49,9 @@ impl Journal {
         let (file, path) = self.file.as_mut()?;
         let mut written = Ok(());
         if !self.pending.is_empty() {
-            written = file.write_all(&std::mem::take(&mut self.pending));
+            written = file.write_all(&self.pending);
+            self.pending.clear();
+            self.pending.shrink_to(8 << 10);
             self.unsynced.get_or_insert_with(Instant::now);
         }
         if self.unsynced.take_if(|since| since.elapsed() >= SYNC_EVERY).is_some() {

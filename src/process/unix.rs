@@ -67,3 +67,13 @@ fn parent_of(pid: u32) -> Option<u32> {
         std::process::Command::new("/bin/ps").args(["-o", "ppid=", "-p", &pid.to_string()]).output().ok()?;
     String::from_utf8_lossy(&listed.stdout).trim().parse().ok()
 }
+
+/// glibc would map a heap for each thread, and ours mostly sleep. Call it before there are any.
+#[allow(unsafe_code)]
+pub fn share_one_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes plain numbers.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+}

@@ -90,6 +90,8 @@ impl Supervisor {
         let workers = opts.count("workers").unwrap_or(1);
         let mut builder = Pool::<Executor>::builder()
             .workers(workers)
+            // The first worker starts while the job takes its lock and opens its journal.
+            .warm(1)
             .max_jobs(opts.count("worker_max_jobs").map(|count| count as u64))
             .max_memory(opts.size("worker_max_memory"))
             .grace(opts.seconds("kill_grace").unwrap_or_default())

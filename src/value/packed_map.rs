@@ -11,9 +11,13 @@ const ENTRIES_IN_A_PART: usize = 16;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PackedMap {
-    /// Each with a bit set for each of its keys, so that most parts can be ruled out unread.
-    parts: Vec<([u64; 4], Packed<Vec<(Value, Value)>>)>,
+    parts: Vec<(Filter, Part)>,
 }
+
+type Part = Packed<Vec<(Value, Value)>>;
+
+/// Has bits set for each key of a part, so that most parts can be ruled out unread.
+type Filter = [u64; 4];
 
 /// Two bits of a part's filter, as a word and a mask. They are the same in every process of one build.
 fn bits(key: &Value) -> (usize, u64) {
@@ -41,7 +45,7 @@ impl PackedMap {
         self.unpack_where(|filter| wanted.iter().any(|&(word, mask)| filter[word] & mask == mask))
     }
 
-    fn unpack_where(&self, may_be_wanted: impl Fn(&[u64; 4]) -> bool) -> Result<Map> {
+    fn unpack_where(&self, may_be_wanted: impl Fn(&Filter) -> bool) -> Result<Map> {
         let mut map = Map::new();
         for (_, part) in self.parts.iter().filter(|(filter, _)| may_be_wanted(filter)) {
             map.extend(part.unpack()?);

@@ -160,6 +160,22 @@ fn a_job_sees_the_tree_as_it_is_and_nothing_of_another() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_job_has_python_modules_as_they_are_and_an_empty_context() {
+    let module = |step: u32| {
+        format!(
+            "def up():\n    __context__['n'] = __context__.get('n', 0) + {step}\n    return __context__['n']\n"
+        )
+    };
+    let tree = Tree::new();
+    let _daemon = tree.file("salt/_modules/count.py", &module(1)).start_daemon(&["--workers", "1"]);
+    let up = || tree.call(&["count.up", "--daemon"]).exits(0).value();
+    assert_eq!([up(), up()], [1, 1]);
+    tree.file("salt/_modules/count.py", &module(5));
+    assert_eq!(up(), 5);
+}
+
+#[test]
 fn warm_workers_stay_and_idle_ones_retire() {
     let tree = Tree::with_main(
         "{% for n in range(6) %}\ns{{ n }}:\n  module.run:\n    - test.sleep: [1]\n    - parallel: True\n{% endfor %}",
