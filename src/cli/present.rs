@@ -102,7 +102,8 @@ impl<'a> Screen<'a> {
         let usual =
             if runs_states(kind, function) && function != "state.low" { "highstate" } else { "nested" };
         if kind == Kind::Execution {
-            return show(usual, &map! { "local" => value }.into());
+            // The process is about to end, which frees a long run's results at no cost.
+            return show(usual, &std::mem::ManuallyDrop::new(map! { "local" => value }.into()));
         }
         // A runner may name its own outputter.
         let own = value.get("outputter").and_then(Value::as_str).filter(|own| output::FORMATS.contains(own));

@@ -188,7 +188,8 @@ impl Flights {
         }
         let next_timer = self.timers.first().map(|(due, _)| *due - now);
         let patience = self.journal.flush().into_iter().chain(next_timer).min();
-        match self.vigil.receive(&self.inbox.0, patience).ok()? {
+        let only = self.flights.values().next().filter(|_| self.flights.len() == 1);
+        match self.vigil.receive(&self.inbox.0, only.map(|flight| &flight.ticket), patience).ok()? {
             Message::Stop { reason, at_once } => self.stop(reason, at_once),
             Message::RunLock(file) => Some(Happening::RunLock(file)),
             Message::Pool { flight, event } => self.hear(flight, event),

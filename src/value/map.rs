@@ -120,6 +120,7 @@ impl Map {
         self.0.as_ref().map_or(&[], |entries| entries.pairs())
     }
 
+    #[inline]
     fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
     where
         Value: PartialEq<K>,

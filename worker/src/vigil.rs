@@ -4,6 +4,9 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::Ticket;
+use crate::parent::Loan;
+
 /// A few times what it costs to put a thread to sleep and wake it, in a virtual machine.
 const SPAN: Duration = Duration::from_micros(250);
 const MOST_SKIPPED: u32 = 255;
@@ -13,21 +16,37 @@ const MOST_SKIPPED: u32 = 255;
 /// It looks again and again for a moment, giving way to any other thread in between. Where that does not pay,
 /// because jobs are slow or the machine is busy, it soon does so for only one wait in hundreds. The pool has
 /// one at each end of a socket; keep one for the channel of [`Submission::submit_to`](crate::Submission::submit_to).
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Vigil {
     /// How many waits to sleep through after the next miss, and before the next try.
     penalty: u32,
     skip: u32,
+    loan: Option<Loan>,
 }
 
 impl Vigil {
     /// As [`Receiver::recv_timeout`], or [`Receiver::recv`] if there is no `patience`.
+    ///
+    /// If the news is likely to be the end of one job, give it as `awaited`. This thread then reads that worker's
+    /// socket itself, and may be the one to run the function that was given to `submit_to`.
     pub fn receive<T>(
         &mut self,
         channel: &Receiver<T>,
+        awaited: Option<&Ticket>,
         patience: Option<Duration>,
     ) -> Result<T, RecvTimeoutError> {
-        match (self.keep(|| channel.try_recv().ok()), patience) {
+        if let Ok(message) = channel.try_recv() {
+            return Ok(message);
+        }
+        let earlier = self.loan.take();
+        let mut loan = awaited.filter(|_| self.skip == 0).and_then(|job| Loan::renew(earlier, job));
+        let found = self.keep(|| {
+            loan.take_if(|loan| !loan.look());
+            channel.try_recv().ok()
+        });
+        // The next job is likely to go to the same worker, unless this one is slow.
+        self.loan = loan.filter(|_| found.is_some());
+        match (found, patience) {
             (Some(message), _) => Ok(message),
             (None, Some(patience)) => channel.recv_timeout(patience),
             (None, None) => Ok(channel.recv()?),

@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,17 +85,46 @@ pub enum Fault {
 }
 
 /// The reading side of a socket that other threads write to.
-pub struct Incoming(Arc<Stream>, Vigil);
+pub struct Incoming {
+    stream: Arc<Stream>,
+    vigil: Vigil,
+    may_wait: bool,
+    /// What a look came upon, for the next read: the system reports a reset only once.
+    failure: Option<io::Error>,
+}
 
 impl Incoming {
     pub fn buffered(stream: Arc<Stream>) -> BufReader<Self> {
-        BufReader::new(Self(stream, Vigil::default()))
+        BufReader::new(Self { stream, vigil: Vigil::default(), may_wait: true, failure: None })
+    }
+
+    /// Whether a read would return at once.
+    pub fn has_news(reader: &mut BufReader<Self>) -> bool {
+        reader.get_mut().may_wait = false;
+        let failure = reader.fill_buf().err();
+        let this = reader.get_mut();
+        this.may_wait = true;
+        if failure.as_ref().is_some_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+            return false;
+        }
+        this.failure = failure;
+        true
     }
 }
 
 impl Read for Incoming {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        os::read(&self.0, buffer, &mut self.1)
+        if let Some(failure) = self.failure.take() {
+            return Err(failure);
+        }
+        let mut look = || os::read_at_once(&self.stream, buffer);
+        if !self.may_wait {
+            return look().unwrap_or_else(|| Err(io::ErrorKind::WouldBlock.into()));
+        }
+        os::READS_AT_ONCE.then(|| self.vigil.keep(look)).flatten().unwrap_or_else(|| {
+            os::await_input(&self.stream);
+            (&*self.stream).read(buffer)
+        })
     }
 }
 

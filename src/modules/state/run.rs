@@ -108,7 +108,12 @@ impl Run {
             }
             _ => {}
         }
-        match graph.nodes(self.cx.opts()) {
+        let nodes = graph.nodes(self.cx.opts());
+        // Freeing a large graph takes a tenth as long as compiling it, and the run need not wait for that.
+        if graph.chunks.len() > 500 {
+            let _ = std::thread::Builder::new().stack_size(8 << 20).spawn(|| drop(graph));
+        }
+        match nodes {
             Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),
             Err(errors) => refuse(self.refuse(&errors)),
         }

@@ -97,10 +97,15 @@ pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
     if bytes.len() <= 8 << 10 { stream.write(bytes) } else { Ok(0) }
 }
 
-/// A pipe has no cheap way to look without waiting, and so no vigil is kept.
-pub fn read(mut stream: &Stream, buffer: &mut [u8], _: &mut crate::Vigil) -> io::Result<usize> {
-    io::Read::read(&mut stream, buffer)
+/// A pipe has no cheap way to look without waiting.
+pub const READS_AT_ONCE: bool = false;
+
+pub fn read_at_once(_: &Stream, _: &mut [u8]) -> Option<io::Result<usize>> {
+    None
 }
+
+/// A read waits well enough by itself.
+pub fn await_input(_stream: &Stream) {}
 
 /// The pid stays the child's for as long as `child` holds its handle.
 pub fn await_exit(child: &mut Child) {

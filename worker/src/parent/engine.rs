@@ -13,7 +13,8 @@ use saltern_ipc::{Listener, Token};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::job::{Event, Switchboard};
+use super::inlet::Inlet;
+use super::job::Event;
 use super::outbox::Outbox;
 use super::process::Tail;
 use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
@@ -46,7 +47,7 @@ pub struct Job<O> {
     /// Whether the sink wants to hear when the job starts.
     pub watched: bool,
     pub depth: u32,
-    worker: Option<WorkerId>,
+    pub worker: Option<WorkerId>,
     /// The questions that it waits on.
     pub questions: HashMap<u64, Waiting>,
     pub stopping: bool,
@@ -89,6 +90,7 @@ pub struct Process {
     pub token: Option<Token>,
     pub orders: Option<ChildStdin>,
     pub outbox: Option<Arc<Outbox>>,
+    pub inlet: Option<Arc<Inlet>>,
     pub tail: Arc<Tail>,
     /// Held by the thread that reads the socket, so that a death is reported after the last message.
     pub reading: Option<std::sync::mpsc::Sender<()>>,
@@ -243,7 +245,7 @@ impl<O: Output> Engine<O> {
         }
     }
 
-    fn perform(&self, state: &mut State<O>, action: Action) -> Option<()> {
+    pub fn perform(&self, state: &mut State<O>, action: Action) -> Option<()> {
         match action {
             Action::Start(worker) => self.launch(state, worker),
             Action::Run(worker, id) => {
@@ -304,6 +306,7 @@ impl<O: Output> Engine<O> {
             token: None,
             orders: None,
             outbox: None,
+            inlet: None,
             tail: Arc::default(),
             reading: None,
             context: None,
@@ -379,22 +382,5 @@ impl<O: Output> Engine<O> {
         self.listener.close();
         // The threads may hold the listener a moment longer than this process lives.
         self.listener.address().clear();
-    }
-}
-
-impl<O: Output> Switchboard for Engine<O> {
-    fn feed(&self, input: Input) {
-        Self::feed(self, input);
-    }
-
-    fn answer(&self, id: JobId, question: u64, answer: Option<Blob>) {
-        let state = &mut *self.lock();
-        let Some(job) = state.jobs.get_mut(&id) else { return };
-        let Some(waiting) = job.questions.get_mut(&question) else { return };
-        waiting.answer = answer;
-        match job.worker {
-            Some(worker) if !waiting.parked => drop(self.perform(state, Action::Answer(worker, question))),
-            _ => self.step(state, Input::Unpark { job: id, question }),
-        }
     }
 }

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::engine::{EncodedContext, Engine, Job, Sink};
+use super::switchboard::Switchboard;
 use super::{Context, Lane, Pool};
 use crate::dispatch::{Input, Terms};
 use crate::wire::{Blob, JobId};
@@ -108,12 +109,6 @@ impl<'a, W: Worker> Submission<'a, W> {
     }
 }
 
-/// The engine without its output type.
-pub(super) trait Switchboard: Send + Sync {
-    fn feed(&self, input: Input);
-    fn answer(&self, job: JobId, question: u64, answer: Option<Blob>);
-}
-
 /// What happens to a job. The last event is always `Finished`.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -210,7 +205,7 @@ impl<O> Handle<O> {
     pub fn wait(self) -> Result<O, JobError<O>> {
         thread_local!(static VIGIL: RefCell<Vigil> = RefCell::default());
         VIGIL
-            .with_borrow_mut(|vigil| vigil.receive(&self.result, None))
+            .with_borrow_mut(|vigil| vigil.receive(&self.result, None, None))
             .unwrap_or(Err(JobError::Cancelled { started: false, output: None }))
     }
 

@@ -2,12 +2,15 @@
 
 mod builder;
 mod engine;
+mod inlet;
 mod job;
 mod outbox;
 mod pool;
 mod process;
 mod reader;
+mod switchboard;
 
 pub use builder::Builder;
 pub use job::{Event, Handle, Message, Question, Submission, Ticket};
 pub use pool::{Context, Lane, Pool, Status, WorkerStatus};
+pub(crate) use switchboard::Loan;

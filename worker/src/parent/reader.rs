@@ -9,8 +9,10 @@ use saltern_ipc::{Error, Hello};
 use tracing::Level;
 
 use super::engine::{Engine, Job, Output, Waiting};
-use super::job::{Event, Message, Question, Switchboard, Ticket};
+use super::inlet::Inlet;
+use super::job::{Event, Message, Question, Ticket};
 use super::outbox::Outbox;
+use super::switchboard::Switchboard;
 use crate::dispatch::{Input, Terms, WorkerId};
 use crate::wire::{Blob, Fault, Incoming, Up, VERSION};
 use crate::{JobError, child, os};
@@ -44,12 +46,9 @@ impl<O: Output> Engine<O> {
     fn listen(&self, outbox: Arc<Outbox>) {
         let mut reader = Incoming::buffered(outbox.stream.clone());
         let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
-        let end = loop {
-            match saltern_ipc::receive(&mut reader) {
-                Ok(Some(message)) => drop(self.hear(worker, message)),
-                end => break end,
-            }
-        };
+        let inlet = Inlet::new(reader);
+        self.lock().workers.entry(worker).and_modify(|process| process.inlet = Some(inlet.clone()));
+        let end = inlet.listen(|message| _ = self.hear(worker, message));
         let mut state = self.lock();
         let Some(process) = state.workers.get_mut(&worker) else { return };
         match end {
@@ -57,7 +56,7 @@ impl<O: Output> Engine<O> {
                 process.unread = os::RESET_MEANS_UNREAD && error.kind() == ErrorKind::ConnectionReset;
             }
             Err(garbled) => process.fault = Some(format!("was killed for a garbled message: {garbled}")),
-            Ok(_) => {}
+            Ok(()) => {}
         }
         // Without its socket a worker is of no use. Nearly always it is dead already.
         if let Some(pid) = process.pid.filter(|_| !process.dismissed) {
@@ -83,7 +82,7 @@ impl<O: Output> Engine<O> {
         Some((worker, reading))
     }
 
-    fn hear(&self, worker: WorkerId, message: Up) -> Option<()> {
+    pub(super) fn hear(&self, worker: WorkerId, message: Up) -> Option<()> {
         match message {
             Up::Done { output, memory, spared } => {
                 let outcome = match output {

@@ -6,7 +6,7 @@ mod family;
 mod table;
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -21,8 +21,6 @@ use nix::sys::signal::{self, SigHandler, SigSet};
 use nix::sys::socket::{MsgFlags, recv, send};
 use nix::unistd::{self, Pid};
 use saltern_ipc::Stream;
-
-use crate::Vigil;
 
 /// Whether to use what only Linux offers. Tests turn it off, to run what macOS runs.
 const LINUX: bool = cfg!(all(target_os = "linux", not(feature = "portable")));
@@ -142,20 +140,22 @@ pub fn write_at_once(mut stream: &Stream, bytes: &[u8]) -> io::Result<usize> {
     }
 }
 
-pub fn read(mut stream: &Stream, buffer: &mut [u8], vigil: &mut Vigil) -> io::Result<usize> {
-    let look = || match recv(stream.as_fd().as_raw_fd(), buffer, MsgFlags::MSG_DONTWAIT) {
+pub const READS_AT_ONCE: bool = true;
+
+/// Reads, unless that would mean waiting.
+pub fn read_at_once(stream: &Stream, buffer: &mut [u8]) -> Option<io::Result<usize>> {
+    match recv(stream.as_fd().as_raw_fd(), buffer, MsgFlags::MSG_DONTWAIT) {
         Err(Errno::EAGAIN | Errno::EINTR) => None,
-        received => Some(received),
-    };
-    if let Some(received) = vigil.keep(look) {
-        return Ok(received?);
+        received => Some(received.map_err(Into::into)),
     }
-    // Linux wakes a thread that waits in `read` whenever the peer takes what was written to it. It lets one
-    // that waits in `poll` sleep on, which saves two context switches a job.
+}
+
+/// Linux wakes a thread that waits in `read` whenever the peer takes what was written to it. It lets one that
+/// waits in `poll` sleep on, which saves two context switches a job.
+pub fn await_input(stream: &Stream) {
     if LINUX {
         let _ = poll(&mut [PollFd::new(stream.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
     }
-    stream.read(buffer)
 }
 
 /// Leaves the child unreaped, so that its pid can't pass to a stranger while we may still signal it.
