@@ -4,6 +4,7 @@ mod jobs;
 mod trees;
 #[cfg(unix)]
 mod unix;
+mod vigil;
 
 use std::hint::black_box;
 use std::io::{Read, Write};
