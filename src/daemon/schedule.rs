@@ -37,7 +37,7 @@ arguments! {
         cron: Option<String>,
         splay: Option<Value>,
         maxrunning: usize = 1,
-        run_on_start: bool = false,
+        run_on_start: Option<bool>,
         enabled: bool = true,
     }
 }
@@ -65,9 +65,10 @@ pub fn read(opts: &Opts) -> Result<Vec<Entry>> {
     if schedule.remove("enabled").is_some_and(|enabled| !enabled.is_truthy()) {
         schedule = Map::new();
     }
-    let scheduled = schedule
-        .iter()
-        .map(|(name, written)| entry(name, written).with_context(|| format!("the schedule entry '{name}'")));
+    let splay = schedule.remove("splay");
+    let scheduled = schedule.iter().map(|(name, written)| {
+        entry(name, written, splay.as_ref()).with_context(|| format!("the schedule entry '{name}'"))
+    });
     [startup(opts)].into_iter().chain(scheduled).filter_map(Result::transpose).collect()
 }
 
@@ -96,21 +97,27 @@ fn startup(opts: &Opts) -> Result<Option<Entry>> {
     }))
 }
 
-fn entry(name: &Value, written: &Value) -> Result<Option<Entry>> {
+fn entry(name: &Value, written: &Value, usual_splay: Option<&Value>) -> Result<Option<Entry>> {
     let mut keywords = Map::from_value(written.clone())?;
+    if let Some(splay) = usual_splay.filter(|_| !keywords.contains("splay")) {
+        keywords.insert("splay", splay);
+    }
+    let written = keywords.clone().into();
     // These say how a job is named and reported to a master.
     keywords.retain(|key, _| !matches!(&*key.text(), "name" | "jid_include" | "return_job" | "metadata"));
     let it: Written = bind_keywords("a schedule", keywords, UNSUPPORTED)?;
     let interval = Duration::from_value(
         (it.seconds + it.minutes * 60 + it.hours * 3600 + it.days * 86400).as_secs_f64().into(),
     )?;
+    // Otherwise a machine that restarts daily would never run a weekly job.
+    let run_on_start = it.run_on_start.unwrap_or(!interval.is_zero());
     let rhythm = match (it.cron, interval.is_zero()) {
         (Some(cron), true) => Rhythm::Cron(Box::new(
             cron.parse::<croner::Cron>().with_context(|| format!("bad cron expression '{cron}'"))?,
         )),
         (Some(_), false) => bail!("it has both 'cron' and an interval"),
         (None, false) => Rhythm::Every(interval),
-        (None, true) if it.run_on_start => Rhythm::Once,
+        (None, true) if run_on_start => Rhythm::Once,
         (None, true) => bail!("it has none of 'seconds', 'minutes', 'hours', 'days' and 'cron'"),
     };
     let seconds = |value: Option<&Value>| {
@@ -134,8 +141,8 @@ fn entry(name: &Value, written: &Value) -> Result<Option<Entry>> {
         max_running: it.maxrunning,
         rhythm,
         splay,
-        run_on_start: it.run_on_start,
-        written: written.clone(),
+        run_on_start,
+        written,
     };
     Ok(it.enabled.then_some(entry))
 }

@@ -210,8 +210,10 @@ fn the_schedule_and_startup_states_run() {
   often: {function: test.arg, args: [1], kwargs: {k: v}, seconds: 0.2, splay: 0.1}
   by_cron: {function: test.true, cron: '* * * * * *'}
   slow: {function: test.sleep, args: [600], seconds: 0.1, maxrunning: 2}
-  at_start: {function: test.ping, days: 1, run_on_start: True}
-  tomorrow: {function: test.version, days: 1}
+  at_start: {function: test.ping, days: 1}
+  tomorrow: {function: test.version, days: 1, run_on_start: False}
+  new_year: {function: test.version, cron: '0 0 1 1 *'}
+  splay: 0.05
   switched_off: {function: test.version, seconds: 0.1, enabled: False}",
     );
     let _daemon = tree.start_daemon(&[]);
