@@ -32,6 +32,9 @@ macro_rules! register_forms {
 
 pub fn register(module: &mut Module) {
     register_forms!(module: "modules" "states" "runners" "grains" "pillar" "utils");
+    // These load nothing, and are here because trees call them whether or not they have such modules.
+    register_forms!(module: "beacons" "engines" "executors" "log_handlers" "matchers" "output" "proxymodules");
+    register_forms!(module: "renderers" "returners" "sdb" "serializers");
     let doc = "Lists the custom modules that have changed since the last sync, by kind.";
     module.function("sync_all", |cx, args: Sync| sync(cx, OF_MINION, &args), doc).unsupported(FILTERS);
     module.runner("sync_all", |cx, args: Sync| sync(cx, OF_MASTER, &args), doc).unsupported(FILTERS);
@@ -58,6 +61,14 @@ arguments! {
 
     struct RefreshGrains {
         refresh_pillar: bool = true,
+    }
+
+    struct RefreshPillar {
+        /// A refresh is always waited for.
+        wait: bool = false,
+        timeout: Option<Value>,
+        /// There is no cache of the pillar.
+        clean_cache: bool = true,
     }
 }
 
@@ -150,10 +161,15 @@ fn refresh_modules(cx: &Cx, _: NoArgs) -> Result<bool> {
 
 fn refresh_grains(cx: &Cx, args: RefreshGrains) -> Result<bool> {
     cx.runtime.apply(Effect::ReloadGrains);
-    if args.refresh_pillar { refresh_pillar(cx, NoArgs) } else { Ok(true) }
+    if args.refresh_pillar { render_pillar(cx) } else { Ok(true) }
 }
 
-fn refresh_pillar(cx: &Cx, _: NoArgs) -> Result<bool> {
+fn refresh_pillar(cx: &Cx, RefreshPillar { wait, timeout, clean_cache }: RefreshPillar) -> Result<bool> {
+    let _ = (wait, timeout, clean_cache);
+    render_pillar(cx)
+}
+
+fn render_pillar(cx: &Cx) -> Result<bool> {
     // A pillar file that asks for this is being rendered right now.
     if cx.frame.pillar.is_none() {
         let pillar = cx.runtime.compile_pillar(cx)?;
