@@ -103,7 +103,10 @@ impl Resolver {
             }
             "publish" => publish(cx, details)?.into(),
             "call_as_minion" => run_job(&as_minion(cx)?, details)?.value?,
-            "keyword" => yaml::split_arguments([details.take::<String>("text")?]).1.into(),
+            "argument" => {
+                let (positional, keywords) = yaml::split_arguments([details.take::<String>("text")?]);
+                vec![Value::from(positional), keywords.into()].into()
+            }
             "load_yaml" => yaml::load(&details.take::<String>("text")?, "YAML text")?,
             "dump_yaml" => dump_yaml(details)?.into(),
             _ => bail!("the Python host asked an unknown question, {question}"),

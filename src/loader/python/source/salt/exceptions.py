@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import pprint
 from typing import Any
 
 
@@ -20,7 +19,27 @@ class CommandExecutionError(SaltException):
         super().__init__(self._with(info))
 
     def _with(self, info: object) -> str:
-        return f"{self.error}\n\n{pprint.pformat(info)}" if info else self.error
+        if not info:
+            return self.error
+        stop = "" if self.error.endswith((".", "?", "!")) else "."
+        return "\n".join([f"{self.error}{stop} Additional info follows:", "", *_outline(info, "")])
+
+
+def _outline(value: object, indent: str) -> list[str]:
+    """The lines that the nested outputter would show."""
+    lines = []
+    if isinstance(value, dict):
+        if indent:
+            lines.append(f"{indent}----------")
+        for key in sorted(value, key=str):
+            lines += [f"{indent}{key}:", *_outline(value[key], indent + "    ")]
+    elif isinstance(value, (list, tuple)):
+        for item in value:
+            nests = isinstance(item, (dict, list, tuple))
+            lines += [f"{indent}|_", *_outline(item, indent + "  ")] if nests else [f"{indent}- {item}"]
+    else:
+        lines = [indent + line for line in str(value).splitlines()]
+    return lines
 
 
 class SaltRenderError(SaltException):

@@ -7,13 +7,18 @@ from typing import Any, Iterable, Iterator, Sequence
 from . import data, errors, functions, link
 
 
-def _arguments(arg: Iterable[Any], kwarg: dict[str, Any] | None) -> tuple[list[Any], dict[str, Any]]:
+def arguments(
+    arg: Iterable[Any], kwarg: dict[str, Any] | None, as_yaml: bool = False
+) -> tuple[list[Any], dict[str, Any]]:
     """Keywords may come among the positional arguments, as `key=value` or in a marked dict."""
-    args, kwargs = [], {}
+    args: list[Any] = []
+    kwargs = {}
     for item in arg:
         if isinstance(item, dict) and item.get("__kwarg__") is True:
             kwargs.update({key: value for key, value in item.items() if key != "__kwarg__"})
-        elif isinstance(item, str) and (keyword := link.ask("keyword", text=item)):
+        elif isinstance(item, str):
+            positional, keyword = link.ask("argument", text=item)
+            args.extend(positional if as_yaml or keyword else [item])
             kwargs.update(keyword)
         else:
             args.append(item)
@@ -35,7 +40,17 @@ class _Client:
         """There is no connection to close."""
 
 
+class Minion(_Client):
+    """The loaders of the run in progress."""
+
+    functions, states, utils = functions.execution, functions.states, functions.utils
+
+
 class Caller(_Client):
+    @property
+    def sminion(self) -> Minion:
+        return Minion()
+
     def cmd(self, fun: str, /, *args: Any, **kwargs: Any) -> Any:
         if data.opts.get("__role") == "master":
             return link.ask("call_as_minion", function=fun, args=args, kwargs=kwargs)
@@ -45,6 +60,8 @@ class Caller(_Client):
 
 
 class RunnerClient(_Client):
+    functions = functions.runners
+
     def cmd(
         self,
         fun: str,
@@ -52,8 +69,11 @@ class RunnerClient(_Client):
         pub_data: object = None,
         kwarg: dict[str, Any] | None = None,
         print_event: bool = True,
+        full_return: bool = False,
     ) -> Any:
-        args, kwargs = _arguments(arg or (), kwarg)
+        if full_return:
+            return functions.execution["saltutil.runner"](fun, arg=arg, kwarg=kwarg, full_return=True)
+        args, kwargs = arguments(arg or (), kwarg, as_yaml=True)
         return functions.runners[fun](*args, **kwargs)
 
 
@@ -61,7 +81,7 @@ def _job(
     tgt: Any, tgt_type: str, fun: str, arg: Iterable[Any], kwarg: dict[str, Any] | None
 ) -> dict[str, Any]:
     """The reply of each minion that the target means. It tells of a failure, and does not raise it."""
-    args, kwargs = _arguments(arg, kwarg)
+    args, kwargs = arguments(arg, kwarg)
     replies: dict[str, Any] = link.ask(
         "publish", target=tgt, kind=tgt_type, function=fun, args=args, kwargs=kwargs
     )

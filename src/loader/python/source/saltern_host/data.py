@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import os
 from typing import TYPE_CHECKING, Any, Iterator, MutableMapping, cast
 
-from . import link
+from . import link, process
 
 # The last of each that the worker sent, with its version. It is sent again only once it differs.
 _held: dict[str, tuple[int, dict[Any, Any]]] = {}
@@ -94,13 +95,25 @@ class Grains(View):
         return found[key]
 
 
+def _unread_options(given: dict[Any, Any]) -> dict[str, Any]:
+    """Salt's defaults for options that modules index, and that saltern has no use for."""
+    root, role = given.get("root_dir") or "/", given.get("__role") or "minion"
+    return {
+        "user": process.user(),
+        "extension_modules": os.path.join(given.get("cachedir") or root, "extmods"),
+        "pki_dir": os.path.join(root, "etc", "salt", "pki", role),
+        "log_file": os.path.join(root, "var", "log", "salt", role),
+    }
+
+
 class Opts(View):
     """Each call has its own copy, since `test` differs between them and a module may set it."""
 
     def value(self) -> dict[Any, Any]:
         call = link.current()
         if call.opts is None:
-            call.opts = {**super().value(), "test": call.test}
+            given = super().value()
+            call.opts = {**_unread_options(given), **given, "test": call.test}
         return call.opts
 
     def __getitem__(self, key: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from typing import Any, Callable, Iterator, Mapping
 
 from . import data, errors, link, modules, process
@@ -115,6 +116,14 @@ execution, states, runners = Functions("modules"), Functions("states"), Function
 utils, serializers = WithLibrary("utils"), WithLibrary("serializers")
 
 
+class Progress:
+    """A runner's `__jid_event__`. There is no event bus, so what it fires is shown beside its result."""
+
+    def fire_event(self, data: Any, tag: str = "", timeout: object = None) -> bool:
+        print(data.get("message", data) if isinstance(data, Mapping) else data, file=sys.stderr)
+        return True
+
+
 def dunders(form: str) -> dict[str, Any]:
     """The names that the loader puts into a module."""
     return {
@@ -129,4 +138,6 @@ def dunders(form: str) -> dict[str, Any]:
         "__low__": data.low,
         "__running__": data.running,
         "__env__": link.current().saltenv,
+        "__user__": process.user(),
+        **({"__jid_event__": Progress()} if form == "runners" else {}),
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from contextlib import contextmanager
 from typing import Any, Iterator
@@ -39,3 +40,15 @@ def umask(mask: int | None) -> Iterator[None]:
     finally:
         if before is not None:
             os.umask(before)
+
+
+def user() -> str:
+    if sys.platform == "win32":
+        return os.environ.get("USERNAME", "")
+    else:
+        import pwd
+
+        try:
+            return pwd.getpwuid(os.geteuid()).pw_name
+        except KeyError:
+            return str(os.geteuid())

@@ -4,6 +4,7 @@ import shlex
 from typing import Any, Iterable
 
 from salt.exceptions import SaltInvocationError
+from saltern_host import clients
 
 
 def clean_kwargs(**kwargs: Any) -> dict[str, Any]:
@@ -24,3 +25,14 @@ def shlex_split(s: Any, **kwargs: Any) -> Any:
 def split_input(val: Any, mapper: Any = None) -> list[Any]:
     items = val if isinstance(val, list) else [part.strip() for part in str(val).split(",")]
     return list(map(mapper, items)) if mapper else list(items)
+
+
+def yamlify_arg(arg: Any) -> Any:
+    return clients.arguments([f"it={arg}"], None)[1].get("it", arg) if isinstance(arg, str) else arg
+
+
+def parse_input(args: Iterable[Any], condition: bool = True) -> Any:
+    positional, keywords = clients.arguments(args, None, as_yaml=True)
+    if not condition:
+        return positional, keywords
+    return [*positional, {**keywords, "__kwarg__": True}] if keywords else positional

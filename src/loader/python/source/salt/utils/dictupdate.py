@@ -30,12 +30,38 @@ def merge(
     return functions.execution["slsutil.merge"](obj_a, obj_b, strategy, renderer, merge_lists)
 
 
-def set_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+def _holder(in_dict: Any, keys: str, delimiter: str) -> tuple[Any, str]:
+    """The mapping that the last of the keys belongs in, made if need be, and that key."""
     *parents, last = keys.split(delimiter)
     place = in_dict
     for key in parents:
         if not isinstance(place.get(key), dict):
             place[key] = {}
         place = place[key]
+    return place, last
+
+
+def set_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+    place, last = _holder(in_dict, keys, delimiter)
     place[last] = value
     return in_dict
+
+
+def update_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+    place, last = _holder(in_dict, keys, delimiter)
+    if place.get(last) is None:
+        place[last] = {}
+    place[last].update(value)
+    return in_dict
+
+
+def extend_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+    place, last = _holder(in_dict, keys, delimiter)
+    if place.get(last) is None:
+        place[last] = []
+    place[last].extend(value)
+    return in_dict
+
+
+def append_dict_key_value(in_dict: Any, keys: str, value: Any, delimiter: str = ":") -> Any:
+    return extend_dict_key_value(in_dict, keys, [value], delimiter)

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,13 +14,18 @@ __all__ = [
     "flopen",
     "fopen",
     "fpopen",
+    "get_umask",
     "is_binary",
     "is_empty",
+    "is_text",
     "mkstemp",
+    "normalize_mode",
     "remove",
     "rm_rf",
+    "safe_filename_leaf",
     "safe_rm",
     "set_umask",
+    "st_mode_to_octal",
 ]
 
 
@@ -94,3 +100,25 @@ def is_binary(path: str) -> bool:
         return False
     with open(path, "rb") as stream:
         return is_binary(stream.read(2048))
+
+
+def is_text(path: str) -> bool:
+    return os.path.isfile(path) and not is_binary(path)
+
+
+def get_umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask
+
+
+def normalize_mode(mode: object) -> str | None:
+    return None if mode is None else str(mode).strip("'\"").replace("0o", "").lstrip("0").zfill(4)
+
+
+def st_mode_to_octal(mode: int) -> str:
+    return f"{mode & 0o7777:04o}"
+
+
+def safe_filename_leaf(file_basename: str) -> str:
+    return re.sub(r'[\\/:*?"<>|]', lambda it: f"%{ord(it[0]):02X}", file_basename)

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import hmac
 
 from .stringutils import to_bytes
 
@@ -40,3 +41,14 @@ def get_hash(path: str, form: str = "sha256", chunk_size: int = 65536) -> str:
         while chunk := stream.read(chunk_size):
             digest.update(chunk)
     return digest.hexdigest()
+
+
+def base64_encodestring(instr: str | bytes) -> str:
+    return base64.encodebytes(to_bytes(instr)).decode()
+
+
+base64_decodestring = base64_b64decode
+
+
+def hmac_compute(string: str | bytes, shared_secret: str | bytes) -> str:
+    return hmac.new(to_bytes(shared_secret), to_bytes(string), "sha256").hexdigest()

@@ -61,6 +61,27 @@ def get_net_size(mask: str) -> int:
     return bin(int(ipaddress.IPv4Address(mask))).count("1")
 
 
+def get_net_start(ipaddr: str, netmask: object) -> str:
+    return calc_net(ipaddr, netmask).partition("/")[0]
+
+
+def network_size(value: str) -> int:
+    return ipaddress.ip_network(value, strict=False).num_addresses
+
+
+def network_hosts(value: str) -> list[str]:
+    return [str(it) for it in ipaddress.ip_network(value, strict=False).hosts()]
+
+
+def is_loopback(ip_addr: str) -> bool:
+    return ipaddress.ip_address(ip_addr).is_loopback
+
+
+def ip_bracket(addr: object, strip: bool = False) -> str:
+    bare = str(addr).strip("[]")
+    return f"[{bare}]" if is_ipv6(bare) and not strip else bare
+
+
 def host_to_ips(host: str) -> list[str] | None:
     try:
         return [str(it[4][0]) for it in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)] or None

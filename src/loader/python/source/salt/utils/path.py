@@ -7,7 +7,9 @@ from os import walk as os_walk
 from os.path import islink
 from typing import Iterable
 
-__all__ = ["islink", "join", "os_walk", "readlink", "which", "which_bin"]
+from salt.exceptions import CommandNotFoundError
+
+__all__ = ["check_or_die", "islink", "join", "os_walk", "readlink", "which", "which_bin"]
 
 SYSTEM_FOLDERS = (
     [] if os.name == "nt" else ["/sbin", "/bin", "/usr/sbin", "/usr/bin", "/usr/local/sbin", "/usr/local/bin"]
@@ -30,3 +32,8 @@ def join(*parts: str) -> str:
     return os.path.normpath(
         os.path.join(parts[0], *(os.path.normpath(it).lstrip(os.sep) for it in parts[1:]))
     )
+
+
+def check_or_die(command: str | None) -> None:
+    if not which(command):
+        raise CommandNotFoundError(f"'{command}' is not in the path")

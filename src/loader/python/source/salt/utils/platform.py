@@ -56,6 +56,10 @@ def is_proxy() -> bool:
     return False
 
 
+def is_junos() -> bool:
+    return sys.platform.startswith("freebsd") and platform.release().startswith("JNPR")
+
+
 def spawning_platform() -> bool:
     import multiprocessing
 

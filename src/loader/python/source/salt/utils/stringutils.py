@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import codecs
+import difflib
 import fnmatch
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, Iterable
 
 
 def to_bytes(s: object, encoding: str | None = None, errors: str = "strict") -> bytes:
@@ -61,3 +62,26 @@ def expr_match(line: str, expr: str) -> bool:
     with suppress(re.error):
         return fnmatch.fnmatch(line, expr) or re.fullmatch(expr, line) is not None
     return False
+
+
+def check_whitelist_blacklist(value: str, whitelist: Any = None, blacklist: Any = None) -> bool:
+    def is_in(patterns: Any) -> bool:
+        return any(expr_match(value, it) for it in ([patterns] if isinstance(patterns, str) else patterns))
+
+    return not is_in(blacklist or ()) and (not whitelist or is_in(whitelist))
+
+
+def is_hex(value: Any) -> bool:
+    try:
+        int(value, 16)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def contains_whitespace(text: str) -> bool:
+    return any(map(str.isspace, text))
+
+
+def get_diff(a: Iterable[str | bytes], b: Iterable[str | bytes], *args: Any, **kwargs: Any) -> str:
+    return "".join(difflib.unified_diff(list(map(to_str, a)), list(map(to_str, b)), *args, **kwargs))

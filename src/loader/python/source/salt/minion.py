@@ -1,0 +1,3 @@
+from saltern_host.clients import Minion
+
+MasterMinion = SMinion = Minion
