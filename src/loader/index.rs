@@ -79,6 +79,11 @@ impl Signature {
         self.named.iter().any(|known| known == name)
     }
 
+    /// Whether it has this parameter, and so many positional arguments leave it unfilled.
+    pub fn takes_after(&self, positional: usize, name: &str) -> bool {
+        self.named.iter().skip(positional).any(|known| known == name)
+    }
+
     pub fn accepts(&self, name: &str) -> bool {
         self.collects || self.takes(name)
     }

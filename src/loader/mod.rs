@@ -22,6 +22,23 @@ use crate::render::Source;
 use crate::value::{Map, Value};
 use crate::{bail, lock, map};
 
+/// Only the child's worker knows a custom runner's parameters, so it is left to rename or drop this keyword.
+const OFFERED_SALTENV: &str = "__env__";
+
+/// Has a runner that takes a `saltenv`, and is not given one, work in its caller's.
+pub fn offer_saltenv(runner: &str, args: &mut Args, saltenv: &str) {
+    if args.keywords.contains("saltenv") {
+        return;
+    }
+    let Some(found) = built_in::find(Kind::Runner, runner) else {
+        args.keywords.insert(OFFERED_SALTENV, saltenv);
+        return;
+    };
+    if found.signature.parameters.iter().skip(args.positional.len()).any(|it| it.name() == "saltenv") {
+        args.keywords.insert("saltenv", saltenv);
+    }
+}
+
 /// Dropping it ends its Python host.
 pub struct Loader(Arc<Resolver>);
 
@@ -60,7 +77,7 @@ impl Loader {
         self.0.find(cx, kind.into(), function, Search::Thorough).is_some()
     }
 
-    pub fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value> {
+    pub fn call(&self, cx: &Cx, kind: Kind, function: &str, mut args: Args) -> Result<Value> {
         match self.0.require(cx, kind.into(), function)? {
             Target::BuiltIn(found) => {
                 for warning in found.signature.check(function, &args.keywords)? {
@@ -68,7 +85,13 @@ impl Loader {
                 }
                 found.call(cx, args)
             }
-            Target::Python { address, .. } => {
+            Target::Python { address, signature } => {
+                if kind == Kind::Runner
+                    && let Some(saltenv) = args.keywords.remove(OFFERED_SALTENV)
+                    && signature.takes_after(args.positional.len(), "saltenv")
+                {
+                    args.keywords.insert("saltenv", saltenv);
+                }
                 let is_output = cx.frame.low.is_none() && (cx.frame.direct || kind == Kind::Runner);
                 let screen = if is_output { Screen::Output } else { Screen::Aside };
                 self.0.run(cx, screen, "call", call_details(kind.into(), address, args))

@@ -65,8 +65,16 @@ fn list_jobs(cx: &Cx, Search { search_function, search_target }: Search) -> Resu
 }
 
 fn lookup_jid(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
-    let job = journal::find(cx.opts(), &jid)?;
-    Ok(map! { &job.header.minion => job.value() })
+    // Callers poll until a minion has returned, so a job that is unknown or has not ended gives nothing.
+    let job = match journal::find(cx.opts(), &jid) {
+        Err(_) if journal::list(cx.opts()).all(|job| job.header.jid != jid) => return Ok(Map::new()),
+        found => found?,
+    };
+    Ok(if job.status() == Status::Running {
+        Map::new()
+    } else {
+        map! { &job.header.minion => job.value() }
+    })
 }
 
 fn list_job(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {

@@ -85,7 +85,7 @@ fn nesting_works_with_one_worker_and_has_a_limit() {
 fn targets_reach_this_machine_or_fail_clearly() {
     let tree = Tree::with_main(
         "states:\n  salt.state:\n    - tgt: node*\n    - sls: [inner]\n    - pillar: {depth: 3}
-test.echo:\n  salt.function:\n    - tgt: G@id:node1\n    - tgt_type: compound\n    - arg: [hello]
+test.echo:\n  salt.function:\n    - tgt: G@id:node1\n    - tgt_type: compound\n    - arg: ['a: 007']
 nobody:\n  salt.state:\n    - tgt: elsewhere\n    - highstate: True",
     );
     tree.file("salt/inner.sls", "@ROOT@/work/f{{ pillar.depth }}: file.touch");
@@ -93,7 +93,7 @@ nobody:\n  salt.state:\n    - tgt: elsewhere\n    - highstate: True",
         tree.saltern(&["run", "state.orch", "main", "--out", "json"]).exits(1).json()["data"]["node1"].take();
     assert!(tree.path("work/f3").exists());
     assert_eq!(states["salt_|-states_|-states_|-state"]["changes"]["out"], "highstate");
-    assert_eq!(states["salt_|-test.echo_|-test.echo_|-function"]["changes"]["ret"]["node1"], "hello");
+    assert_eq!(states["salt_|-test.echo_|-test.echo_|-function"]["changes"]["ret"]["node1"], "a: 007");
     assert_has(&states["salt_|-nobody_|-nobody_|-state"]["comment"], "No minions matched");
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::runner::{command_line, value_of};
+use super::runner::{Text, arguments_in, value_of};
 use crate::config::Role;
 use crate::function::prelude::*;
 use crate::function::{Call, Kind, Returned};
@@ -133,10 +133,11 @@ fn function(
     let Some(minion) = minion(cx, &tgt, &tgt_type, timeout)? else {
         return Ok(unmatched(&tgt, expect_minions));
     };
-    let mut args = command_line(match arg.unwrap_or_default() {
+    let items = match arg.unwrap_or_default() {
         Value::Str(words) => words.split_whitespace().map(Value::from).collect(),
         items => items.as_items().to_vec(),
-    });
+    };
+    let mut args = arguments_in(items, Text::AsWritten);
     args.keywords.extend(kwarg.unwrap_or_default());
     let returned = run(&minion, &name, args)?;
 

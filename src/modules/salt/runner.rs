@@ -34,28 +34,33 @@ arguments! {
 
 impl Runner {
     pub fn into_call(self, cx: &Cx) -> Call {
-        let mut args = command_line(self.arg.unwrap_or_default());
+        let mut args = arguments_in(self.arg.unwrap_or_default(), Text::AsYaml);
         args.keywords.extend(self.kwarg.unwrap_or_default());
         args.keywords.extend(self.kwargs.0);
-        // An inner orchestration is looked for in the environment of the outer one.
-        if matches!(&*self.name, "state.orch" | "state.orchestrate" | "state.sls")
-            && args.positional.len() < 2
-            && !args.keywords.contains("saltenv")
-        {
-            args.keywords.insert("saltenv", cx.saltenv());
-        }
+        crate::loader::offer_saltenv(&self.name, &mut args, cx.saltenv());
         Call { kind: Kind::Runner, function: self.name, args }
     }
 }
 
-/// Reads the text among `items` as the command line would.
-pub(super) fn command_line(items: Vec<Value>) -> Args {
+/// How to take a positional argument that is text. Salt reads a runner's again, and not a minion's.
+#[derive(PartialEq)]
+pub(super) enum Text {
+    AsYaml,
+    AsWritten,
+}
+
+/// Keywords may come among `items`, as `key=value` or in a marked mapping.
+pub(super) fn arguments_in(items: Vec<Value>, text: Text) -> Args {
     let mut args = Args::default();
     for item in items {
         match item {
             Value::Str(word) => {
-                let (positional, keywords) = yaml::split_arguments([word]);
-                args.positional.extend(positional);
+                let (positional, keywords) = yaml::split_arguments([word.clone()]);
+                if text == Text::AsWritten && keywords.is_empty() {
+                    args.positional.push(Value::Str(word));
+                } else {
+                    args.positional.extend(positional);
+                }
                 args.keywords.extend(keywords);
             }
             Value::Map(mut keywords) if keywords.flag("__kwarg__") => {
@@ -78,10 +83,26 @@ pub fn failure(returned: &Returned) -> Option<String> {
     match &returned.value {
         Err(error) => Some(error.to_string()),
         Ok(value) => {
-            let by_key = ["Error", "retcode"].into_iter().find_map(|key| {
-                Some(format!("its '{key}' is {}", value.get(key).filter(|it| it.is_truthy())?))
-            });
-            by_key.or_else(|| (returned.retcode != 0).then(|| format!("its retcode is {}", returned.retcode)))
+            let retcode = value.get("retcode").filter(|code| code.is_truthy());
+            (value.get("Error").map(|error| format!("its 'Error' is {error}")))
+                .or_else(|| retcode.map(|code| format!("its 'retcode' is {code}")))
+                .or_else(|| (returned.retcode != 0).then(|| format!("its retcode is {}", returned.retcode)))
+                .or_else(|| {
+                    // A `retcode` of 0 has weighed the states already.
+                    let data = value.get("data").filter(|_| value.get("retcode").is_none())?;
+                    has_failed(data).then(|| "its 'data' tells of a failure".into())
+                })
+        }
+    }
+}
+
+/// Whether results, by minion and tag or in any other mappings, hold a failure.
+fn has_failed(data: &Value) -> bool {
+    match data.get("result") {
+        Some(result) => *result == Value::Bool(false),
+        None => {
+            data.get("retcode").is_some_and(Value::is_truthy)
+                || data.as_map().is_some_and(|map| map.values().any(has_failed))
         }
     }
 }
