@@ -1,7 +1,5 @@
 //! `salt.state` and `salt.function`, for the one minion that there is: this machine.
 
-use std::time::Duration;
-
 use super::runner::{Text, arguments_in, value_of};
 use crate::config::Role;
 use crate::function::prelude::*;
@@ -40,8 +38,6 @@ arguments! {
         allow_fail: u32 = 0,
         queue: bool = false,
         concurrent: bool = false,
-        /// Seconds after which the run is stopped.
-        timeout: Option<Duration>,
     }
 
     struct Function {
@@ -54,14 +50,12 @@ arguments! {
         fail_minions: Option<Vec<String>>,
         /// A function that is given the result, and returns whether it is good.
         fail_function: Option<String>,
-        timeout: Option<Duration>,
     }
 }
 
 /// The context of this machine as a minion, if the target means it.
-fn minion(cx: &Cx, target: &Value, kind: &str, timeout: Option<Duration>) -> Result<Option<Cx>> {
-    let mut options = cx.opts().for_role(Role::Minion)?.values;
-    options.extend(timeout.map(|span| ("run_timeout", span.as_secs_f64())));
+fn minion(cx: &Cx, target: &Value, kind: &str) -> Result<Option<Cx>> {
+    let options = cx.opts().for_role(Role::Minion)?.values;
     let mut minion = cx.runtime.derive(cx, options, Map::new())?;
     minion.frame.test = cx.test();
     Ok(crate::target::matches(&minion, kind, target)?.then_some(minion))
@@ -92,7 +86,7 @@ fn state(cx: &Cx, state: State) -> Result<StateResult> {
         (_, _, Some(sls)) => ("state.sls", args![sls]),
         _ => bail!("{} has none of 'highstate', 'top' and 'sls', so there is nothing to run", state.name),
     };
-    let Some(minion) = minion(cx, &state.tgt, &state.tgt_type, state.timeout)? else {
+    let Some(minion) = minion(cx, &state.tgt, &state.tgt_type)? else {
         return Ok(unmatched(&state.tgt, state.expect_minions));
     };
     let test = state.test.unwrap_or(cx.test());
@@ -125,12 +119,12 @@ fn state(cx: &Cx, state: State) -> Result<StateResult> {
 
 fn function(
     cx: &Cx,
-    Function { name, tgt, tgt_type, arg, kwarg, expect_minions, fail_minions, fail_function, timeout }: Function,
+    Function { name, tgt, tgt_type, arg, kwarg, expect_minions, fail_minions, fail_function }: Function,
 ) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending(format!("Function {name} would be executed on target {tgt}")));
     }
-    let Some(minion) = minion(cx, &tgt, &tgt_type, timeout)? else {
+    let Some(minion) = minion(cx, &tgt, &tgt_type)? else {
         return Ok(unmatched(&tgt, expect_minions));
     };
     let items = match arg.unwrap_or_default() {
