@@ -15,12 +15,15 @@ use crate::value::{Map, Strategy, Value};
 /// The pillar of `cx.opts()`, with `inline` merged over it. What failed to render is listed under `_errors`.
 pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
     let mut build = Build::new(cx)?;
-    let mut pillar = inline.clone();
+    let mut pillar = cx.opts().get("pillar").and_then(Value::as_map).cloned().unwrap_or_default();
+    build.cx.frame.pillar = Some(pillar.clone());
     if cx.opts().flag("ext_pillar_first") {
+        build.merge(&mut pillar, inline.clone());
         build.add_external(&mut pillar);
         build.cx.frame.pillar = Some(pillar.clone());
         build.add_files(&mut pillar);
     } else {
+        // Inline keys and list items come after those of the files, which loops over the pillar show.
         build.add_files(&mut pillar);
         build.merge(&mut pillar, inline.clone());
         build.add_external(&mut pillar);
@@ -167,7 +170,11 @@ impl Build {
 }
 
 fn strategy(opts: &Opts) -> &str {
-    opts.text("pillar_source_merging_strategy").unwrap_or("smart")
+    match opts.text("pillar_source_merging_strategy").unwrap_or("smart") {
+        // The two differ only for the tags of the yamlex renderer, which saltern lacks.
+        "aggregate" => "overwrite",
+        other => other,
+    }
 }
 
 fn pillarenv(opts: &Opts) -> Option<String> {

@@ -22,9 +22,9 @@ arguments! {
     struct Merge {
         obj_a: Map,
         obj_b: Map,
-        /// `smart`, `recurse`, `overwrite` or `list`.
+        /// `smart`, `recurse`, `overwrite`, `aggregate` or `list`.
         strategy: String = "smart",
-        /// What `smart` goes by. `yamlex` is not supported.
+        /// What `smart` goes by.
         renderer: String = "yaml",
         merge_lists: bool = false,
     }
@@ -76,8 +76,10 @@ fn merge_all(_: &Cx, args: MergeAll) -> Result<Map> {
 }
 
 fn merge_over(mut merged: Map, args: MergeAll) -> Result<Map> {
-    let aggregates = args.strategy == "smart" && args.renderer.contains("yamlex");
-    let strategy = Strategy::named(if aggregates { "aggregate" } else { &args.strategy })?;
+    // Data without the tags of yamlex is aggregated by its top-level keys.
+    let aggregates =
+        args.strategy == "aggregate" || (args.strategy == "smart" && args.renderer.contains("yamlex"));
+    let strategy = if aggregates { Strategy::Overwrite } else { Strategy::named(&args.strategy)? };
     for layer in args.lst {
         merged.merge_by(strategy, layer, args.merge_lists && args.strategy != "none");
     }
