@@ -84,6 +84,7 @@ impl Engine<'_> {
         Ok(match default {
             Some(default) if merges => Obj::made_from(&value, &[default], class),
             Some(default) if !in_pillar && default.to_value().is_ok_and(|it| it == value) => default,
+            _ if class == Class::Plain => Obj::grain(key, &value),
             _ => Obj::import(&value, class),
         })
     }

@@ -36,6 +36,16 @@ impl Obj {
         }
     }
 
+    /// One of Salt's grains is a tuple, which trees compare with tuples.
+    pub fn grain(name: &str, value: &Value) -> Self {
+        match (name, value) {
+            ("osrelease_info", Value::List(parts)) => {
+                Self::tuple(Vec::from_iter(parts.iter().map(Self::from)))
+            }
+            _ => value.into(),
+        }
+    }
+
     /// Imports the result of merging `sources`. Each dict has the class of the first source that has one in
     /// that place, or else `otherwise`.
     pub fn made_from(value: &Value, sources: &[Obj], otherwise: Class) -> Self {

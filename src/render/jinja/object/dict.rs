@@ -40,14 +40,19 @@ enum Origin {
 impl Origin {
     fn get(&self, key: &Obj) -> Option<Obj> {
         match (self, key.as_str()) {
-            (Self::Map(map, _), Some(name)) => map.get(name).map(|value| self.import(value)),
-            (Self::Map(map, _), None) => map.lookup(&key.to_value().ok()?).map(|value| self.import(value)),
-            (Self::Grains(grains), name) => grains.get(name?).map(|value| self.import(&value)),
+            (Self::Map(map, _), Some(name)) => map.get(name).map(|value| self.import(key, value)),
+            (Self::Map(map, _), None) => {
+                map.lookup(&key.to_value().ok()?).map(|value| self.import(key, value))
+            }
+            (Self::Grains(grains), name) => grains.get(name?).map(|value| self.import(key, &value)),
         }
     }
 
-    fn import(&self, value: &Value) -> Obj {
-        Obj::import(value, if let Self::Map(_, class) = self { *class } else { Class::Plain })
+    fn import(&self, key: &Obj, value: &Value) -> Obj {
+        match self {
+            Self::Map(_, class) => Obj::import(value, *class),
+            Self::Grains(_) => Obj::grain(key.as_str().unwrap_or_default(), value),
+        }
     }
 
     fn all(&self) -> Map {
@@ -185,7 +190,7 @@ impl Dict {
             let mut read = std::mem::take(&mut *entries);
             entries.extend(origin.all().iter().map(|(key, value)| {
                 let key = Key::from(key);
-                let value = read.swap_remove(&key).unwrap_or_else(|| origin.import(value));
+                let value = read.swap_remove(&key).unwrap_or_else(|| origin.import(&key.0, value));
                 (key, value)
             }));
         }
