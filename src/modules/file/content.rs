@@ -73,7 +73,7 @@ impl Content {
         })
     }
 
-    fn commit(&self, draft: Draft) -> Result<()> {
+    pub fn commit(&self, draft: Draft) -> Result<()> {
         match self {
             Self::Bytes(bytes) => draft.commit_bytes(bytes),
             Self::File(path) => draft.commit_copy(path),

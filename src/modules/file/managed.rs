@@ -110,6 +110,9 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
     match (found.as_ref(), inline, source) {
         (Some(found), ..) if !args.replace => placement.keep(cx, found),
         (Some(found), None, None) => placement.keep(cx, found),
+        (None, None, None) if matches!(args.source, Some(Value::List(_))) => {
+            bail!("the list of sources is empty")
+        }
         (None, None, None) => placement.put(cx, None, &Content::Bytes(Vec::new()), Origin::Nothing),
         (found, Some(bytes), _) => placement.put(cx, found, &Content::Bytes(bytes), Origin::Inline),
         (found, None, Some(source)) => args.put_source(cx, &mut placement, found, source),
@@ -222,20 +225,31 @@ impl Managed {
         placement.put(cx, found, &content, Origin::Source)
     }
 
-    /// The file roots are trusted, a local file may have a checksum, and a download must.
     fn checksum(&self, cx: &Cx, location: &Location, listed: Option<String>) -> Result<Option<Checksum>> {
-        match (location, listed.or(self.source_hash.clone()).filter(|it| !it.is_empty())) {
-            _ if self.skip_verify => Ok(None),
-            (Location::Web(_), None) if !self.use_etag => {
-                bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify")
-            }
-            (Location::Served { .. }, _) | (_, None) => Ok(None),
-            (_, Some(source_hash)) => {
-                let target = self.name.file_name().unwrap_or_default().to_string_lossy();
-                let names = [&*self.source_hash_name, &target, location.file_name()];
-                Checksum::resolve(cx, &source_hash, &names, self.verify_ssl).map(Some)
-            }
+        let source_hash = listed.or(self.source_hash.clone());
+        if self.skip_verify || (self.use_etag && source_hash.as_ref().is_none_or(String::is_empty)) {
+            return Ok(None);
         }
+        let target = self.name.file_name().unwrap_or_default().to_string_lossy();
+        let names = [&*self.source_hash_name, &target, location.file_name()];
+        checksum_of(cx, location, source_hash, &names, self.verify_ssl)
+    }
+}
+
+/// The file roots are trusted, a local file may have a checksum, and a download must.
+pub fn checksum_of(
+    cx: &Cx,
+    location: &Location,
+    source_hash: Option<String>,
+    names: &[&str],
+    verify_ssl: bool,
+) -> Result<Option<Checksum>> {
+    match (location, source_hash.filter(|it| !it.is_empty())) {
+        (Location::Web(_), None) => {
+            bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify")
+        }
+        (Location::Served { .. }, _) | (_, None) => Ok(None),
+        (_, Some(source_hash)) => Checksum::resolve(cx, &source_hash, names, verify_ssl).map(Some),
     }
 }
 

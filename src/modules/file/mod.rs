@@ -10,6 +10,7 @@ mod edit;
 mod find;
 mod managed;
 pub mod ownership;
+mod patch;
 mod presence;
 mod query;
 mod recurse;
@@ -37,6 +38,7 @@ pub fn register(module: &mut Module) {
     serialize::register(module);
     copy::register(module);
     edit::register(module);
+    patch::register(module);
     query::register(module);
     change::register(module);
     find::register(module);

@@ -1,0 +1,151 @@
+//! `file.patch`, through the `patch` program.
+
+use std::path::Path;
+
+use super::content::Content;
+use super::managed::{checksum_of, rendered};
+use super::template;
+use crate::command::{self, Output};
+use crate::files::{self, Access, Draft, FilePath};
+use crate::fileserver::{self, Fetch, Location};
+use crate::function::prelude::*;
+use crate::system;
+
+/// The options that the state itself needs.
+const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];
+
+pub fn register(module: &mut Module) {
+    module
+        .state("patch", patched, "Applies a patch to a file or folder, unless it is applied already.")
+        .lenient();
+    module.function("patch", patch, "Runs `patch` on a file or folder, and returns its status and output.");
+}
+
+arguments! {
+    struct Patched {
+        name: FilePath,
+        /// The patch, as for `file.managed`.
+        source: Value,
+        source_hash: Option<String>,
+        source_hash_name: String = "",
+        skip_verify: bool = false,
+        template: Option<Value>,
+        context: Option<Value>,
+        defaults: Option<Value>,
+        /// Further options of `patch`, but not -N, -r or -o.
+        options: String = "",
+        /// Where to keep the hunks that don't apply.
+        reject_file: Option<FilePath>,
+        /// For a folder, how many leading parts to take off the paths in the patch.
+        strip: Option<u32>,
+        saltenv: Option<String>,
+    }
+
+    struct Patch {
+        originalfile: FilePath,
+        patchfile: FilePath,
+        options: String = "",
+        dry_run: bool = false,
+    }
+}
+
+struct Patching<'a> {
+    target: &'a Path,
+    patch: &'a Path,
+    options: Vec<String>,
+    strip: u32,
+}
+
+impl Patching<'_> {
+    /// The user's options come after ours, and so win.
+    fn run(&self, cx: &Cx, extra: &[&str]) -> Result<Output> {
+        let command = system::tool("patch")
+            .args(["--batch", "--reject-file=-", &format!("--strip={}", self.strip)])
+            .args(&self.options)
+            .args(extra)
+            .arg("-i")
+            .arg(std::path::absolute(self.patch).context("cannot find the patch")?);
+        command.arg(if self.target.is_dir() { "-d" } else { "--" }).arg(self.target).run(cx)
+    }
+}
+
+fn shown(output: &Output) -> Map {
+    map! {
+        "pid" => output.pid,
+        "retcode" => output.retcode,
+        "stdout" => output.stdout.trim_end(),
+        "stderr" => output.stderr.trim_end(),
+    }
+}
+
+fn patch(cx: &Cx, args: Patch) -> Result<Map> {
+    let options = command::split(&args.options)?;
+    let patching = Patching { target: &args.originalfile, patch: &args.patchfile, options, strip: 0 };
+    let extra: &[&str] = if args.dry_run { &["--forward", "--dry-run"] } else { &["--forward"] };
+    patching.run(cx, extra).map(|output| shown(&output))
+}
+
+fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
+    let target = args.name.absolute()?;
+    if !target.exists() {
+        bail!("{} does not exist", args.name);
+    }
+    let options = command::split(&args.options)?;
+    if let Some(option) = options.iter().find(|option| RESERVED.iter().any(|it| option.starts_with(it))) {
+        bail!("the option '{option}' is not allowed");
+    }
+    let reject_file = args.reject_file.as_ref().map(FilePath::absolute).transpose()?;
+    let scratch = tempfile::tempdir().context("cannot make a folder for the patch")?;
+    let patch = scratch.path().join("patch");
+    args.fetch(cx, &patch)?;
+    let patching = Patching { target, patch: &patch, options, strip: args.strip.unwrap_or(0) };
+    let _lock = files::lock(cx, target)?;
+    let trial = patching.run(cx, &["--forward", "--dry-run"])?;
+    if !trial.succeeded() {
+        if patching.run(cx, &["--reverse", "--force", "--dry-run"])?.succeeded() {
+            return Ok(StateResult::ok("Patch was already applied"));
+        }
+        if let Some(rejects) = reject_file.filter(|_| !cx.test()) {
+            // A dry run writes no rejects, so the result goes to a scratch file instead.
+            let result = scratch.path().join("result");
+            patching.run(cx, &["-N", "-r", &rejects.to_string_lossy(), "-o", &result.to_string_lossy()])?;
+        }
+        bail!(
+            "Patch would not apply cleanly, no changes made:\n{}",
+            (trial.stdout + &trial.stderr).trim_end()
+        );
+    }
+    if cx.test() {
+        return Ok(StateResult::pending("The patch would be applied").with_changes(shown(&trial)));
+    }
+    let output = patching.run(cx, &["--forward"])?;
+    let result = match output.succeeded() {
+        true => StateResult::ok("Patch successfully applied"),
+        false => StateResult::failed("Failed to apply patch"),
+    };
+    Ok(result.with_changes(shown(&output)))
+}
+
+impl Patched {
+    fn fetch(&self, cx: &Cx, copy: &Path) -> Result<()> {
+        let saltenv = self.saltenv.as_deref().unwrap_or(cx.saltenv());
+        let (source, listed) = fileserver::choose(cx, &self.source, saltenv)?;
+        let location = Location::parse(&source, saltenv)?;
+        let checksum = match self.skip_verify {
+            true => None,
+            false => {
+                let names = [&*self.source_hash_name, location.file_name()];
+                checksum_of(cx, &location, listed.or(self.source_hash.clone()), &names, true)?
+            }
+        };
+        let fetched = Fetch { checksum, ..Fetch::default() }.get(cx, &location)?;
+        let content = match self.template.as_ref().filter(|it| it.is_truthy()) {
+            Some(engine) => {
+                let variables = template::variables(self.defaults.as_ref(), self.context.as_ref())?;
+                rendered(cx, &engine.text(), &location, &fetched.path, variables)?
+            }
+            None => Content::File(fetched.path.clone()),
+        };
+        content.commit(Draft::anew(cx, copy, Access::default())?)
+    }
+}
