@@ -34,6 +34,14 @@ retried:\n  cmd.run:\n    - name: mkdir @ROOT@/work/once && kill -ABRT $PPID && 
 }
 
 #[test]
+fn a_fault_that_another_process_sends_is_fatal() {
+    for name in ["SEGV", "BUS"] {
+        let tree = Tree::with_main(&format!("doomed:\n  cmd.run:\n    - name: kill -{name} $PPID; sleep 20"));
+        assert_has(&tree.apply(&[]).exits(1).state("doomed")["comment"], &format!("SIG{name}"));
+    }
+}
+
+#[test]
 fn a_state_deadline_ends_the_tree_and_keeps_the_output() {
     let tree = Tree::with_main(
         "stubborn:\n  cmd.run:\n    - name: trap '' TERM; echo so far; sleep 600 & echo $! > @ROOT@/work/pid; wait

@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 mod family;
+mod fault;
 mod table;
 
 use std::fs::File;
@@ -90,6 +91,7 @@ pub fn become_worker() -> io::Result<File> {
         // SAFETY: neither action runs any of our code.
         unsafe { signal::signal(SIGTSTP, action) }?;
     }
+    fault::make_fatal()?;
     SigSet::empty().thread_set_mask()?;
     seal_descriptors();
     name_process();
