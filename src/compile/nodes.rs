@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
 use super::{Chunk, Graph};
 use crate::config::Opts;
 use crate::error::{Context, Error, Result};
@@ -19,8 +21,7 @@ impl Graph {
         let mut add = |chunk: &Chunk, purpose, needs: &[(Requisite, usize)]| {
             let mut needs: Vec<_> =
                 needs.iter().filter_map(|&(kind, need)| Some((kind, places[need]?))).collect();
-            needs.sort_unstable();
-            needs.dedup();
+            arrange(&mut needs);
             match node(chunk, purpose, needs, opts) {
                 Ok(node) => nodes.push(node),
                 Err(error) => errors.push(self.problems.place(
@@ -48,6 +49,17 @@ impl Graph {
         }
         Ok(nodes)
     }
+}
+
+/// Drops repeats. `mod_watch` is told of the watched states in the order of their first mention.
+fn arrange(needs: &mut Vec<(Requisite, usize)>) {
+    if needs.iter().filter(|(kind, _)| *kind == Requisite::Watch).count() > 1 {
+        let mentions: IndexSet<usize> = needs.iter().map(|&(_, need)| need).collect();
+        needs.sort_by_cached_key(|&(kind, need)| (kind, mentions.get_index_of(&need)));
+    } else {
+        needs.sort_unstable();
+    }
+    needs.dedup();
 }
 
 fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &Opts) -> Result<Node> {

@@ -66,9 +66,6 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
         slot::expand(&cx, low.entry(key))?;
     }
     let is_listener = low.contains("sfun");
-    if is_listener {
-        low.insert("__reqs__", changed_requisites(attempt)?);
-    }
     let mut result = call(session, &mut cx, &low)?;
     let is_owed_watch = !attempt.changed.is_empty() && !is_listener && !attempt.probe;
     if is_owed_watch
@@ -77,7 +74,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
         && !cx.runtime.control().stopping()
     {
         let own = low.insert("fun", "mod_watch");
-        low.extend(map! { "sfun" => own, "__reqs__" => changed_requisites(attempt)? });
+        low.extend(map! { "sfun" => own, "__reqs__" => changed_requisites(&low, attempt)? });
         let warnings = result.warnings;
         result = call(session, &mut cx, &low)?;
         result.warnings.extend(warnings);
@@ -88,8 +85,9 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
     Ok(result)
 }
 
-fn changed_requisites(attempt: &Attempt) -> Result<Map> {
-    Ok(map! { "watch" => attempt.changed.iter().map(Packed::unpack).collect::<Result<Vec<Map>>>()? })
+fn changed_requisites(low: &Map, attempt: &Attempt) -> Result<Map> {
+    let kind = if low.flag("watch") { "watch" } else { "watch_any" };
+    Ok(map! { kind => attempt.changed.iter().map(Packed::unpack).collect::<Result<Vec<Map>>>()? })
 }
 
 fn call(session: &Session, cx: &mut Cx, low: &Map) -> Result<StateResult> {
