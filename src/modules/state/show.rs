@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use super::run::{Run, Selection};
 use super::{Highstate, Sls, SlsId};
 use crate::compile::{Graph, Rewrite};
+use crate::fileserver::Roots;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
@@ -26,6 +27,11 @@ pub fn register(module: &mut Module) {
     );
     module.function("show_states", show_states, "Returns the SLS files that a highstate would apply.");
     module.function("show_top", show_top, "Returns what the top file gives this machine, by environment.");
+    module.function(
+        "show_state_usage",
+        show_state_usage,
+        "Returns which SLS files the top file gives this machine and which it does not, by environment.",
+    );
     module.function("sls_exists", sls_exists, "Returns whether the named SLS files exist and compile.");
     module.function("id_exists", id_exists, "Returns whether the named SLS files have all of the given IDs.");
     module.function("running", running, "Describes each state run that is under way.");
@@ -89,6 +95,28 @@ fn show_top(cx: &Cx, args: Highstate) -> Result<Value> {
     let shown =
         || run.top(None).map_or_else(|error| run.refuse(&[error]), |matches| Map::from_iter(matches).into());
     Ok(run.pillar_errors()?.unwrap_or_else(shown))
+}
+
+fn show_state_usage(cx: &Cx, args: Highstate) -> Result<Value> {
+    let run = of_top(cx, args)?;
+    let matches = match run.top(None) {
+        Ok(matches) => matches,
+        Err(error) => return Ok(run.refuse(&[error])),
+    };
+    let usage = |env: String| {
+        let is_used = |sls: &String| matches.get(&env).is_some_and(|listed| listed.contains(sls));
+        let (used, unused): (Vec<_>, Vec<_>) =
+            Roots::files(&run.cx, &env).list_sls().into_iter().partition(is_used);
+        let counts = [
+            ("count_all", used.len() + unused.len()),
+            ("count_used", used.len()),
+            ("count_unused", unused.len()),
+        ];
+        let mut usage = map! { "used" => used, "unused" => unused };
+        usage.extend(counts);
+        (env, usage)
+    };
+    Ok(crate::top::base_first(cx.opts(), "file_roots").into_iter().map(usage).collect::<Map>().into())
 }
 
 fn sls_exists(cx: &Cx, args: Sls) -> Result<bool> {
