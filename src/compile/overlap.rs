@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::{Chunk, Graph};
+use crate::files::{normalize, real_path};
 use crate::plan::{Node, Pace, Requisite};
 use crate::value::Value;
 
@@ -68,19 +69,46 @@ fn is_barrier(chunk: &Chunk) -> bool {
             .any(|key| low.flag(key))
         || matches!(&*chunk.module, "environ" | "grains" | "module" | "saltutil" | "mount")
         || chunk.function == "accumulated"
+        // The path is not known until the state runs.
+        || (!matches!(&*chunk.module, "cmd" | "test")
+            && texts(chunk, &["name", "source", "target"]).any(|text| text.starts_with("__slot__:")))
+}
+
+/// The texts of some arguments. A mapping gives its keys and values: a source with its hash, a `fun` with its path.
+fn texts<'a>(chunk: &'a Chunk, keys: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let items = keys.iter().filter_map(|key| chunk.low.get(key)).flat_map(Value::as_items);
+    let parts = |item: &'a Value| {
+        let entries = item.as_map().into_iter().flatten();
+        entries.flat_map(|(key, value)| value.as_items().iter().chain([key])).chain([item])
+    };
+    items.flat_map(parts).filter_map(Value::as_str)
+}
+
+/// A local path as it is written and, if that differs, with the links that exist so far resolved.
+fn spellings(text: &str) -> Vec<PathBuf> {
+    let path = Path::new(text.strip_prefix("file://").unwrap_or(text));
+    let mut spellings = if path.is_absolute() { vec![normalize(path), real_path(path)] } else { Vec::new() };
+    spellings.dedup();
+    spellings
 }
 
 /// The paths and databases that a state uses, each with whether it changes them.
 fn touched(chunk: &Chunk) -> Vec<(PathBuf, bool)> {
-    let given = |key| chunk.low.get(key).map(Value::as_items).unwrap_or_default();
-    let paths = |keys: &'static [&str]| {
-        let written = keys.iter().flat_map(|key| given(key)).filter_map(Value::as_str);
-        written.map(Path::new).filter(|path| path.is_absolute()).map(Path::to_owned)
+    let paths = |keys: &'static [&str]| texts(chunk, keys).flat_map(spellings);
+    let words = |keys: &'static [&str]| {
+        let is_gap = |letter: char| letter.is_whitespace() || "'\"<>|&;()=`".contains(letter);
+        texts(chunk, keys).flat_map(move |line| line.split(is_gap)).flat_map(spellings)
     };
     let mut changed: Vec<PathBuf> = paths(&["target", "creates", "file"]).collect();
-    let mut read: Vec<PathBuf> = paths(&["source", "cwd", "bin_env", "requirements"]).collect();
+    let mut read: Vec<PathBuf> = paths(&["source", "sources", "cwd", "bin_env", "requirements"]).collect();
+    // What a command does with a path can't be told, but it must at least see what came before.
+    read.extend(words(&["onlyif", "unless", "check_cmd"]));
+    if chunk.dotted_function() == "file.rename" {
+        changed.extend(paths(&["source"]));
+    }
     match &*chunk.module {
-        "cmd" | "test" => {}
+        "cmd" => read.extend(words(&["name"])),
+        "test" => {}
         // A package brings users of its own, and files that may be anywhere.
         "pkg" => changed.extend([PACKAGES.into(), ACCOUNTS.into(), "/".into()]),
         "pkgrepo" | "debconf" | "alternatives" | "pip" => changed.extend([PACKAGES.into(), ACCOUNTS.into()]),

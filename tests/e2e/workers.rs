@@ -96,6 +96,28 @@ fn files_overlap_under_parallel_sls_and_keep_the_order_that_shows() {
 }
 
 #[test]
+fn parallel_sls_sees_a_path_however_it_is_named() {
+    let tree = Tree::new();
+    std::os::unix::fs::symlink(tree.path("work"), tree.path("link")).unwrap();
+    tree.file(
+        "salt/a.sls",
+        "slow: {cmd.run: [name: sleep 0.5]}\nmade: {file.managed: [name: '@ROOT@/work/f', contents: x]}",
+    );
+    let users = [
+        "file.managed: [name: '@ROOT@/work/copy', source: 'file://@ROOT@/work/f']",
+        "file.exists: [name: '@ROOT@/salt/../work/f']",
+        "file.exists: [name: '@ROOT@/link/f']",
+        "cmd.run: [name: 'cat <@ROOT@/work/f']",
+        "test.fail_without_changes: [unless: [{fun: file.file_exists, args: ['@ROOT@/work/f']}]]",
+        "file.exists: [name: '__slot__:salt:test.echo(@ROOT@/work/f)']",
+    ];
+    for (n, user) in users.iter().enumerate() {
+        tree.file(&format!("salt/b{n}.sls"), &format!("b{n}: {{{user}}}"));
+    }
+    tree.start(&["apply", "a", "b?", "--parallel", "sls", "--out", "json"]).finish().exits(0);
+}
+
+#[test]
 fn workers_are_recycled_by_job_count() {
     let tree = Tree::with_main(&FOUR_PIDS.replace("$PPID", "$PPID\n    - parallel: True"));
     tree.config("worker_max_jobs: 1\nworkers: 1");
