@@ -188,6 +188,16 @@ fn children_share_the_lock_and_commands_cannot_wait_for_it() {
 }
 
 #[test]
+fn workers_still_start_after_a_state_empties_the_temporary_folder() {
+    let tree = Tree::with_main("clean:\n  cmd.run:\n    - name: rm -r @ROOT@/t/*\nlater: test.nop");
+    tree.file("t/old", "");
+    let mut command = tree.command(&["apply", "main", "--isolate"]);
+    command.env("TMPDIR", tree.path("t"));
+    Background::start(command).finish().exits(0);
+    assert_eq!(tree.path("t").read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn sockets_are_private_and_cleaned_up_and_no_secret_is_in_sight() {
     let tree = held("");
     tree.file("pillar/top.sls", "base: {'*': [p]}")

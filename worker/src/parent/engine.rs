@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ChildStdin;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
@@ -155,7 +155,8 @@ pub struct State<O> {
 
 pub struct Engine<O> {
     pub settings: Settings,
-    pub listener: Listener,
+    pub listener: Mutex<Arc<Listener>>,
+    pub socket_dir: Option<PathBuf>,
     pub this: Weak<Self>,
     state: Mutex<State<O>>,
     /// Wakes the timer thread.
@@ -178,18 +179,18 @@ impl<O: Output> Engine<O> {
             closed: false,
         });
         let (listener, alarm_moved, worker_gone) =
-            (Listener::temporary(socket_dir)?, Condvar::new(), Condvar::new());
+            (Arc::new(Listener::temporary(socket_dir)?), Condvar::new(), Condvar::new());
         let engine = Arc::new_cyclic(|this| Self {
             settings,
-            listener,
+            listener: Mutex::new(listener.clone()),
+            socket_dir: socket_dir.map(Path::to_owned),
             this: this.clone(),
             state,
             alarm_moved,
             worker_gone,
         });
         engine.feed(Input::Tick);
-        let threads =
-            engine.thread("accept", Self::accept).and_then(|()| engine.thread("timer", Self::keep_time));
+        let threads = engine.start_accepting(listener).and_then(|()| engine.thread("timer", Self::keep_time));
         threads.inspect_err(|_| engine.shut_down())?;
         Ok(engine)
     }
@@ -376,9 +377,10 @@ impl<O: Output> Engine<O> {
         let waited = self.worker_gone.wait_timeout_while(state, patience, |state| !state.workers.is_empty());
         waited.unwrap_or_else(PoisonError::into_inner).0.closed = true;
         self.alarm_moved.notify_one();
-        self.listener.close();
+        let listener = lock(&self.listener);
+        listener.close();
         // The threads may hold the listener a moment longer than this process lives.
-        self.listener.address().clear();
+        listener.address().clear();
     }
 }
 

@@ -77,6 +77,7 @@ impl<O: Output> Engine<O> {
     }
 
     fn spawn(&self, worker: WorkerId, reading: Sender<()>) -> io::Result<Child> {
+        self.keep_listening()?;
         let token = Token::random()?;
         let (output, into_output) = io::pipe()?;
         let mut command = child::self_command()?;
@@ -116,7 +117,7 @@ impl<O: Output> Engine<O> {
         mut orders: impl Write,
     ) -> Result<(), saltern_ipc::Error> {
         let invitation = Invitation {
-            address: self.listener.address().path().into(),
+            address: lock(&self.listener).address().path().into(),
             worker,
             grace: self.settings.limits.grace,
             log_level: self.settings.log_level,

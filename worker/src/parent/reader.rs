@@ -1,11 +1,11 @@
 //! The threads that admit workers and listen to them.
 
-use std::io::{ErrorKind, Read};
+use std::io::{self, ErrorKind, Read};
 use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use saltern_ipc::{Error, Hello};
+use saltern_ipc::{Error, Hello, Listener};
 use tracing::Level;
 
 use super::engine::{Engine, Job, Output, Waiting};
@@ -13,20 +13,36 @@ use super::job::{Event, Message, Question, Switchboard, Ticket};
 use super::outbox::Outbox;
 use crate::dispatch::{Input, Terms, WorkerId};
 use crate::wire::{Blob, Fault, Incoming, Up, VERSION};
-use crate::{JobError, child, os};
+use crate::{JobError, child, lock, os};
 
 /// How deep jobs may nest, since each level holds a process.
 const MAX_NESTING: u32 = 64;
 
 impl<O: Output> Engine<O> {
-    pub(super) fn accept(&self) {
+    pub(super) fn start_accepting(&self, listener: Arc<Listener>) -> io::Result<()> {
+        self.thread("accept", move |engine| engine.accept(&listener))
+    }
+
+    /// Listens anew if the socket is gone, as it is once a job or a cleaner has emptied the temporary folder.
+    pub(super) fn keep_listening(&self) -> io::Result<()> {
+        let mut current = lock(&self.listener);
+        // A Windows pipe can't be removed, and a look at it would count as a connection.
+        if cfg!(unix) && !current.address().path().exists() {
+            let fresh = Arc::new(Listener::temporary(self.socket_dir.as_deref())?);
+            self.start_accepting(fresh.clone())?;
+            std::mem::replace(&mut *current, fresh).close();
+        }
+        Ok(())
+    }
+
+    fn accept(&self, listener: &Listener) {
         // Out of descriptors or threads. The connection waits until a worker has left.
         let make_room = || {
             self.feed(Input::Shortage);
             std::thread::sleep(Duration::from_millis(20));
         };
         loop {
-            let outbox = match self.listener.accept() {
+            let outbox = match listener.accept() {
                 Ok(stream) => Outbox::new(stream),
                 Err(error) if error.kind() == ErrorKind::NotConnected => return,
                 Err(_) => {
