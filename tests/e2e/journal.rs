@@ -56,6 +56,8 @@ fn a_journal_of_version_1_opens_even_with_a_torn_end() {
 fn no_log_data_is_never_stored() {
     let tree = Tree::with_main(
         "hidden:\n  cmd.run:\n    - name: echo {{ pillar.key }}; false\n    - no_log: True
+echo {{ pillar.key }}: {cmd.run: [no_log: True]}
+watcher: {test.nop: [watch: [echo {{ pillar.key }}]]}
 inner:\n  salt.runner:\n    - name: test.arg\n    - arg: [{{ pillar.key }}]\n    - no_log: True",
     );
     tree.config("log_file: log\nlog_level_logfile: debug");

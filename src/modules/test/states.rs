@@ -158,6 +158,11 @@ fn mod_watch(cx: &Cx, args: Watch) -> Result<StateResult> {
 /// "module: id" of each watched state that reported changes. The engine lists no others.
 fn changed_requisites(cx: &Cx) -> Vec<String> {
     let watched = cx.frame.low.as_ref().and_then(|low| low.traverse("__reqs__:watch", ":"));
-    let label = |chunk: &Value| Some(format!("{}: {}", chunk.get("state")?, chunk.get("__id__")?));
+    let label = |chunk: &Value| {
+        let id = chunk.get("__id__")?;
+        // The id of a `no_log` state is secret if it also serves as its name.
+        let is_secret = chunk.as_map()?.flag("no_log") && chunk.get("name") == Some(id);
+        Some(format!("{}: {}", chunk.get("state")?, if is_secret { "**********".into() } else { id.text() }))
+    };
     watched.map(Value::as_items).unwrap_or_default().iter().filter_map(label).collect()
 }
