@@ -75,7 +75,7 @@ fn mod_watch(cx: &Cx, Watch { sfun, runas, kwargs: Keywords(mut keywords) }: Wat
 /// What to run: in test mode, only a stateful command's `test_name`.
 fn chosen(cx: &Cx, name: &str, stateful: &Value) -> Option<String> {
     match cx.test() {
-        true => stateful.step("test_name").map(Value::to_string),
+        true => stateful.as_list().and(stateful.step("test_name")).map(Value::to_string),
         false => Some(name.to_owned()),
     }
 }
