@@ -34,6 +34,14 @@ retried:\n  cmd.run:\n    - name: mkdir @ROOT@/work/once && kill -ABRT $PPID && 
 }
 
 #[test]
+fn a_fault_that_another_process_sends_is_fatal() {
+    for name in ["SEGV", "BUS"] {
+        let tree = Tree::with_main(&format!("doomed:\n  cmd.run:\n    - name: kill -{name} $PPID; sleep 20"));
+        assert_has(&tree.apply(&[]).exits(1).state("doomed")["comment"], &format!("SIG{name}"));
+    }
+}
+
+#[test]
 fn a_state_deadline_ends_the_tree_and_keeps_the_output() {
     let tree = Tree::with_main(
         "stubborn:\n  cmd.run:\n    - name: trap '' TERM; echo so far; sleep 600 & echo $! > @ROOT@/work/pid; wait
@@ -177,6 +185,16 @@ fn children_share_the_lock_and_commands_cannot_wait_for_it() {
     let run = tree.apply(&[]).exits(1);
     assert_eq!(run.state("child")["result"], true);
     assert_has(&run.state("command")["changes"]["stdout"], "That run started this one");
+}
+
+#[test]
+fn workers_still_start_after_a_state_empties_the_temporary_folder() {
+    let tree = Tree::with_main("clean:\n  cmd.run:\n    - name: rm -r @ROOT@/t/*\nlater: test.nop");
+    tree.file("t/old", "");
+    let mut command = tree.command(&["apply", "main", "--isolate"]);
+    command.env("TMPDIR", tree.path("t"));
+    Background::start(command).finish().exits(0);
+    assert_eq!(tree.path("t").read_dir().unwrap().count(), 0);
 }
 
 #[test]
