@@ -116,7 +116,8 @@ impl<'a> Screen<'a> {
     pub fn status(&self, kind: Kind, value: &Value, retcode: i32) -> i32 {
         let as_status = |code: i64| if code == 0 { 0 } else { u8::try_from(code).map_or(1, i32::from) };
         if kind == Kind::Runner {
-            return value.get("retcode").and_then(Value::as_i64).map_or((retcode != 0).into(), as_status);
+            let own = value.get("retcode").or_else(|| value.get("data")?.get("retcode"));
+            return own.and_then(Value::as_i64).map_or((retcode != 0).into(), as_status);
         }
         let says_failed = ["result", "success"]
             .iter()

@@ -10,7 +10,6 @@ use crate::value::{Map, Value};
 
 /// In Salt these change what a run does or where its results go.
 const REFUSED: &[&str] = &[
-    "decrypt_pillar",
     "disable_modules",
     "event_return",
     "ext_job_cache",

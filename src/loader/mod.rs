@@ -129,6 +129,7 @@ impl Loader {
         let (module, name) = function.split_once('.').unwrap_or_default();
         let mut keywords = own_arguments(low, |key| signature.takes(key));
         if name == "mod_watch" {
+            keywords.extend(low.get("__reqs__").map(|watched| ("__reqs__", watched)));
             keywords.retain(|key, _| signature.accepts(&key.text()));
         }
         signature.check(function, &keywords)?;

@@ -82,6 +82,10 @@ pub fn complete(
         "duration" => ((ended - started).max(0.0) * 1e6).round() / 1e3,
         "__id__" => &node.id,
     };
+    // It stands for a requisite that names no state, and so has no origin of its own.
+    if node.tag.starts_with("Listen_Error_|-") {
+        report.retain(|key, _| key != "__id__" && key != "__sls__");
+    }
     result.extra.retain(|key, _| report.lookup(key).is_none());
     report.extend(result.extra);
     report.extend((!result.warnings.is_empty()).then_some(("warnings", result.warnings)));

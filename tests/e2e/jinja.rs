@@ -265,7 +265,11 @@ fn gpg_decrypts_values_with_the_configured_keys() {
     let decrypted = tree.call(&["slsutil.renderer", "salt://main.sls"]);
     tree.file("salt/main.sls", "#!yaml|gpg\na: -----BEGIN PGP MESSAGE-----junk-----END PGP MESSAGE-----\n");
     let refused = tree.call(&["slsutil.renderer", "salt://main.sls"]);
+    tree.file("pillar/top.sls", "base: {'*': [p]}")
+        .file("pillar/p.sls", &format!("db: {{password: {message}}}"));
+    let pillar = tree.config("decrypt_pillar: ['db:password']").call(&["pillar.raw"]);
     run("gpgconf", "--kill gpg-agent").unwrap();
+    assert_eq!(pillar.exits(0).value(), json!({"db": {"password": "hunter2"}}));
     assert_eq!(decrypted.exits(0).value(), json!({"list": ["hunter2", "plain"]}));
     assert_ne!(refused.says("cannot decrypt").status, Some(0));
 }
