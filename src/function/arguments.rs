@@ -79,7 +79,7 @@ pub trait Arguments: Sized {
 /// One parameter, for binding, `sys.doc` and `check`.
 #[derive(Debug)]
 pub struct ParameterInfo {
-    field: &'static str,
+    name: &'static str,
     /// `*` or `**` for a parameter that collects.
     pub stars: &'static str,
     /// The default as it is written in the source, or nothing.
@@ -90,11 +90,12 @@ pub struct ParameterInfo {
 
 impl ParameterInfo {
     pub const fn new<T: Parameter>(field: &'static str, default: &'static str, doc: &'static str) -> Self {
-        Self { field, stars: T::STARS, default, required: T::REQUIRED && default.is_empty(), doc }
+        let name = if let [b'r', b'#', ..] = field.as_bytes() { field.split_at(2).1 } else { field };
+        Self { name, stars: T::STARS, default, required: T::REQUIRED && default.is_empty(), doc }
     }
 
     pub fn name(&self) -> &'static str {
-        self.field.strip_prefix("r#").unwrap_or(self.field)
+        self.name
     }
 }
 

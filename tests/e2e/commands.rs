@@ -41,7 +41,7 @@ fn a_command_that_cannot_start_says_why() {
 mod processes {
     use std::process::Command;
 
-    use crate::fixture::{Run, SALTERN, Tree, wait_until};
+    use crate::fixture::{Tree, wait_until};
 
     /// Whether the process whose id is in the file runs. A zombie does not.
     fn runs(tree: &Tree, pid_file: &str) -> bool {
@@ -96,6 +96,7 @@ mod processes {
     #[cfg(target_os = "linux")]
     #[test]
     fn a_command_inherits_no_descriptor_signal_setting_or_marker() {
+        use crate::fixture::{Run, SALTERN};
         let tree = Tree::with_main(
             "descriptors: {cmd.run: [name: exec ls /proc/self/fd, shell: /bin/sh]}\n\
              signals: {cmd.run: [name: exec grep -E 'Sig(Blk|Ign)' /proc/self/status, shell: /bin/sh]}\n\

@@ -38,7 +38,7 @@ pub fn render_file(
     path: &Path,
     mut variables: Map,
 ) -> Result<Rendered> {
-    let mut bytes = Vec::with_capacity(8 << 10);
+    let mut bytes = Vec::with_capacity(1 << 10);
     File::open(path)
         .and_then(|file| file.take(MAX_SOURCE + 1).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read {location}"))?;

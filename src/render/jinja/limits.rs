@@ -1,5 +1,7 @@
 //! The bounds on what a template may make, and on how deeply it may recurse.
 
+#![allow(clippy::missing_const_for_thread_local, reason = "they are const; the lint misfires on windows-gnu")]
+
 use std::cell::{Cell, RefCell};
 
 use crate::bail;

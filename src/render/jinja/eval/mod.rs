@@ -66,7 +66,7 @@ impl<'a> Engine<'a> {
     pub fn render(&self, source: &Source, header: Option<usize>) -> Result<String> {
         let Source { name, path, text, .. } = source;
         let template = self.cache.template(name.as_deref(), path, text, &self.dialect, header)?;
-        let mut out = String::new();
+        let mut out = String::with_capacity(text.len().max(512));
         self.run(template, None, &mut out)?;
         Ok(out)
     }

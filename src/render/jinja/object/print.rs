@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use compact_str::ToCompactString;
+
 use super::{Dict, Kind, Obj, Part};
 use crate::error::Result;
 use crate::render::jinja::eval::Native;
@@ -74,7 +76,7 @@ impl Printer<'_> {
             // Python would print the word `Undefined`, and the fault would reach a file unnoticed.
             Obj::Undefined(_) => value.defined().map(drop),
             Obj::Blank => self.put("Undefined"),
-            Obj::Int(number) => self.put(&number.to_string()),
+            Obj::Int(number) => self.put(&number.to_compact_string()),
             Obj::Float(number) => self.put(&float_repr(*number)),
             Obj::Str(text) | Obj::Markup(text) => self.put(&Value::from(&**text).repr().to_string()),
             Obj::None | Obj::Bool(_) | Obj::Bytes(_) => self.put(&value.to_value()?.to_string()),
