@@ -59,7 +59,10 @@ fn write_value(out: &mut String, value: &Value, style: Style, depth: usize) {
     let separate = |out: &mut String, comma: bool, depth: usize| match style.indent {
         Some(indent) => {
             out.push_str(if comma { ",\n" } else { "\n" });
-            (0..indent.min(256) * depth).for_each(|_| out.push(' '));
+            const SPACES: &str = "                ";
+            let width = indent.min(256) * depth;
+            (0..width / SPACES.len()).for_each(|_| out.push_str(SPACES));
+            out.push_str(&SPACES[..width % SPACES.len()]);
         }
         None => out.push_str(if comma { ", " } else { "" }),
     };

@@ -54,7 +54,7 @@ fn as_json(data: &Value, indent: Option<i64>, sort_keys: bool) -> String {
     let text = json::dump(data, json::Style { indent, sort_keys, ascii: false });
     // JSON lets DEL and the C1 controls stand unescaped, and some terminals obey them.
     let acts = |letter| matches!(letter, '\u{7f}'..='\u{9f}');
-    if !text.contains(acts) {
+    if !(text.as_bytes().contains(&0x7f) || text.as_bytes().contains(&0xc2)) {
         return text;
     }
     text.chars().map(|it| if acts(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() }).collect()

@@ -77,3 +77,10 @@ pub fn share_one_heap() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
+
+// The unwinder, linked in so that no worker has to load libgcc_s.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+// SAFETY: it declares nothing.
+#[allow(unsafe_code)]
+unsafe extern "C" {}

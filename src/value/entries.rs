@@ -15,11 +15,17 @@ pub struct Entries {
     pairs: Vec<(Value, Value)>,
     /// Empty, or else the place of every pair by its key.
     table: HashTable<usize>,
+    /// A bit for the length of each text key that there has been. Most searches are for a key that is not there.
+    lengths: u64,
 }
 
 fn hash<K: Hash + ?Sized>(key: &K) -> u64 {
     static HASHER: LazyLock<foldhash::fast::RandomState> = LazyLock::new(Default::default);
     HASHER.hash_one(key)
+}
+
+fn length_bit(key: &str) -> u64 {
+    1 << (key.len() % 64)
 }
 
 impl Entries {
@@ -31,7 +37,7 @@ impl Entries {
         self.pairs
     }
 
-    pub fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
+    fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
     where
         Value: PartialEq<K>,
     {
@@ -39,6 +45,14 @@ impl Entries {
             return self.pairs.iter().position(|(known, _)| known == key);
         }
         self.table.find(hash(key), |&place| self.pairs[place].0 == *key).copied()
+    }
+
+    pub fn place_of_text(&self, key: &str) -> Option<usize> {
+        (self.lengths & length_bit(key) != 0).then(|| self.place(key))?
+    }
+
+    pub fn place_of(&self, key: &Value) -> Option<usize> {
+        key.as_str().map_or_else(|| self.place(key), |text| self.place_of_text(text))
     }
 
     pub fn value_mut(&mut self, place: usize) -> &mut Value {
@@ -50,11 +64,16 @@ impl Entries {
     }
 
     pub fn reserve(&mut self, more: usize) {
-        if self.pairs.is_empty() { self.pairs.reserve_exact(more) } else { self.pairs.reserve(more) }
+        // Room to spare in each of a tree's many small mappings would double its memory.
+        if self.pairs.len() < MOST_WITHOUT_TABLE && (more > 1 || self.pairs.is_empty()) {
+            self.pairs.reserve_exact(more);
+        } else {
+            self.pairs.reserve(more);
+        }
     }
 
     pub fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
-        let Some(place) = self.place(&key) else {
+        let Some(place) = self.place_of(&key) else {
             self.push(key, value);
             return None;
         };
@@ -64,6 +83,7 @@ impl Entries {
     /// Adds a key that is not there, and returns its place.
     pub fn push(&mut self, key: Value, value: Value) -> usize {
         self.reserve(1);
+        self.lengths |= key.as_str().map_or(0, length_bit);
         self.pairs.push((key, value));
         self.complete_table();
         self.pairs.len() - 1
@@ -87,7 +107,7 @@ impl Entries {
     }
 
     fn complete_table(&mut self) {
-        let Self { pairs, table } = self;
+        let Self { pairs, table, .. } = self;
         if pairs.len() > MOST_WITHOUT_TABLE || !table.is_empty() {
             let hash_at = |&place: &usize| hash(&pairs[place].0);
             for place in table.len()..pairs.len() {

@@ -1,7 +1,6 @@
 //! An ordered mapping that is free to clone and is copied on the first write.
 
 use std::fmt;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use serde::de::{MapAccess, Visitor};
@@ -36,7 +35,7 @@ impl Map {
 
     /// As `get`, for a key of any type.
     pub fn lookup(&self, key: &Value) -> Option<&Value> {
-        self.place(key).map(|place| &self.pairs()[place].1)
+        self.place_of_any(key).map(|place| &self.pairs()[place].1)
     }
 
     pub fn contains(&self, key: &str) -> bool {
@@ -68,7 +67,7 @@ impl Map {
     /// The entry, which is added as null if it is missing.
     pub fn entry(&mut self, key: impl Into<Value>) -> &mut Value {
         let (entries, key) = (self.entries_mut(), key.into());
-        let place = entries.place(&key).unwrap_or_else(|| entries.push(key, Value::Null));
+        let place = entries.place_of(&key).unwrap_or_else(|| entries.push(key, Value::Null));
         entries.value_mut(place)
     }
 
@@ -78,7 +77,7 @@ impl Map {
 
     /// As `remove`, for a key of any type.
     pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
-        self.place(key).map(|place| self.entries_mut().remove(place))
+        self.place_of_any(key).map(|place| self.entries_mut().remove(place))
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
@@ -120,12 +119,12 @@ impl Map {
         self.0.as_ref().map_or(&[], |entries| entries.pairs())
     }
 
-    #[inline]
-    fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
-    where
-        Value: PartialEq<K>,
-    {
-        self.0.as_ref()?.place(key)
+    fn place(&self, key: &str) -> Option<usize> {
+        self.0.as_ref()?.place_of_text(key)
+    }
+
+    fn place_of_any(&self, key: &Value) -> Option<usize> {
+        self.0.as_ref()?.place_of(key)
     }
 }
 
