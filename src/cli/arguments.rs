@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use crate::error::{Context, Result};
 use crate::map;
@@ -17,6 +17,27 @@ pub struct CommandLine {
     pub command: Command,
     #[command(flatten)]
     pub flags: Flags,
+}
+
+impl CommandLine {
+    /// The commands that run a job are read by themselves, as clap would first copy every flag to every
+    /// command. Help and complaints still come from the whole.
+    pub fn read(words: &[OsString]) -> Self {
+        fn alone<T: Args>(words: &[OsString], command: fn(T) -> Command) -> Option<CommandLine> {
+            let parser =
+                Flags::augment_args(T::augment_args(clap::Command::new("job"))).args_override_self(true);
+            let mut found = parser.try_get_matches_from(words).ok()?;
+            let command = command(T::from_arg_matches_mut(&mut found).ok()?);
+            Some(CommandLine { command, flags: Flags::from_arg_matches_mut(&mut found).ok()? })
+        }
+        let job = match words.get(1).and_then(|word| word.to_str()) {
+            Some("apply") => alone(&words[1..], Command::Apply),
+            Some("call") => alone(&words[1..], Command::Call),
+            Some("run") => alone(&words[1..], Command::Run),
+            _ => None,
+        };
+        job.unwrap_or_else(|| Self::parse_from(words))
+    }
 }
 
 #[derive(Subcommand)]

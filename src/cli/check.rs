@@ -6,17 +6,18 @@ use super::arguments::GraphFormat;
 use super::present::Screen;
 use super::{Setup, console, invoke};
 use crate::error::Result;
-use crate::function::Call;
+use crate::function::{Call, Returned};
 use crate::text::printable;
 use crate::value::Value;
 
 pub fn check(setup: &Setup, call: Call, graph: Option<GraphFormat>) -> Result<i32> {
     let screen = Screen::open(setup, &[])?;
     setup.config.expect_masterless(&setup.opts.flags())?;
-    let (returned, signal) = invoke::run_here(setup, invoke::order(setup, call))?;
-    if let Some(signal) = signal {
-        return Ok(signal.exit_status());
-    }
+    let show = |returned, is_stopped| if is_stopped { Ok(1) } else { show(&screen, returned, graph) };
+    invoke::run_here(setup, invoke::order(setup, call), show)
+}
+
+fn show(screen: &Screen, returned: Returned, graph: Option<GraphFormat>) -> Result<i32> {
     let found = returned.value?;
     let [errors, warnings, states] = ["errors", "warnings", "states"].map(|key| items(&found, key));
     let mut report: String = errors

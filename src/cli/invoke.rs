@@ -36,9 +36,7 @@ pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
         return super::daemon::submit(setup, screen, call);
     }
     let (kind, function) = (call.kind, call.function.clone());
-    let (returned, signal) = run_here(setup, order(setup, call))?;
-    let status = screen.present(kind, &function, returned)?;
-    Ok(signal.map_or(status, Signal::exit_status))
+    run_here(setup, order(setup, call), |returned, _| screen.present(kind, &function, returned))
 }
 
 pub fn order(setup: &Setup, call: Call) -> Order {
@@ -53,8 +51,13 @@ pub fn order(setup: &Setup, call: Call) -> Order {
     )
 }
 
-/// Runs a job under a supervisor of its own. Also returns the signal that stopped it, if one did.
-pub fn run_here(setup: &Setup, order: Order) -> Result<(Returned, Option<Signal>)> {
+/// Runs a job under a supervisor of its own, and has `show` print the result while the workers leave. It is told
+/// whether a signal stopped the job, in which case the exit status is that signal's.
+pub fn run_here(
+    setup: &Setup,
+    order: Order,
+    show: impl FnOnce(Returned, bool) -> Result<i32>,
+) -> Result<i32> {
     let supervisor = Supervisor::start(&setup.opts, false)?;
     let ((handle, inbox), weak, console) =
         (Handle::new(), Arc::downgrade(&supervisor), setup.console.clone());
@@ -66,8 +69,10 @@ pub fn run_here(setup: &Setup, order: Order) -> Result<(Returned, Option<Signal>
         },
     )?;
     let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone()));
+    supervisor.close();
     setup.console.close();
-    Ok((returned, first.get().copied()))
+    let signal = first.get().copied();
+    show(returned, signal.is_some()).map(|status| signal.map_or(status, Signal::exit_status))
 }
 
 /// Calls `stop` for the first signal and, as repeated, for the second. A third ends this process.

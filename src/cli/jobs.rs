@@ -14,7 +14,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Observer};
 use crate::function::{Kind, Returned};
 use crate::journal::{self, Job, Status};
-use crate::process::Signal;
 use crate::supervise::{Earlier, Order};
 use crate::text::printable;
 use crate::value::{Map, Value};
@@ -256,8 +255,6 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     {
         bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
     }
-    let (returned, signal) =
-        invoke::run_here(setup, Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) })?;
-    let status = screen.present(call.kind, &call.function, returned)?;
-    Ok(signal.map_or(status, Signal::exit_status))
+    let order = Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) };
+    invoke::run_here(setup, order, |returned, _| screen.present(call.kind, &call.function, returned))
 }

@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use arguments::{Command, CommandLine, Daemon, Flags};
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 use console::Console;
 
 use crate::config::{self, Config, Opts, Role};
@@ -35,7 +35,7 @@ pub fn main() -> i32 {
         words.insert(1, command.into());
     }
     arguments::command_first(&mut words);
-    let CommandLine { command, flags } = CommandLine::parse_from(words);
+    let CommandLine { command, flags } = CommandLine::read(&words);
     dispatch(command, flags).unwrap_or_else(|error| {
         console::complain(&format!("saltern: {error}"));
         1

@@ -124,6 +124,11 @@ impl Supervisor {
         *epoch += began.elapsed();
     }
 
+    /// Sends the workers away, without waiting for them as a drop does.
+    pub fn close(&self) {
+        self.pool.close();
+    }
+
     pub fn status(&self) -> Status {
         self.pool.status()
     }

@@ -89,6 +89,12 @@ impl<W: Worker> Pool<W> {
         }
         Status { workers, queued, started, crashed }
     }
+
+    /// Cancels all jobs, present and future, and sends the workers away. Dropping the pool does the same, and
+    /// waits until they have gone.
+    pub fn close(&self) {
+        self.engine.feed(Input::Shutdown);
+    }
 }
 
 impl<W: Worker> Drop for Pool<W> {

@@ -148,3 +148,11 @@ fn events_reach_the_parents_log_and_a_blocked_log_is_not_blamed_on_the_worker() 
     job.ticket().cancel();
     assert!(matches!(job.wait(), Err(JobError::Cancelled { output: Some(0), .. })));
 }
+
+#[test]
+fn a_closed_pool_runs_nothing() {
+    let pool = builder().start(&1).unwrap();
+    assert_eq!(run(&pool, Task::Context).unwrap(), 1);
+    pool.close();
+    assert!(matches!(run(&pool, Task::Context), Err(JobError::Cancelled { started: false, .. })));
+}
