@@ -142,7 +142,16 @@ fn scratch(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
 }
 
 fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {
-    match fs::rename(file.path(), target) {
+    let mut renamed = fs::rename(file.path(), target);
+    // Most who have a file open have it only for a moment: another state's look at it, or a virus scanner.
+    for pause in (0..10).map(|step| std::time::Duration::from_millis(2 << step)) {
+        if !renamed.as_ref().is_err_and(os::is_held_open) {
+            break;
+        }
+        std::thread::sleep(pause);
+        renamed = fs::rename(file.path(), target);
+    }
+    match renamed {
         Ok(()) => {
             file.into_temp_path().disable_cleanup(true);
             Ok(())

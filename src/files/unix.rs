@@ -162,3 +162,8 @@ fn copy_acl(draft: &File, old: &Path, _mode: u32) -> io::Result<()> {
     };
     Ok(Errno::result(status).map(drop)?)
 }
+
+/// No rename fails for that here.
+pub fn is_held_open(_: &io::Error) -> bool {
+    false
+}

@@ -101,3 +101,10 @@ pub fn take_over(draft: &NamedTempFile, old: &Path, _: Access) -> io::Result<()>
     };
     if done { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
+
+/// Whether a rename may have failed only because another process has its target open.
+pub fn is_held_open(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
+}
