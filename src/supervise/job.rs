@@ -102,7 +102,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
     let lane = family.supervisor.pool.lane();
     let terms = Terms {
         context: &saltern_worker::Context::new(context).context("cannot send the options")?,
-        lane: Some(&lane),
+        lane: runs_states(call.kind, &call.function).then_some(&lane),
         isolated: context.opts.flag("isolate"),
         timeout: None,
         id: &call.function,
