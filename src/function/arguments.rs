@@ -44,9 +44,9 @@ macro_rules! arguments {
         impl $crate::function::Arguments for $name {
             const PARAMETERS: &[$crate::function::ParameterInfo] = &[$(
                 $crate::function::ParameterInfo::new::<$type>(
-                    stringify!($field),
-                    concat!($(stringify!($default))?),
-                    concat!($($doc),*),
+                    concat!(stringify!($field), $(stringify!($default),)? $($doc),*),
+                    stringify!($field).len(),
+                    concat!($(stringify!($default))?).len(),
                 )
             ),*];
 
@@ -79,32 +79,52 @@ pub trait Arguments: Sized {
 /// One parameter, for binding, `sys.doc` and `check`.
 #[derive(Debug)]
 pub struct ParameterInfo {
-    name: &'static str,
-    /// `*` or `**` for a parameter that collects.
-    pub stars: &'static str,
-    /// The default as it is written in the source, or nothing.
-    pub default: &'static str,
-    pub required: bool,
-    pub doc: &'static str,
+    /// The name, the default as it is written in the source, and the doc, in a row. There are thousands of
+    /// parameters, and every process must relocate each of their pointers as it starts.
+    text: &'static str,
+    name_length: u16,
+    default_length: u16,
+    /// As in Python: one if it collects positional arguments, and two if keywords.
+    pub stars: u8,
+    required: bool,
 }
 
 impl ParameterInfo {
-    pub const fn new<T: Parameter>(field: &'static str, default: &'static str, doc: &'static str) -> Self {
-        let name = if let [b'r', b'#', ..] = field.as_bytes() { field.split_at(2).1 } else { field };
-        Self { name, stars: T::STARS, default, required: T::REQUIRED && default.is_empty(), doc }
+    pub const fn new<T: Parameter>(text: &'static str, field_length: usize, default_length: usize) -> Self {
+        let raw_mark = if let [b'r', b'#', ..] = text.as_bytes() { 2 } else { 0 };
+        Self {
+            text: text.split_at(raw_mark).1,
+            name_length: (field_length - raw_mark) as u16,
+            default_length: default_length as u16,
+            stars: T::STARS,
+            required: T::REQUIRED && default_length == 0,
+        }
     }
 
     pub fn name(&self) -> &'static str {
-        self.name
+        &self.text[..self.name_length.into()]
+    }
+
+    /// Whether it is the one that takes this keyword.
+    pub fn is_named(&self, keyword: &str) -> bool {
+        self.stars == 0 && self.name() == keyword
+    }
+
+    fn default(&self) -> &'static str {
+        &self.text[self.name_length.into()..][..self.default_length.into()]
+    }
+
+    pub fn doc(&self) -> &'static str {
+        &self.text[(self.name_length + self.default_length).into()..]
     }
 }
 
 /// As Python would declare it.
 impl std::fmt::Display for ParameterInfo {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}{}", self.stars, self.name())?;
-        match self.default {
-            "" if self.required || !self.stars.is_empty() => Ok(()),
+        write!(out, "{}{}", "*".repeat(self.stars.into()), self.name())?;
+        match self.default() {
+            "" if self.required || self.stars > 0 => Ok(()),
             "" => out.write_str("=None"),
             "true" => out.write_str("=True"),
             "false" => out.write_str("=False"),
@@ -149,7 +169,7 @@ impl Binder {
 
 /// A type that a field of an argument struct can have.
 pub trait Parameter: Sized {
-    const STARS: &'static str = "";
+    const STARS: u8 = 0;
     const REQUIRED: bool = false;
 
     fn take(binder: &mut Binder) -> Result<Self>;
@@ -196,7 +216,7 @@ impl Parameter for Given {
 pub struct Rest(pub Vec<Value>);
 
 impl Parameter for Rest {
-    const STARS: &'static str = "*";
+    const STARS: u8 = 1;
 
     fn take(binder: &mut Binder) -> Result<Self> {
         binder.advance();
@@ -208,11 +228,11 @@ impl Parameter for Rest {
 pub struct Keywords(pub Map);
 
 impl Parameter for Keywords {
-    const STARS: &'static str = "**";
+    const STARS: u8 = 2;
 
     fn take(binder: &mut Binder) -> Result<Self> {
         binder.advance();
-        let named = |key: &Value| binder.parameters.iter().any(|it| it.stars.is_empty() && key == it.name());
+        let named = |key: &Value| binder.parameters.iter().any(|it| it.stars == 0 && key == it.name());
         Ok(Self(binder.keywords.iter().filter(|(key, _)| !named(key)).collect()))
     }
 }

@@ -124,8 +124,8 @@ impl Function {
         let parameters = self.signature.parameters;
         let listed: Vec<String> = parameters.iter().map(ParameterInfo::to_string).collect();
         let mut text = format!("{name}({})\n\n{}\n", listed.join(", "), self.doc);
-        for parameter in parameters.iter().filter(|parameter| !parameter.doc.is_empty()) {
-            text += &format!("\n{}:{}", parameter.name(), parameter.doc);
+        for parameter in parameters.iter().filter(|parameter| !parameter.doc().is_empty()) {
+            text += &format!("\n{}:{}", parameter.name(), parameter.doc());
         }
         if !self.signature.unsupported.is_empty() {
             text += &format!("\nNot supported: {}", self.signature.unsupported.join(", "));
@@ -151,12 +151,12 @@ impl Function {
 
 impl Signature {
     pub fn takes(&self, name: &str) -> bool {
-        self.parameters.iter().any(|parameter| parameter.stars.is_empty() && parameter.name() == name)
+        self.parameters.iter().any(|parameter| parameter.is_named(name))
     }
 
     /// Refuses keywords that can't be honoured, and returns a warning for each that has no effect.
     pub fn check(&self, function: &str, keywords: &Map) -> Result<Vec<String>> {
-        let collects = self.parameters.iter().any(|parameter| parameter.stars == "**");
+        let collects = self.parameters.iter().any(|parameter| parameter.stars == 2);
         let mut warnings = Vec::new();
         for (key, value) in keywords {
             let key = key.text();
