@@ -37,6 +37,7 @@ mod system;
 mod target;
 mod text;
 mod top;
+mod tuning;
 mod value;
 mod wrap;
 mod yaml;
@@ -44,7 +45,7 @@ mod yaml;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 fn main() {
-    process::share_one_heap();
+    tuning::share_one_heap();
     saltern_worker::enter::<execute::Executor>();
     command::enter_helper();
     std::process::exit(cli::main());

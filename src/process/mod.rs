@@ -4,7 +4,7 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
-pub use os::{descends_from, on_signal, set_umask, share_one_heap, stop_self, umask};
+pub use os::{descends_from, on_signal, set_umask, stop_self, umask};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {

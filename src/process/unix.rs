@@ -67,20 +67,3 @@ fn parent_of(pid: u32) -> Option<u32> {
         std::process::Command::new("/bin/ps").args(["-o", "ppid=", "-p", &pid.to_string()]).output().ok()?;
     String::from_utf8_lossy(&listed.stdout).trim().parse().ok()
 }
-
-/// glibc would map a heap for each thread, and ours mostly sleep. Call it before there are any.
-#[allow(unsafe_code)]
-pub fn share_one_heap() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    // SAFETY: the call takes plain numbers.
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 1);
-    }
-}
-
-// The unwinder, linked in so that no worker has to load libgcc_s.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
-// SAFETY: it declares nothing.
-#[allow(unsafe_code)]
-unsafe extern "C" {}

@@ -67,6 +67,3 @@ pub fn descends_from(ancestor: u32) -> bool {
         .skip(1)
         .any(|pid| pid == ancestor)
 }
-
-/// All threads do so already.
-pub fn share_one_heap() {}

@@ -1,0 +1,57 @@
+//! The GNU C library on Linux.
+
+#![allow(unsafe_code)]
+
+use std::sync::LazyLock;
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// No block of 32 MiB or more ever comes from the heap.
+const LARGEST_BLOCK: usize = 31 << 20;
+
+/// Each thread would get a heap of its own, and ours mostly sleep. Call it before there are any.
+pub fn share_one_heap() {
+    // SAFETY: the call takes plain numbers.
+    unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+}
+
+/// Lets the heap's next `bytes` come in huge pages. Taking them 4 KiB at a time is a sixth of a large run.
+///
+/// The advice lasts only for this program, and takes no memory until the heap grows into it.
+pub fn expect_growth(bytes: usize) {
+    if bytes < 2 * HUGE_PAGE {
+        return;
+    }
+    let size = bytes.min(LARGEST_BLOCK);
+    // A block this large is mapped apart. Once it is freed, malloc takes the next ones from the heap, and keeps
+    // as much as two of them there when they are freed in turn: see M_MMAP_THRESHOLD in mallopt(3).
+    drop(std::hint::black_box(block(size)));
+    let blocks: Vec<Vec<u8>> = (0..(bytes / size).min(2)).filter_map(|_| block(size)).collect();
+    for mut block in blocks {
+        let skipped = block.as_ptr().align_offset(HUGE_PAGE);
+        let Some(pages) = block.spare_capacity_mut().get_mut(skipped..) else { continue };
+        // SAFETY: the advice changes no contents, and the range is ours.
+        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
+    }
+}
+
+fn block(size: usize) -> Option<Vec<u8>> {
+    let mut block = Vec::new();
+    block.try_reserve_exact(size).ok().map(|()| block)
+}
+
+/// `pow` is our only use of libm, and loading that would be a tenth of the start of every process.
+pub fn power(base: f64, exponent: f64) -> f64 {
+    type Pow = extern "C" fn(f64, f64) -> f64;
+    // SAFETY: the library is part of glibc and is never closed, and the symbol is null or a function of this type.
+    static POW: LazyLock<Option<Pow>> = LazyLock::new(|| unsafe {
+        let library = libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY);
+        std::mem::transmute::<*mut libc::c_void, Option<Pow>>(libc::dlsym(library, c"pow".as_ptr()))
+    });
+    POW.map_or(f64::NAN, |pow| pow(base, exponent))
+}
+
+// The unwinder, linked in so that no worker has to load libgcc_s.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+// SAFETY: it declares nothing.
+unsafe extern "C" {}
