@@ -7,15 +7,23 @@ use std::sync::Once;
 use base64::Engine;
 use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
 
-use super::typing;
+use super::{quick, typing};
 use crate::error::{Error, Result};
 use crate::value::{MAX_DEPTH, Map, Value};
 
 /// How much aliases may add to a document, in nodes; 64 bytes of text count as one more.
 const MAX_ALIASED: usize = 2_000_000;
 
+/// About how much memory a byte of YAML comes to, as values and in what is made of them.
+const GROWTH: usize = 48;
+
 /// Parses `text`, the contents of `file`. An empty document is null.
 pub fn load(text: &str, file: &str) -> Result<Value> {
+    crate::tuning::expect_growth(text.len().saturating_mul(GROWTH));
+    quick::read(text).map_or_else(|| load_in_full(text, file), Ok)
+}
+
+pub(super) fn load_in_full(text: &str, file: &str) -> Result<Value> {
     // The parser panics on a block scalar that ends the input without a line break.
     let padded = (!text.ends_with('\n')).then(|| format!("{text}\n"));
     let mut input = padded.as_deref().unwrap_or(text).as_bytes();

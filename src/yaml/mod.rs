@@ -3,6 +3,7 @@
 mod argument;
 mod dump;
 mod load;
+mod quick;
 mod typing;
 
 pub use argument::split_arguments;
