@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use chrono::{DateTime, Local};
+use chrono::{DateTime, Local, NaiveTime, Timelike};
+use compact_str::CompactString;
 
 use crate::event::Planned;
 use crate::function::StateResult;
@@ -78,7 +79,7 @@ pub fn complete(
         "comment" => result.comment,
         "__sls__" => node.sls.clone(),
         "__run_num__" => run_number,
-        "start_time" => start.time().to_string(),
+        "start_time" => clock_text(start.time()),
         "duration" => ((ended - started).max(0.0) * 1e6).round() / 1e3,
         "__id__" => &node.id,
     };
@@ -105,11 +106,35 @@ pub fn complete(
     report
 }
 
+/// `17:54:35.634000`: scripts parse all six decimals.
+fn clock_text(time: NaiveTime) -> CompactString {
+    let micros = time.nanosecond() / 1000 % 1_000_000;
+    let pairs =
+        [time.hour(), time.minute(), time.second(), micros / 10_000, micros / 100 % 100, micros % 100];
+    let mut text = *b"00:00:00.000000";
+    for (pair, place) in pairs.into_iter().zip([0, 3, 6, 9, 11, 13]) {
+        text[place] += (pair / 10) as u8;
+        text[place + 1] += (pair % 10) as u8;
+    }
+    CompactString::from_utf8(text).unwrap_or_default()
+}
+
 fn mask(value: &mut Value) {
     match value {
         Value::List(items) => items.iter_mut().for_each(mask),
         Value::Map(map) => map.values_mut().for_each(mask),
         scalar if scalar.is_truthy() => *scalar = MASK.into(),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_start_time_keeps_its_last_zeros() {
+        let shown = |micros| clock_text(NaiveTime::from_hms_micro_opt(7, 54, 5, micros).unwrap());
+        assert_eq!([634_000, 1_072, 0].map(shown), ["07:54:05.634000", "07:54:05.001072", "07:54:05.000000"]);
     }
 }
