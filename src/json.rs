@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use compact_str::ToCompactString;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::ser::{Serialize, Serializer};
 
@@ -69,7 +70,7 @@ fn write_value(out: &mut String, value: &Value, style: Style, depth: usize) {
     match value {
         Value::Null => out.push_str("null"),
         Value::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-        Value::Int(number) => out.push_str(&number.to_string()),
+        Value::Int(number) => out.push_str(&number.to_compact_string()),
         Value::Float(number) if number.is_finite() => out.push_str(&float_repr(*number)),
         Value::Float(number) => {
             out.push_str(&float_repr(*number).replace("nan", "NaN").replace("inf", "Infinity"))
@@ -89,12 +90,16 @@ fn write_value(out: &mut String, value: &Value, style: Style, depth: usize) {
         }
         Value::Map(map) => {
             out.push('{');
-            let entries = if style.sort_keys { map.sorted() } else { map.iter().collect() };
-            for (index, (key, item)) in entries.into_iter().enumerate() {
+            let write_entry = |(index, (key, item))| {
                 separate(out, index > 0, depth + 1);
                 write_string(out, &key_text(key), style.ascii);
                 out.push_str(": ");
                 write_value(out, item, style, depth + 1);
+            };
+            if style.sort_keys {
+                map.sorted().into_iter().enumerate().for_each(write_entry);
+            } else {
+                map.iter().enumerate().for_each(write_entry);
             }
             separate(out, false, depth);
             out.push('}');

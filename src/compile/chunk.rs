@@ -21,7 +21,7 @@ pub struct Chunk {
 
 impl Chunk {
     pub fn tag(&self) -> String {
-        format!("{}_|-{}_|-{}_|-{}", self.module, self.origin.id, self.name, self.function)
+        [&*self.module, &self.origin.id, &self.name, &self.function].join("_|-")
     }
 
     pub fn dotted_function(&self) -> String {
@@ -34,22 +34,24 @@ impl Chunk {
     }
 }
 
-/// One chunk, or one for each of the declaration's `names`.
-pub fn expand(declaration: Declaration, problems: &mut Problems) -> Vec<Chunk> {
+/// Adds one chunk, or one for each of the declaration's `names`.
+pub fn expand(declaration: Declaration, chunks: &mut Vec<Chunk>, problems: &mut Problems) {
     let Declaration { origin, module, function, arguments: mut low } = declaration;
     let names = low.remove("names").unwrap_or_default();
     let name = low.get_str("name").unwrap_or(&origin.id).to_owned();
-    low.extend([("state", &module), ("fun", &function), ("name", &name), ("__id__", &origin.id)]);
+    for (key, text) in [("state", &module), ("fun", &function), ("name", &name), ("__id__", &origin.id)] {
+        low.insert(key, text);
+    }
     low.extend(&origin.marks);
     let plain = Chunk { origin, module, function, name, low, name_order: 0, has_automatic_order: false };
     if names.as_items().is_empty() {
-        return vec![plain];
+        return chunks.push(plain);
     }
-    let (mut chunks, mut seen) = (Vec::new(), HashSet::new());
+    let mut seen = HashSet::new();
     for entry in names.as_items() {
         let (name, own) =
             entry.as_map().and_then(|entry| entry.iter().next()).unwrap_or((entry, &Value::Null));
-        let mut chunk = Chunk { name: name.to_string(), name_order: chunks.len() + 1, ..plain.clone() };
+        let mut chunk = Chunk { name: name.to_string(), name_order: seen.len() + 1, ..plain.clone() };
         chunk.low.insert("name", name);
         for arguments in own.as_items() {
             match arguments.as_map() {
@@ -66,5 +68,4 @@ pub fn expand(declaration: Declaration, problems: &mut Problems) -> Vec<Chunk> {
             chunks.push(chunk);
         }
     }
-    chunks
 }

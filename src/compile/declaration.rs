@@ -26,14 +26,21 @@ pub fn is_requisite(argument: &str) -> bool {
     )
 }
 
-pub fn read(high: &Map, problems: &mut Problems) -> Vec<Declaration> {
-    let mut declarations = Vec::with_capacity(high.len());
-    for (id, body) in high.iter().filter(|(id, _)| !id.text().starts_with("__")) {
+/// It frees the high data as it goes, so that the declarations can take its place in memory.
+pub fn read(high: Map, problems: &mut Problems) -> Vec<Declaration> {
+    let mut declarations: Vec<Declaration> = Vec::with_capacity(high.len());
+    for (id, body) in high.into_iter().filter(|(id, _)| !is_mark(id)) {
         let Some(body) = body.as_map() else {
             problems.note(&Origin::default(), "", format!("ID '{id}' is not a mapping of states"));
             continue;
         };
-        for declaration in read_body(id, body, problems) {
+        for mut declaration in read_body(&id, body, problems) {
+            // The states of a file can share one copy.
+            if let Some(last) =
+                declarations.last().filter(|last| last.origin.marks.iter().eq(&declaration.origin.marks))
+            {
+                declaration.origin.marks = last.origin.marks.clone();
+            }
             if id.as_str().is_none() {
                 problems.note(
                     &declaration.origin,
@@ -53,16 +60,21 @@ pub fn read(high: &Map, problems: &mut Problems) -> Vec<Declaration> {
     declarations
 }
 
+fn is_mark(key: &Value) -> bool {
+    key.as_str().is_some_and(|key| key.starts_with("__"))
+}
+
 /// The function may be missing, as it may in an extension.
 pub fn read_body(id: &Value, body: &Map, problems: &mut Problems) -> Vec<Declaration> {
-    let is_mark = |key: &Value| key.text().starts_with("__");
-    let origin = Origin { id: id.to_string(), marks: body.iter().filter(|(key, _)| is_mark(key)).collect() };
+    let origin =
+        Origin { id: id.text().into(), marks: body.iter().filter(|(key, _)| is_mark(key)).collect() };
     let read = |(module, list): (&Value, &Value)| {
         let mut declaration = Declaration {
             origin: origin.clone(),
-            module: module.to_string(),
+            module: module.text().into(),
             function: String::new(),
-            arguments: Map::new(),
+            // With room for what a low chunk has besides.
+            arguments: Map::with_capacity(list.as_items().len() + 3 + origin.marks.len()),
         };
         if let Err((near, problem)) = fill(&mut declaration, list) {
             problems.note(&origin, &near, format!("ID '{id}': {problem}"));
@@ -104,7 +116,7 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
                     ),
                 ));
             }
-            Value::Str(function) => declaration.function = function.to_string(),
+            Value::Str(function) => declaration.function = function.as_str().into(),
             Value::Map(arguments) => {
                 for (key, value) in arguments {
                     check_argument(&key.text(), value).map_err(|problem| (key.to_string(), problem))?;

@@ -1,5 +1,6 @@
 //! The chunks of a run and the requisites between them.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use super::lookup::{Lookup, targets};
@@ -42,7 +43,7 @@ impl Graph {
         chunks.iter_mut().for_each(|chunk| demote_watches(cx, chunk));
         let disabled = cx.opts().get("disabled_requisites").map(Value::as_items).unwrap_or_default();
         let mut edges = Edges((0..chunks.len()).map(|chunk| Vertex { chunk, ..Vertex::default() }).collect());
-        let lookup = Lookup::new(&chunks);
+        let lookup = LazyCell::new(|| Lookup::new(&chunks));
         for (place, chunk) in chunks.iter().enumerate() {
             for kind in KINDS.into_iter().filter(|kind| !disabled.iter().any(|name| name == kind.name())) {
                 for (module, target) in chunk.low.get(kind.name()).map(targets).unwrap_or_default() {
@@ -65,6 +66,7 @@ impl Graph {
                 }
             }
         }
+        drop(lookup);
         let mut graph = Self { chunks, vertices: edges.0, order: Vec::new(), problems, includes };
         graph.sort();
         graph

@@ -233,19 +233,20 @@ fn normalize(body: Value) -> Value {
         Value::Str(short) if short.contains('.') => map! { short => Value::List(Vec::new()) },
         other => return other,
     };
-    let is_dotted = |(key, _): &(Value, Value)| key.as_str().is_some_and(|key| key.contains('.'));
-    let (dotted, plain): (Vec<_>, Vec<_>) = body.into_iter().partition(is_dotted);
-    let mut body = Map::from_iter(plain);
-    for (key, arguments) in dotted {
+    let is_dotted = |key: &Value| key.as_str().is_some_and(|key| key.contains('.'));
+    // With room for the usual marks.
+    let mut normal = Map::with_capacity(body.len() + 2);
+    normal.extend(body.iter().filter(|(key, _)| !is_dotted(key)));
+    for (key, arguments) in body.into_iter().filter(|(key, _)| is_dotted(key)) {
         match (key.text().split_once('.'), arguments) {
-            (Some((module, function)), Value::List(mut arguments)) if !body.contains(module) => {
+            (Some((module, function)), Value::List(mut arguments)) if !normal.contains(module) => {
                 arguments.push(function.into());
-                body.insert(module, arguments)
+                normal.insert(module, Value::List(arguments))
             }
-            (_, arguments) => body.insert(&key, arguments),
+            (_, arguments) => normal.insert(&key, arguments),
         };
     }
-    body.into()
+    normal.into()
 }
 
 /// Resolves the leading dots of an include in the SLS `from`.

@@ -1,6 +1,6 @@
 //! Finds the chunks that a requisite's target means.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::Chunk;
 use crate::pattern;
@@ -27,13 +27,14 @@ pub fn targets(written: &Value) -> Vec<(String, &Value)> {
 
 pub struct Lookup<'a> {
     chunks: &'a [Chunk],
-    by_name: HashMap<&'a str, Vec<usize>, foldhash::fast::RandomState>,
-    by_sls: HashMap<&'a str, Vec<usize>, foldhash::fast::RandomState>,
+    by_name: HashMap<&'a str, Vec<usize>>,
+    by_sls: HashMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(chunks: &'a [Chunk]) -> Self {
-        let mut lookup = Self { chunks, by_name: HashMap::default(), by_sls: HashMap::default() };
+        let mut lookup =
+            Self { chunks, by_name: HashMap::with_capacity(2 * chunks.len()), by_sls: HashMap::new() };
         for (place, Chunk { origin, name, .. }) in chunks.iter().enumerate() {
             for key in [&origin.id, name] {
                 lookup.by_name.entry(key).or_default().push(place);

@@ -33,17 +33,16 @@ pub enum Rewrite {
 impl High {
     /// Checks the declarations, and goes no further.
     pub fn verify(&mut self) {
-        declaration::read(&self.data, &mut self.problems);
+        declaration::read(self.data.clone(), &mut self.problems);
     }
 
     pub fn compile(mut self, cx: &Cx, rewrite: Rewrite) -> Graph {
-        let mut declarations = declaration::read(&self.data, &mut self.problems);
+        let mut declarations = declaration::read(std::mem::take(&mut self.data), &mut self.problems);
         if rewrite == Rewrite::All {
             rewrite::apply(cx, &mut declarations, &self.extends, &self.excludes, &mut self.problems);
         }
-        self.data = crate::value::Map::new();
-        let mut chunks: Vec<Chunk> =
-            declarations.into_iter().flat_map(|it| chunk::expand(it, &mut self.problems)).collect();
+        let mut chunks = Vec::with_capacity(declarations.len());
+        declarations.into_iter().for_each(|it| chunk::expand(it, &mut chunks, &mut self.problems));
         for chunk in &mut chunks {
             chunk.has_automatic_order = self.is_automatic(&chunk.origin.id, chunk.low.get("order"));
         }

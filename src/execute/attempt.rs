@@ -35,7 +35,7 @@ fn umask(written: &Value) -> Result<u32> {
 }
 
 fn function_of(low: &Map) -> String {
-    format!("{}.{}", low.get_str("state").unwrap_or_default(), low.get_str("fun").unwrap_or_default())
+    ["state", "fun"].map(|key| low.get_str(key).unwrap_or_default()).join(".")
 }
 
 fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Result<StateResult> {
@@ -59,7 +59,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
     let for_function = |key: &Value| !is_global(&key.text()) || key == "runas";
     for key in low
         .iter()
-        .filter(|(key, value)| for_function(key) && slot::is_in(value))
+        .filter(|(key, value)| slot::is_in(value) && for_function(key))
         .map(|(key, _)| key.clone())
         .collect::<Vec<_>>()
     {

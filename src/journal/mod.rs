@@ -78,7 +78,7 @@ pub fn describe_running(function: &str, pid: u32, jid: &str) -> String {
 /// The reports of a run by tag, numbered in the order in which they started.
 pub fn assemble(mut reports: Vec<(String, Map)>) -> Map {
     reports.sort_by_cached_key(|(_, report)| report.get("__run_num__").and_then(Value::as_i64));
-    let mut states = Map::new();
+    let mut states = Map::with_capacity(reports.len());
     let mut add = |tag: String, mut report: Map| {
         let number = Value::from(states.len());
         if report.get("__run_num__") != Some(&number) {

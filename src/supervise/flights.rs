@@ -1,10 +1,11 @@
 //! A job's work on the pool while it is under way: its deadlines, its requests and its child jobs.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use saltern_worker::{Event as PoolEvent, JobError, Lane, Question, Ticket, Vigil};
 
 use super::job::{self, Family};
@@ -138,7 +139,8 @@ impl Flights {
     ) {
         self.journal.flush();
         let flight = next_id();
-        let label = format!("job {}, {} {id}", self.jid, if state.is_some() { "state" } else { "function" });
+        let label =
+            ["job ", &self.jid, if state.is_some() { ", state " } else { ", function " }, id].concat();
         let submission =
             self.family.supervisor.pool.job(task).context(context).lane(lane).isolated(isolated).label(label);
         let ticket = submission

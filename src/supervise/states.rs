@@ -1,6 +1,6 @@
 //! Runs a plan: sends what the scheduler starts to the pool, and tells it what came of that.
 
-use std::collections::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use saltern_worker::Lane;
 
@@ -17,6 +17,9 @@ use crate::protocol::{Attempt, Context, Output, Task};
 use crate::schedule::{Outcome, Scheduler, Verdict};
 use crate::value::{Map, Value};
 
+/// About how much memory a state takes here, with its report and its part of the output.
+const BYTES_PER_STATE: usize = 3 << 10;
+
 /// Returns the reports in the plan's shape, and the retcode.
 pub fn run(
     flights: &mut Flights,
@@ -26,6 +29,7 @@ pub fn run(
     earlier: Option<&Earlier>,
 ) -> Result<(Value, i32)> {
     let (nodes, opts) = (&plan.nodes[..], &context.opts);
+    crate::tuning::expect_growth(nodes.len() * BYTES_PER_STATE);
     let states = report::planned(nodes);
     let before = |(node, state): (&Node, &event::Planned)| {
         earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)

@@ -15,8 +15,8 @@ pub struct Entries {
     pairs: Vec<(Value, Value)>,
     /// Empty, or else the place of every pair by its key.
     table: HashTable<usize>,
-    /// A bit for the length of each text key that there has been. Most searches are for a key that is not there.
-    lengths: u64,
+    /// The bit of each text key that there has been. Most searches are for a key that is not there.
+    seen: u64,
 }
 
 fn hash<K: Hash + ?Sized>(key: &K) -> u64 {
@@ -24,8 +24,9 @@ fn hash<K: Hash + ?Sized>(key: &K) -> u64 {
     HASHER.hash_one(key)
 }
 
-fn length_bit(key: &str) -> u64 {
-    1 << (key.len() % 64)
+fn bit_of(key: &str) -> u64 {
+    let byte = |byte: Option<&u8>| usize::from(*byte.unwrap_or(&0));
+    1 << ((7 * key.len() + 3 * byte(key.as_bytes().first()) + byte(key.as_bytes().last())) % 64)
 }
 
 impl Entries {
@@ -48,7 +49,7 @@ impl Entries {
     }
 
     pub fn place_of_text(&self, key: &str) -> Option<usize> {
-        (self.lengths & length_bit(key) != 0).then(|| self.place(key))?
+        (self.seen & bit_of(key) != 0).then(|| self.place(key))?
     }
 
     pub fn place_of(&self, key: &Value) -> Option<usize> {
@@ -83,7 +84,7 @@ impl Entries {
     /// Adds a key that is not there, and returns its place.
     pub fn push(&mut self, key: Value, value: Value) -> usize {
         self.reserve(1);
-        self.lengths |= key.as_str().map_or(0, length_bit);
+        self.seen |= key.as_str().map_or(0, bit_of);
         self.pairs.push((key, value));
         self.complete_table();
         self.pairs.len() - 1
@@ -110,6 +111,7 @@ impl Entries {
         let Self { pairs, table, .. } = self;
         if pairs.len() > MOST_WITHOUT_TABLE || !table.is_empty() {
             let hash_at = |&place: &usize| hash(&pairs[place].0);
+            table.reserve(pairs.capacity() - table.len(), hash_at);
             for place in table.len()..pairs.len() {
                 table.insert_unique(hash_at(&place), place, hash_at);
             }

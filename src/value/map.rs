@@ -21,6 +21,12 @@ impl Map {
         Self::default()
     }
 
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut map = Self::new();
+        map.entries_mut().reserve(capacity);
+        map
+    }
+
     pub fn len(&self) -> usize {
         self.pairs().len()
     }

@@ -1,10 +1,11 @@
 //! What all of the `state` functions share: their options, and the steps from a selection to a plan.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 
-use crate::compile::{High, Rewrite};
+use crate::compile::{Graph, High, Rewrite};
 use crate::fileserver::Roots;
 use crate::function::bind_keywords;
 use crate::function::prelude::*;
@@ -50,6 +51,11 @@ pub struct Run {
     pub cx: Cx,
     options: Options,
 }
+
+/// A graph that has served its purpose. Freeing it takes a fifth as long as making it, so that waits until the
+/// run is over, when the worker mostly exits anyway.
+#[derive(Default)]
+struct Spent(OnceLock<Graph>);
 
 /// A list of names, or names joined by commas.
 fn names(written: &Value) -> Vec<String> {
@@ -109,10 +115,7 @@ impl Run {
             _ => {}
         }
         let nodes = graph.nodes(self.cx.opts());
-        // Freeing a large graph takes a tenth as long as compiling it, and the run need not wait for that.
-        if graph.chunks.len() > 500 {
-            let _ = std::thread::Builder::new().stack_size(8 << 20).spawn(|| drop(graph));
-        }
+        self.cx.memo::<Spent>().0.get_or_init(|| graph);
         match nodes {
             Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),
             Err(errors) => refuse(self.refuse(&errors)),

@@ -1,7 +1,6 @@
 //! Carries out the dispatcher's actions. Whichever thread has news takes the lock and does so itself, which
 //! spares each job a hand-over to a central thread. Nothing blocks under the lock.
 
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ChildStdin;
@@ -9,6 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use foldhash::{HashMap, HashMapExt};
 use saltern_ipc::{Listener, Token};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
