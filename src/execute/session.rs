@@ -14,7 +14,7 @@ use crate::grains::Grains;
 use crate::loader::Loader;
 use crate::lock;
 use crate::plan::{Plan, runs_states};
-use crate::protocol::{Caller, Compiled, Context, Request};
+use crate::protocol::{Caller, Compiled, Context, PlanComing, Request};
 use crate::render::Source;
 use crate::value::{Map, PackedMap, Value};
 
@@ -284,6 +284,7 @@ impl Runtime for Session {
     }
 
     fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
+        self.link.control.tell(&PlanComing { states: plan.nodes.len() }).context("cannot send the plan")?;
         let compiled = Compiled {
             pillar: PackedMap::new(&self.pillar(cx)?)?,
             inline_pillar: self.inline_pillar.clone(),

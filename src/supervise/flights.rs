@@ -15,10 +15,13 @@ use crate::event::{self, End, Event};
 use crate::execute::Executor;
 use crate::function::{Call, Effect, Returned};
 use crate::journal::{self, Journal};
-use crate::protocol::{Context, Output, Request, Task};
+use crate::protocol::{Context, Output, PlanComing, Request, Task};
 
 /// A line of streamed output is broken once it is this long.
 const LONGEST_LINE: usize = 64 << 10;
+
+/// About how much memory a state takes here, with its node, its report and its part of the output.
+const BYTES_PER_STATE: usize = 4 << 10;
 
 pub struct Terms<'a> {
     pub context: &'a saltern_worker::Context<Executor>,
@@ -256,6 +259,11 @@ impl Flights {
                 }
                 let busy = Event::Busy { state: flight.state?, id: flight.id.clone(), worker: pid };
                 self.show(&busy);
+                None
+            }
+            PoolEvent::Told(message) => {
+                let PlanComing { states } = message.decode().ok()?;
+                crate::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
                 None
             }
             PoolEvent::Asked(question) => self.serve(id, question),

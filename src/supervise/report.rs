@@ -24,8 +24,9 @@ pub fn planned(nodes: &[Node]) -> Vec<Planned> {
     let mut seen: HashMap<String, usize> = HashMap::new();
     let describe = |node: &Node| {
         let (mut tag, id) = (node.tag.clone(), public_id(node));
-        if let Some(((module, _), (_, function))) =
-            node.tag.split_once("_|-").zip(node.tag.rsplit_once("_|-")).filter(|_| node.no_log)
+        if node.no_log
+            && let Some(((module, _), (_, function))) =
+                node.tag.split_once("_|-").zip(node.tag.rsplit_once("_|-"))
         {
             let count = seen.entry(format!("{module}.{function} {id}")).or_default();
             *count += usize::from(node.rules.purpose != Purpose::Probe);

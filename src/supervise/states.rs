@@ -17,9 +17,6 @@ use crate::protocol::{Attempt, Context, Output, Task};
 use crate::schedule::{Outcome, Scheduler, Verdict};
 use crate::value::{Map, Value};
 
-/// About how much memory a state takes here, with its report and its part of the output.
-const BYTES_PER_STATE: usize = 3 << 10;
-
 /// Returns the reports in the plan's shape, and the retcode.
 pub fn run(
     flights: &mut Flights,
@@ -29,7 +26,6 @@ pub fn run(
     earlier: Option<&Earlier>,
 ) -> Result<(Value, i32)> {
     let (nodes, opts) = (&plan.nodes[..], &context.opts);
-    crate::tuning::expect_growth(nodes.len() * BYTES_PER_STATE);
     let states = report::planned(nodes);
     let before = |(node, state): (&Node, &event::Planned)| {
         earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)

@@ -2,8 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::sync::LazyLock;
 
+/// A multiple of the page size on every architecture.
+const PAGE: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// No block of 32 MiB or more ever comes from the heap.
@@ -17,7 +20,7 @@ pub fn share_one_heap() {
 
 /// Lets the heap's next `bytes` come in huge pages. Taking them 4 KiB at a time is a sixth of a large run.
 ///
-/// The advice lasts only for this program, and takes no memory until the heap grows into it.
+/// The advice lasts only for this program, and takes less than a huge page until the heap grows into it.
 pub fn expect_growth(bytes: usize) {
     if bytes < 2 * HUGE_PAGE {
         return;
@@ -27,12 +30,21 @@ pub fn expect_growth(bytes: usize) {
     // as much as two of them there when they are freed in turn: see M_MMAP_THRESHOLD in mallopt(3).
     drop(std::hint::black_box(block(size)));
     let blocks: Vec<Vec<u8>> = (0..(bytes / size).min(2)).filter_map(|_| block(size)).collect();
-    for mut block in blocks {
-        let skipped = block.as_ptr().align_offset(HUGE_PAGE);
-        let Some(pages) = block.spare_capacity_mut().get_mut(skipped..) else { continue };
-        // SAFETY: the advice changes no contents, and the range is ours.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_HUGEPAGE) };
+    for (place, mut block) in blocks.into_iter().enumerate() {
+        let (small, huge) = (block.as_ptr().align_offset(PAGE), block.as_ptr().align_offset(HUGE_PAGE));
+        let room = block.spare_capacity_mut();
+        advise(&mut room[huge..], libc::MADV_HUGEPAGE);
+        if place == 0 {
+            // The small pages before the first huge one are cheaper all at once.
+            advise(&mut room[small..huge], libc::MADV_POPULATE_WRITE);
+        }
     }
+}
+
+/// A kernel that lacks the advice refuses it, and no harm is done.
+fn advise(pages: &mut [MaybeUninit<u8>], advice: libc::c_int) {
+    // SAFETY: the range is ours alone, and holds nothing.
+    unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
 }
 
 fn block(size: usize) -> Option<Vec<u8>> {

@@ -24,6 +24,8 @@ fn hash<K: Hash + ?Sized>(key: &K) -> u64 {
     HASHER.hash_one(key)
 }
 
+/// Inlined, it is a constant for most callers.
+#[inline(always)]
 fn bit_of(key: &str) -> u64 {
     let byte = |byte: Option<&u8>| usize::from(*byte.unwrap_or(&0));
     1 << ((7 * key.len() + 3 * byte(key.as_bytes().first()) + byte(key.as_bytes().last())) % 64)
@@ -38,6 +40,7 @@ impl Entries {
         self.pairs
     }
 
+    #[inline(never)]
     fn place<K: Hash + ?Sized>(&self, key: &K) -> Option<usize>
     where
         Value: PartialEq<K>,
@@ -48,6 +51,7 @@ impl Entries {
         self.table.find(hash(key), |&place| self.pairs[place].0 == *key).copied()
     }
 
+    #[inline]
     pub fn place_of_text(&self, key: &str) -> Option<usize> {
         (self.seen & bit_of(key) != 0).then(|| self.place(key))?
     }
@@ -73,6 +77,7 @@ impl Entries {
         }
     }
 
+    #[inline]
     pub fn insert(&mut self, key: Value, value: Value) -> Option<Value> {
         let Some(place) = self.place_of(&key) else {
             self.push(key, value);
@@ -82,8 +87,11 @@ impl Entries {
     }
 
     /// Adds a key that is not there, and returns its place.
+    #[inline]
     pub fn push(&mut self, key: Value, value: Value) -> usize {
-        self.reserve(1);
+        if self.pairs.len() == self.pairs.capacity() {
+            self.reserve(1);
+        }
         self.seen |= key.as_str().map_or(0, bit_of);
         self.pairs.push((key, value));
         self.complete_table();
@@ -108,13 +116,18 @@ impl Entries {
     }
 
     fn complete_table(&mut self) {
+        if self.pairs.len() > MOST_WITHOUT_TABLE || !self.table.is_empty() {
+            self.add_to_table();
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_table(&mut self) {
         let Self { pairs, table, .. } = self;
-        if pairs.len() > MOST_WITHOUT_TABLE || !table.is_empty() {
-            let hash_at = |&place: &usize| hash(&pairs[place].0);
-            table.reserve(pairs.capacity() - table.len(), hash_at);
-            for place in table.len()..pairs.len() {
-                table.insert_unique(hash_at(&place), place, hash_at);
-            }
+        let hash_at = |&place: &usize| hash(&pairs[place].0);
+        table.reserve(pairs.capacity() - table.len(), hash_at);
+        for place in table.len()..pairs.len() {
+            table.insert_unique(hash_at(&place), place, hash_at);
         }
     }
 }

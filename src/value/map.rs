@@ -35,6 +35,7 @@ impl Map {
         self.pairs().is_empty()
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.place(key).map(|place| &self.pairs()[place].1)
     }
@@ -44,6 +45,7 @@ impl Map {
         self.place_of_any(key).map(|place| &self.pairs()[place].1)
     }
 
+    #[inline]
     pub fn contains(&self, key: &str) -> bool {
         self.place(key).is_some()
     }
@@ -57,6 +59,7 @@ impl Map {
     }
 
     /// Whether the entry is there and true in Python's sense.
+    #[inline]
     pub fn flag(&self, key: &str) -> bool {
         self.get(key).is_some_and(Value::is_truthy)
     }
@@ -125,6 +128,7 @@ impl Map {
         self.0.as_ref().map_or(&[], |entries| entries.pairs())
     }
 
+    #[inline]
     fn place(&self, key: &str) -> Option<usize> {
         self.0.as_ref()?.place_of_text(key)
     }

@@ -11,9 +11,15 @@ use crate::parent::Loan;
 const SPAN: Duration = Duration::from_micros(250);
 const MOST_SKIPPED: u32 = 255;
 
+/// How long it may keep its core to itself. Offering it to others makes every look slower.
+const UNBROKEN: Duration = Duration::from_micros(30);
+
+/// A look that finds nothing takes less, even with an offer of the core that nobody takes up.
+const LONGEST_LOOK: Duration = Duration::from_micros(3);
+
 /// Spares a thread the cost of sleeping, where news comes within microseconds.
 ///
-/// It looks again and again for a moment, giving way to any other thread in between. Where that does not pay,
+/// It looks again and again for a moment, and soon gives way to other threads in between. Where that does not pay,
 /// because jobs are slow or the machine is busy, it soon does so for only one wait in hundreds. The pool has
 /// one at each end of a socket; keep one for the channel of [`Submission::submit_to`](crate::Submission::submit_to).
 #[derive(Default)]
@@ -21,6 +27,8 @@ pub struct Vigil {
     /// How many waits to sleep through after the next miss, and before the next try.
     penalty: u32,
     skip: u32,
+    /// Another thread ran just before the last news came, so its sender may well need this very core.
+    shares_core: bool,
     loan: Option<Loan>,
 }
 
@@ -62,12 +70,17 @@ impl Vigil {
         if let found @ Some(_) = look() {
             return found;
         }
-        let began = Instant::now();
+        let (began, mut waited) = (Instant::now(), Duration::ZERO);
+        let unbroken = if self.shares_core { Duration::ZERO } else { UNBROKEN };
         loop {
-            thread::yield_now();
+            if waited >= unbroken {
+                thread::yield_now();
+            }
+            let before = std::mem::replace(&mut waited, began.elapsed());
+            self.shares_core = waited - before > LONGEST_LOOK;
             let found = look();
             // News that came while another program had our core would have woken us sooner.
-            if began.elapsed() > SPAN {
+            if waited > SPAN {
                 self.penalty = (self.penalty * 2 + 1).min(MOST_SKIPPED);
                 self.skip = self.penalty;
                 return found;
