@@ -6,6 +6,7 @@ mod capture;
 mod os;
 mod words;
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -136,8 +137,10 @@ impl Command {
 
     fn prepare_as(&self, cx: &Cx, user: Option<&str>) -> Result<std::process::Command> {
         let identity = os::Identity::find(user, self.group.as_deref())?;
-        let mut environment = self.environment.clone().unwrap_or_else(|| (*cx.runtime.environment()).clone());
+        let of_run = cx.runtime.environment();
+        let mut environment = Cow::Borrowed(self.environment.as_ref().unwrap_or(&of_run));
         for (name, value) in identity.variables().into_iter().chain(self.variables.iter().cloned()) {
+            let environment = environment.to_mut();
             environment.retain(|known, _| !os::same_variable(known, &name));
             environment.insert(name, value);
         }
@@ -151,7 +154,7 @@ impl Command {
             _ => PathBuf::from(&self.program),
         };
         let mut command = std::process::Command::new(program);
-        command.args(&self.args).env_clear().envs(&environment);
+        command.args(&self.args).env_clear().envs(&*environment);
         if let Some(script) = &self.script {
             os::add_script(&mut command, script);
         }
