@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Assignment, Dispatcher, Phase, Process, Terms, Verdict, WorkerId};
+use super::{Action, Assignment, Dispatcher, Phase, Process, Terms, Time, Verdict, WorkerId};
 
 /// Workers in a row that may die before they are ready.
 const START_BUDGET: u32 = 6;
@@ -37,6 +37,10 @@ impl Dispatcher {
             let (Some(terms), Some(process)) = (self.dequeue(job), self.workers.get_mut(&worker)) else {
                 break;
             };
+            // A lane's own worker is of no help to the other jobs in the queue.
+            if process.jobs > 0 && terms.lane.is_none() {
+                self.crowding.note_reuse(self.now);
+            }
             (process.context, process.lane) = (Some(terms.context), terms.lane.filter(|_| !terms.isolated));
             let (since, verdict, kill_at) = (self.now, None, None);
             process.phase = Phase::Busy(Assignment {
@@ -86,12 +90,18 @@ impl Dispatcher {
         kept.filter(|_| !terms.isolated).or_else(spare).map(|(worker, ..)| worker)
     }
 
+    /// One running job can't crowd a machine, and parked ones need new workers to get anywhere.
+    pub(super) fn growth_held_until(&self) -> Option<Time> {
+        let is_busy = || self.assignments().filter(|(_, it)| it.parked == 0).count() > 1;
+        self.crowding.hold_until(self.now).filter(|_| is_busy())
+    }
+
     fn grow(&mut self, unserved: usize) {
         let starting = self.workers.values().filter(|it| matches!(it.phase, Phase::Starting { .. })).count();
         if unserved == 0 && starting == 0 && self.queue.is_empty() && self.assignments().next().is_none() {
             self.slots = self.limits.workers;
         }
-        if self.closing || self.start_after.is_some() {
+        if self.closing || self.start_after.is_some() || self.growth_held_until().is_some() {
             return;
         }
         let present = self.workers.values().filter(|it| !matches!(it.phase, Phase::Leaving { .. })).count();

@@ -2,6 +2,7 @@
 //! no socket and no clock.
 
 mod assign;
+mod crowding;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::wire::JobId;
+use crowding::Crowding;
 
 pub type WorkerId = u64;
 pub type LaneId = u64;
@@ -160,6 +162,7 @@ pub struct Dispatcher {
     /// Workers in a row that died before they were ready.
     failed_starts: u32,
     start_after: Option<Time>,
+    crowding: Crowding,
     next_ping: Option<Time>,
     closing: bool,
     now: Time,
@@ -178,6 +181,7 @@ impl Dispatcher {
             resuming: VecDeque::new(),
             failed_starts: 0,
             start_after: None,
+            crowding: Crowding::default(),
             next_ping: None,
             closing: false,
             now: Time::ZERO,
@@ -283,8 +287,9 @@ impl Dispatcher {
 
     fn ready(&mut self, worker: WorkerId) {
         if let Some(process) = self.workers.get_mut(&worker)
-            && let Phase::Starting { .. } = process.phase
+            && let Phase::Starting { since } = process.phase
         {
+            self.crowding.note_start(self.now.saturating_sub(since), self.now);
             process.phase = Phase::Idle { since: self.now };
             self.failed_starts = 0;
         }

@@ -186,3 +186,39 @@ fn a_job_that_fresh_workers_die_before_reading_is_offered_twice_and_no_more() {
     }
     assert_eq!(dispatcher.actions.back(), Some(&Action::Finish(0, Verdict::Crashed)));
 }
+
+/// A pool with a long queue. Its first start took 2 ms, and the next two end at 10 ms, after `took`.
+fn after_three_starts(took: u64) -> Dispatcher {
+    let mut dispatcher = Dispatcher::new(limits(64));
+    let mut at = |millis, input| dispatcher.handle(input, Duration::from_millis(millis));
+    at(0, Input::Submit(0, Terms::default()));
+    at(2, Input::Ready(1));
+    (1..1000).for_each(|job| at(10 - took, Input::Submit(job, Terms::default())));
+    at(9, Input::Done { worker: 1, memory: 0 });
+    at(10, Input::Ready(2));
+    at(10, Input::Ready(3));
+    dispatcher
+}
+
+#[test]
+fn quick_starts_are_followed_by_more_at_once() {
+    assert_eq!(after_three_starts(2).last_worker, 5);
+}
+
+#[test]
+fn a_slow_start_holds_back_the_next_for_a_while_if_the_queue_moves() {
+    let mut dispatcher = after_three_starts(4);
+    let grows_at = |&millis: &u64| {
+        dispatcher.handle(Input::Done { worker: 1, memory: 0 }, Duration::from_millis(millis));
+        dispatcher.last_worker > 3
+    };
+    assert_eq!((11..200).find(grows_at), Some(42));
+}
+
+#[test]
+fn a_slow_start_holds_back_no_more_once_the_queue_stands_still() {
+    let mut dispatcher = after_three_starts(4);
+    assert_eq!((dispatcher.last_worker, dispatcher.next_tick()), (3, Some(Duration::from_millis(13))));
+    dispatcher.handle(Input::Tick, Duration::from_millis(13));
+    assert_eq!(dispatcher.last_worker, 5);
+}

@@ -19,6 +19,7 @@ impl Dispatcher {
         of_workers
             .chain(self.next_ping)
             .chain(self.start_after)
+            .chain(self.growth_held_until())
             .chain(self.next_retirement().map(|it| it.1))
             .min()
     }
