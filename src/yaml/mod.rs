@@ -1,4 +1,4 @@
-//! YAML 1.1 with Salt's typing, on a port of libyaml.
+//! YAML 1.1 with Salt's typing: a port of libyaml, behind a quick reader of plain documents.
 
 mod argument;
 mod dump;
