@@ -77,7 +77,7 @@ impl Vigil {
                 thread::yield_now();
             }
             let before = std::mem::replace(&mut waited, began.elapsed());
-            self.shares_core = waited - before > LONGEST_LOOK;
+            self.shares_core = waited > before + LONGEST_LOOK;
             let found = look();
             // News that came while another program had our core would have woken us sooner.
             if waited > SPAN {

@@ -1,7 +1,7 @@
 //! Holds back new workers that would only take the processor from the present ones.
 //!
-//! Jobs that wait need a worker each, and jobs that compute need one for each core. What tells them apart here
-//! is that a worker starts more slowly when no core is free.
+//! It takes two signs together: workers start slowly, as they do when no core is free, and jobs are over sooner
+//! than a worker starts. Either alone also shows where jobs mostly wait, and those need a worker each.
 
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 pub struct Crowding {
     quickest_start: Option<Duration>,
     latest_start: Duration,
+    latest_job: Duration,
     pause_ends: Time,
     /// When a job last went to a worker that had finished another.
     queue_moved: Time,
@@ -24,7 +25,13 @@ impl Crowding {
     pub fn note_start(&mut self, took: Duration, now: Time) {
         let quickest = self.quickest_start.unwrap_or(took).min(took);
         (self.quickest_start, self.latest_start) = (Some(quickest), took);
-        self.pause_ends = now + ((took - quickest) * CAUTION).min(LONGEST_PAUSE);
+        // Starts vary by half on an idle machine.
+        let lost = took.saturating_sub(quickest * 3 / 2);
+        self.pause_ends = now + (lost * CAUTION).min(LONGEST_PAUSE);
+    }
+
+    pub fn note_job(&mut self, took: Duration) {
+        self.latest_job = took;
     }
 
     pub fn note_reuse(&mut self, now: Time) {
@@ -33,6 +40,7 @@ impl Crowding {
 
     /// The pause is cut short once the queue has stood still for as long as a start takes.
     pub fn hold_until(&self, now: Time) -> Option<Time> {
-        Some(self.pause_ends.min(self.queue_moved + self.latest_start)).filter(|&end| end > now)
+        let end = self.pause_ends.min(self.queue_moved + self.latest_start);
+        (self.latest_job < self.latest_start && end > now).then_some(end)
     }
 }

@@ -303,6 +303,7 @@ impl Dispatcher {
         let idle = Phase::Idle { since: self.now };
         let Phase::Busy(assignment) = std::mem::replace(&mut process.phase, idle) else { return };
         process.jobs += 1;
+        self.crowding.note_job(self.now.saturating_sub(assignment.since));
         if assignment.killed {
             process.phase = Phase::Leaving { kill_at: None };
         } else if assignment.terms.isolated || self.limits.max_memory.is_some_and(|limit| memory > limit) {

@@ -187,38 +187,39 @@ fn a_job_that_fresh_workers_die_before_reading_is_offered_twice_and_no_more() {
     assert_eq!(dispatcher.actions.back(), Some(&Action::Finish(0, Verdict::Crashed)));
 }
 
-/// A pool with a long queue. Its first start took 2 ms, and the next two end at 10 ms, after `took`.
-fn after_three_starts(took: u64) -> Dispatcher {
+/// A pool with a long queue. Its first start took 2 ms, and the next two end at 20 ms, after `start`. Just
+/// before that, a job ends after `job`.
+fn after_three_starts(start: u64, job: u64) -> Dispatcher {
+    let mut inputs = vec![(0, Input::Submit(0, Terms::default())), (2, Input::Ready(1))];
+    inputs
+        .extend([(3, Input::Done { worker: 1, memory: 0 }), (19 - job, Input::Submit(1, Terms::default()))]);
+    inputs.extend((2..1000).map(|job| (20 - start, Input::Submit(job, Terms::default()))));
+    inputs.extend([(19, Input::Done { worker: 1, memory: 0 }), (20, Input::Ready(2)), (20, Input::Ready(3))]);
     let mut dispatcher = Dispatcher::new(limits(64));
-    let mut at = |millis, input| dispatcher.handle(input, Duration::from_millis(millis));
-    at(0, Input::Submit(0, Terms::default()));
-    at(2, Input::Ready(1));
-    (1..1000).for_each(|job| at(10 - took, Input::Submit(job, Terms::default())));
-    at(9, Input::Done { worker: 1, memory: 0 });
-    at(10, Input::Ready(2));
-    at(10, Input::Ready(3));
+    inputs.into_iter().for_each(|(millis, input)| dispatcher.handle(input, Duration::from_millis(millis)));
     dispatcher
 }
 
 #[test]
-fn quick_starts_are_followed_by_more_at_once() {
-    assert_eq!(after_three_starts(2).last_worker, 5);
+fn more_workers_start_at_once_unless_starts_are_slow_and_jobs_are_brief() {
+    let started = |(start, job)| after_three_starts(start, job).last_worker;
+    assert_eq!([(3, 2), (5, 10), (5, 4)].map(started), [5, 5, 3]);
 }
 
 #[test]
-fn a_slow_start_holds_back_the_next_for_a_while_if_the_queue_moves() {
-    let mut dispatcher = after_three_starts(4);
+fn brief_jobs_hold_back_the_next_start_only_for_a_while() {
+    let mut dispatcher = after_three_starts(5, 4);
     let grows_at = |&millis: &u64| {
         dispatcher.handle(Input::Done { worker: 1, memory: 0 }, Duration::from_millis(millis));
         dispatcher.last_worker > 3
     };
-    assert_eq!((11..200).find(grows_at), Some(42));
+    assert_eq!((21..200).find(grows_at), Some(52));
 }
 
 #[test]
-fn a_slow_start_holds_back_no_more_once_the_queue_stands_still() {
-    let mut dispatcher = after_three_starts(4);
-    assert_eq!((dispatcher.last_worker, dispatcher.next_tick()), (3, Some(Duration::from_millis(13))));
-    dispatcher.handle(Input::Tick, Duration::from_millis(13));
+fn the_next_start_is_held_back_no_more_once_the_queue_stands_still() {
+    let mut dispatcher = after_three_starts(5, 4);
+    assert_eq!(dispatcher.next_tick(), Some(Duration::from_millis(24)));
+    dispatcher.handle(Input::Tick, Duration::from_millis(24));
     assert_eq!(dispatcher.last_worker, 5);
 }
