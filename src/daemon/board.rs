@@ -202,8 +202,13 @@ impl Board {
                 }
                 Err(error) => Returned { jid: job.jid.clone(), value: Err(error), retcode: 1 },
             };
+            let supervisor = Arc::downgrade(&generation.supervisor);
             drop(generation);
             board.end(&relay, returned);
+            // A job that ends beside a large run would be too early.
+            if let Some(supervisor) = supervisor.upgrade().filter(|_| lock(&board.state).jobs.is_empty()) {
+                supervisor.shrink();
+            }
         };
         if let Err(error) = std::thread::Builder::new().stack_size(JOB_STACK).spawn(run) {
             let reason = format!("the daemon cannot start job {}: {error}", job.jid);

@@ -20,9 +20,6 @@ use crate::protocol::{Context, Output, PlanComing, Request, Task};
 /// A line of streamed output is broken once it is this long.
 const LONGEST_LINE: usize = 64 << 10;
 
-/// About how much memory a state takes here, with its node, its report and its part of the output.
-const BYTES_PER_STATE: usize = 4 << 10;
-
 pub struct Terms<'a> {
     pub context: &'a saltern_worker::Context<Executor>,
     pub lane: Option<&'a Lane>,
@@ -263,7 +260,7 @@ impl Flights {
             }
             PoolEvent::Told(message) => {
                 let PlanComing { states } = message.decode().ok()?;
-                crate::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
+                self.family.supervisor.make_room(states);
                 None
             }
             PoolEvent::Asked(question) => self.serve(id, question),

@@ -10,6 +10,7 @@ mod report;
 mod run_lock;
 mod states;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -29,11 +30,18 @@ use crate::protocol::{Context, Output};
 /// The stack of a job's thread, which prints and drops values of the greatest depth.
 pub const JOB_STACK: usize = 4 << 20;
 
+/// About how much memory a state takes here, with its node, its report and its part of the output.
+const BYTES_PER_STATE: usize = 4 << 10;
+
+/// A run of so many states leaves megabytes behind, here and in the worker that compiled it.
+const LARGE_RUN: usize = 1000;
+
 pub struct Supervisor {
     pool: Pool<Executor>,
     locks: named_locks::NamedLocks,
     /// Where the clock of deadlines reads zero. A Ctrl-Z moves it.
     epoch: Mutex<Instant>,
+    has_grown: AtomicBool,
 }
 
 /// A job to carry out.
@@ -109,12 +117,26 @@ impl Supervisor {
             ..Context::default()
         };
         let pool = builder.start(&idle).context("cannot start the workers")?;
-        Ok(Arc::new(Self { pool, locks: Default::default(), epoch: Mutex::new(Instant::now()) }))
+        let (locks, has_grown) = Default::default();
+        Ok(Arc::new(Self { pool, locks, epoch: Mutex::new(Instant::now()), has_grown }))
     }
 
     /// Carries out a job on this thread.
     pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> Returned {
         job::run(job::Family::new(self.clone(), observer, &order.context.jid), order, inbox)
+    }
+
+    fn make_room(&self, states: usize) {
+        crate::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
+        self.has_grown.fetch_or(states >= LARGE_RUN, Ordering::Relaxed);
+    }
+
+    /// Gives up the memory of the large runs that have ended.
+    pub fn shrink(&self) {
+        if self.has_grown.swap(false, Ordering::Relaxed) {
+            self.pool.renew();
+            crate::tuning::give_back();
+        }
     }
 
     /// Stops all running commands, and the clock of their deadlines, for the length of `pause`.

@@ -3,13 +3,15 @@
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
+
+use crate::error::{Context, Result};
 
 /// A multiple of the page size on every architecture.
 const PAGE: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// No block of 32 MiB or more ever comes from the heap.
+/// malloc raises its mmap threshold only for blocks under 32 MiB.
 const LARGEST_BLOCK: usize = 31 << 20;
 
 /// Each thread would get a heap of its own, and ours mostly sleep. Call it before there are any.
@@ -47,20 +49,29 @@ fn advise(pages: &mut [MaybeUninit<u8>], advice: libc::c_int) {
     unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), advice) };
 }
 
+/// Returns the heap's free pages to the system. malloc would keep those that [`expect_growth`] has claimed.
+pub fn give_back() {
+    // SAFETY: the call takes a plain number.
+    unsafe { libc::malloc_trim(0) };
+}
+
 fn block(size: usize) -> Option<Vec<u8>> {
     let mut block = Vec::new();
     block.try_reserve_exact(size).ok().map(|()| block)
 }
 
 /// `pow` is our only use of libm, and loading that would be a tenth of the start of every process.
-pub fn power(base: f64, exponent: f64) -> f64 {
+pub fn power(base: f64, exponent: f64) -> Result<f64> {
     type Pow = extern "C" fn(f64, f64) -> f64;
+    static POW: OnceLock<Pow> = OnceLock::new();
     // SAFETY: the library is part of glibc and is never closed, and the symbol is null or a function of this type.
-    static POW: LazyLock<Option<Pow>> = LazyLock::new(|| unsafe {
+    let load = || unsafe {
         let library = libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY);
-        std::mem::transmute::<*mut libc::c_void, Option<Pow>>(libc::dlsym(library, c"pow".as_ptr()))
-    });
-    POW.map_or(f64::NAN, |pow| pow(base, exponent))
+        let symbol = (!library.is_null()).then(|| libc::dlsym(library, c"pow".as_ptr()))?;
+        std::mem::transmute::<*mut libc::c_void, Option<Pow>>(symbol)
+    };
+    let pow = POW.get().copied().or_else(load).context("cannot load libm.so.6, which a power needs")?;
+    Ok(POW.get_or_init(|| pow)(base, exponent))
 }
 
 // The unwinder, linked in so that no worker has to load libgcc_s.

@@ -4,14 +4,15 @@
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "other.rs")]
 mod os;
 
-pub use os::{expect_growth, power, share_one_heap};
+pub use os::{expect_growth, give_back, power, share_one_heap};
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn powers_are_pythons_to_the_last_digit() {
-        assert_eq!(super::power(2.0, 0.5), std::f64::consts::SQRT_2);
-        assert_eq!(super::power(1.1, 30.0), 17.44940226888645);
-        assert!(super::power(-8.0, 0.5).is_nan());
+        let power = |base, exponent| super::power(base, exponent).unwrap();
+        assert_eq!(power(2.0, 0.5), std::f64::consts::SQRT_2);
+        assert_eq!(power(1.1, 30.0), 17.44940226888645);
+        assert!(power(-8.0, 0.5).is_nan());
     }
 }

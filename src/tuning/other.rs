@@ -4,6 +4,8 @@ pub fn share_one_heap() {}
 
 pub fn expect_growth(_bytes: usize) {}
 
-pub fn power(base: f64, exponent: f64) -> f64 {
-    base.powf(exponent)
+pub fn give_back() {}
+
+pub fn power(base: f64, exponent: f64) -> crate::error::Result<f64> {
+    Ok(base.powf(exponent))
 }

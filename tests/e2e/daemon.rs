@@ -187,6 +187,19 @@ fn warm_workers_stay_and_idle_ones_retire() {
 }
 
 #[test]
+fn only_a_large_run_has_the_workers_replaced() {
+    let tree = Tree::with_main("{% for n in range(pillar.n) %}\ns{{ n }}: test.nop\n{% endfor %}");
+    let _daemon = tree.start_daemon(&["--workers", "1"]);
+    let started = || tree.daemon_status()["counters"]["workers_started"].as_u64().unwrap();
+    for _ in 0..2 {
+        tree.apply(&["--daemon", "pillar={n: 999}"]).exits(0);
+    }
+    assert_eq!(started(), 1);
+    tree.apply(&["--daemon", "pillar={n: 1000}"]).exits(0);
+    wait_until("a second worker has started", || started() == 2);
+}
+
+#[test]
 fn events_have_salts_tags() {
     let tree = tree();
     let _daemon = tree.start_daemon(&[]);

@@ -273,3 +273,12 @@ fn gpg_decrypts_values_with_the_configured_keys() {
     assert_eq!(decrypted.exits(0).value(), json!({"list": ["hunter2", "plain"]}));
     assert_ne!(refused.says("cannot decrypt").status, Some(0));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_power_without_libm_names_the_library() {
+    let tree = Tree::with_main("{{ 2 ** 0.5 }}");
+    let mut command = tree.file("lib/libm.so.6", "junk").command(&["apply", "main"]);
+    command.env("LD_LIBRARY_PATH", tree.path("lib"));
+    crate::fixture::Run::from(command.output().unwrap()).exits(1).says("cannot load libm.so.6");
+}

@@ -112,7 +112,7 @@ fn on_floats(a: f64, operator: Operator, b: f64) -> Result<f64> {
         Operator::Subtract => a - b,
         Operator::Multiply => a * b,
         Operator::Power if a == 0.0 && b < 0.0 => bail!("division by zero"),
-        Operator::Power => Some(crate::tuning::power(a, b))
+        Operator::Power => Some(crate::tuning::power(a, b)?)
             .filter(|power| power.is_finite())
             .context("the power is out of range")?,
         _ if b == 0.0 => bail!("division by zero"),
