@@ -20,9 +20,15 @@ pub struct CommandLine {
 }
 
 impl CommandLine {
+    /// Whether the words look like a job that is to run in this process.
+    pub fn may_run_here(words: &[OsString]) -> bool {
+        words.get(1).is_some_and(|word| word == "apply" || word == "call" || word == "run")
+            && !words.iter().any(|word| word == "--daemon" || word == "--async")
+    }
+
     /// The commands that run a job are read by themselves, as clap would first copy every flag to every
-    /// command. Help and complaints still come from the whole.
-    pub fn read(words: &[OsString]) -> Self {
+    /// command. Help and complaints are left to the whole.
+    pub fn read_job(words: &[OsString]) -> Option<Self> {
         fn alone<T: Args>(words: &[OsString], command: fn(T) -> Command) -> Option<CommandLine> {
             let parser =
                 Flags::augment_args(T::augment_args(clap::Command::new("job"))).args_override_self(true);
@@ -30,13 +36,12 @@ impl CommandLine {
             let command = command(T::from_arg_matches_mut(&mut found).ok()?);
             Some(CommandLine { command, flags: Flags::from_arg_matches_mut(&mut found).ok()? })
         }
-        let job = match words.get(1).and_then(|word| word.to_str()) {
+        match words.get(1).and_then(|word| word.to_str()) {
             Some("apply") => alone(&words[1..], Command::Apply),
             Some("call") => alone(&words[1..], Command::Call),
             Some("run") => alone(&words[1..], Command::Run),
             _ => None,
-        };
-        job.unwrap_or_else(|| Self::parse_from(words))
+        }
     }
 }
 

@@ -33,6 +33,7 @@ pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
     setup.config.expect_masterless(&setup.opts.flags())?;
     let screen = present::Screen::open(setup, &[])?;
     if setup.opts.flag("daemon") || setup.opts.flag("async") {
+        drop(setup.head_start.take());
         return super::daemon::submit(setup, screen, call);
     }
     let (kind, function) = (call.kind, call.function.clone());
@@ -58,7 +59,7 @@ pub fn run_here(
     order: Order,
     show: impl FnOnce(Returned, bool) -> Result<i32>,
 ) -> Result<i32> {
-    let supervisor = Supervisor::start(&setup.opts, false)?;
+    let supervisor = Supervisor::start(&setup.opts, false, setup.head_start.take())?;
     let ((handle, inbox), weak, console) =
         (Handle::new(), Arc::downgrade(&supervisor), setup.console.clone());
     let first = on_stop_signals(

@@ -9,16 +9,18 @@ mod jobs;
 mod present;
 mod selection;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use arguments::{Command, CommandLine, Daemon, Flags};
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
 use console::Console;
 
 use crate::config::{self, Config, Opts, Role};
 use crate::error::{Context, Result};
 use crate::function::Kind;
+use crate::supervise::HeadStart;
 use crate::value::Map;
 
 /// The version of Salt whose behaviour saltern has.
@@ -35,24 +37,32 @@ pub fn main() -> i32 {
         words.insert(1, command.into());
     }
     arguments::command_first(&mut words);
-    let CommandLine { command, flags } = CommandLine::read(&words);
-    dispatch(command, flags).unwrap_or_else(|error| {
+    let mut head_start = CommandLine::may_run_here(&words).then(HeadStart::new);
+    let CommandLine { command, flags } = CommandLine::read_job(&words).unwrap_or_else(|| {
+        // clap may exit, and would leave the worker behind.
+        head_start = None;
+        CommandLine::parse_from(&words)
+    });
+    dispatch(command, flags, head_start).unwrap_or_else(|error| {
         console::complain(&format!("saltern: {error}"));
         1
     })
 }
 
-fn dispatch(command: Command, mut flags: Flags) -> Result<i32> {
+fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -> Result<i32> {
+    let for_job = |flags, role| -> Result<Setup> {
+        Ok(Setup { head_start: Cell::new(head_start), ..Setup::new(flags, role)? })
+    };
     match command {
         Command::Apply(selection) => {
             let call = selection::call("state.apply", &selection.words, &mut flags)?;
-            invoke::invoke(&Setup::new(flags, Role::Minion)?, call)
+            invoke::invoke(&for_job(flags, Role::Minion)?, call)
         }
         Command::Call(invocation) => {
-            invoke::from_words(&Setup::new(flags, Role::Minion)?, Kind::Execution, invocation)
+            invoke::from_words(&for_job(flags, Role::Minion)?, Kind::Execution, invocation)
         }
         Command::Run(invocation) => {
-            invoke::from_words(&Setup::new(flags, Role::Master)?, Kind::Runner, invocation)
+            invoke::from_words(&for_job(flags, Role::Master)?, Kind::Runner, invocation)
         }
         Command::Check { selection, graph } => {
             let call = selection::call("state.check", &selection.words, &mut flags)?;
@@ -88,6 +98,7 @@ struct Setup {
     config: Config,
     opts: Opts,
     console: Console,
+    head_start: Cell<Option<HeadStart>>,
 }
 
 impl Setup {
@@ -118,6 +129,6 @@ impl Setup {
         let (opts, console) = (config.settle(options)?, Console::new());
         let sink = console.clone();
         crate::log::start(&opts, Box::new(move |entry| sink.log(&entry.line())))?;
-        Ok(Self { flags, folder, config, opts, console })
+        Ok(Self { flags, folder, config, opts, console, head_start: Cell::new(None) })
     }
 }

@@ -30,7 +30,7 @@ impl Generation {
         start_log(&opts)?;
         crate::config::unused_keys(&opts)
             .for_each(|key| tracing::warn!("saltern does not support the option '{key}'"));
-        Ok(Self { supervisor: Supervisor::start(&opts, true)?, minion, master, opts, schedule })
+        Ok(Self { supervisor: Supervisor::start(&opts, true, None)?, minion, master, opts, schedule })
     }
 
     pub fn opts_for(&self, job: &Submission) -> Result<Opts> {

@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use earlier::Earlier;
 pub use run_lock::expect_no_ancestor_holds_lock;
-use saltern_worker::{Pool, Status};
+use saltern_worker::{Builder, Pool, Status};
 
 use crate::config::Opts;
 use crate::error::{Context as _, Result};
@@ -42,6 +42,15 @@ pub struct Supervisor {
     /// Where the clock of deadlines reads zero. A Ctrl-Z moves it.
     epoch: Mutex<Instant>,
     has_grown: AtomicBool,
+}
+
+/// A worker that loads while the command line and the config are read. Dropping it ends the worker.
+pub struct HeadStart(Builder<Executor>);
+
+impl HeadStart {
+    pub fn new() -> Self {
+        Self(Pool::builder().head_start())
+    }
 }
 
 /// A job to carry out.
@@ -94,9 +103,10 @@ impl Handle {
 
 impl Supervisor {
     /// A `lasting` supervisor keeps some workers warm, and retires the rest when they are idle.
-    pub fn start(opts: &Opts, lasting: bool) -> Result<Arc<Self>> {
+    pub fn start(opts: &Opts, lasting: bool, head_start: Option<HeadStart>) -> Result<Arc<Self>> {
         let workers = opts.count("workers").unwrap_or(1);
-        let mut builder = Pool::<Executor>::builder()
+        let mut builder = head_start
+            .map_or_else(Pool::builder, |HeadStart(builder)| builder)
             .workers(workers)
             // The first worker starts while the job takes its lock and opens its journal.
             .warm(1)

@@ -13,6 +13,8 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Default)]
 pub struct Crowding {
+    /// The part of the next start that was over before the dispatcher knew of it.
+    pub head_start: Duration,
     quickest_start: Option<Duration>,
     latest_start: Duration,
     latest_job: Duration,
@@ -23,6 +25,7 @@ pub struct Crowding {
 
 impl Crowding {
     pub fn note_start(&mut self, took: Duration, now: Time) {
+        let took = took + std::mem::take(&mut self.head_start);
         let quickest = self.quickest_start.unwrap_or(took).min(took);
         (self.quickest_start, self.latest_start) = (Some(quickest), took);
         // Starts vary by half on an idle machine.

@@ -193,6 +193,11 @@ impl Dispatcher {
         self.queue.len()
     }
 
+    /// The worker that is being started has been under way for this long already.
+    pub fn note_head_start(&mut self, age: Duration) {
+        self.crowding.head_start += age;
+    }
+
     pub fn next_action(&mut self) -> Option<Action> {
         self.actions.pop_front()
     }

@@ -9,6 +9,7 @@ use tracing::level_filters::LevelFilter;
 
 use super::Pool;
 use super::engine::{Engine, Settings};
+use super::newcomer::HeadStart;
 use crate::dispatch::Limits;
 use crate::wire::{MARKER, level_number};
 use crate::{Error, Worker, child, os};
@@ -20,6 +21,7 @@ pub struct Builder<W> {
     socket_dir: Option<PathBuf>,
     log_level: Option<LevelFilter>,
     in_test: bool,
+    head_start: HeadStart,
     worker: PhantomData<fn(W)>,
 }
 
@@ -35,7 +37,8 @@ impl<W: Worker> Builder<W> {
             grace: Duration::from_secs(2),
             heartbeat: Duration::from_secs(10),
         };
-        Self { limits, socket_dir: None, log_level: None, in_test: false, worker: PhantomData }
+        let head_start = HeadStart::default();
+        Self { limits, socket_dir: None, log_level: None, in_test: false, head_start, worker: PhantomData }
     }
 
     /// The most jobs that run at once; by default, and for zero, one per core. Workers start on demand.
@@ -99,14 +102,27 @@ impl<W: Worker> Builder<W> {
         self
     }
 
-    /// Starts the pool. Jobs run in `context` unless they name another.
-    pub fn start(mut self, context: &W::Context) -> Result<Pool<W>, Error> {
+    /// Starts the first worker's process now, so that it loads while the program works out the other settings.
+    /// It inherits the present environment and folder, and ends if the builder is dropped. In a test, call
+    /// [`in_test`](Self::in_test) first.
+    pub fn head_start(mut self) -> Self {
+        self.head_start = self.arguments().map(|arguments| HeadStart::new(&arguments)).unwrap_or_default();
+        self
+    }
+
+    fn arguments(&self) -> Result<Vec<&'static str>, Error> {
         let mut arguments = vec![MARKER, type_name::<W>()];
         if self.in_test {
             arguments.extend(["saltern_worker_entry", "--exact", "--nocapture", "--test-threads=1"]);
         } else if !child::has_entered::<W>() {
             return Err(Error::NotEntered(type_name::<W>()));
         }
+        Ok(arguments)
+    }
+
+    /// Starts the pool. Jobs run in `context` unless they name another.
+    pub fn start(mut self, context: &W::Context) -> Result<Pool<W>, Error> {
+        let arguments = self.arguments()?;
         if self.limits.workers == 0 {
             self.limits.workers = std::thread::available_parallelism().map_or(1, usize::from);
         }
@@ -116,7 +132,7 @@ impl<W: Worker> Builder<W> {
             self.log_level.unwrap_or_else(LevelFilter::current).into_level().map_or(0, level_number);
         let settings = Settings { limits: self.limits, arguments, log_level };
         let context = super::Context::new(context)?;
-        Ok(Pool::new(Engine::start(settings, self.socket_dir.as_deref())?, context))
+        Ok(Pool::new(Engine::start(settings, self.socket_dir.as_deref(), self.head_start)?, context))
     }
 
     /// Keeps sums of times from overflowing.

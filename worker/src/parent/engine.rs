@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 use super::inlet::Inlet;
 use super::job::Event;
+use super::newcomer::HeadStart;
 use super::outbox::Outbox;
 use super::process::Tail;
 use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
@@ -142,6 +143,7 @@ impl<O> Errand<O> {
 
 pub struct State<O> {
     errands: Vec<Errand<O>>,
+    head_start: HeadStart,
     pub dispatcher: Dispatcher,
     pub jobs: HashMap<JobId, Job<O>>,
     pub workers: HashMap<WorkerId, Process>,
@@ -167,9 +169,14 @@ pub struct Engine<O> {
 }
 
 impl<O: Output> Engine<O> {
-    pub fn start(settings: Settings, socket_dir: Option<&Path>) -> io::Result<Arc<Self>> {
+    pub fn start(
+        settings: Settings,
+        socket_dir: Option<&Path>,
+        head_start: HeadStart,
+    ) -> io::Result<Arc<Self>> {
         let state = Mutex::new(State {
             errands: Vec::new(),
+            head_start,
             dispatcher: Dispatcher::new(settings.limits.clone()),
             jobs: HashMap::new(),
             workers: HashMap::new(),
@@ -320,7 +327,9 @@ impl<O: Output> Engine<O> {
             doomed: false,
             fault: None,
         };
-        match self.thread("worker", move |engine| engine.tend(worker)) {
+        let head_start = std::mem::take(&mut state.head_start);
+        state.dispatcher.note_head_start(head_start.age());
+        match self.thread("worker", move |engine| engine.tend(worker, head_start)) {
             Ok(()) => drop(state.workers.insert(worker, process)),
             Err(error) => {
                 state.start_failure = error.to_string();
@@ -375,6 +384,7 @@ impl<O: Output> Engine<O> {
     pub fn shut_down(&self) {
         let mut state = self.lock();
         self.step(&mut state, Input::Shutdown);
+        state.head_start = HeadStart::default();
         // A worker that is stuck in the kernel can't be killed, and must not hold us for ever.
         let patience = self.settings.limits.grace + Duration::from_secs(3);
         let waited = self.worker_gone.wait_timeout_while(state, patience, |state| !state.workers.is_empty());

@@ -4,6 +4,7 @@ mod builder;
 mod engine;
 mod inlet;
 mod job;
+mod newcomer;
 mod outbox;
 mod pool;
 mod process;

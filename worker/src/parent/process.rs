@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use std::time::Duration;
 use saltern_ipc::{Hello, Token};
 
 use super::engine::{Engine, Output};
+use super::newcomer::{self, HeadStart};
 use crate::dispatch::{Input, WorkerId};
 use crate::os::{self, Signal};
 use crate::wire::{Invitation, VERSION};
@@ -46,10 +47,10 @@ impl Tail {
 }
 
 impl<O: Output> Engine<O> {
-    pub(super) fn tend(&self, worker: WorkerId) {
+    pub(super) fn tend(&self, worker: WorkerId, head_start: HeadStart) {
         let (reading, all_read) = mpsc::channel();
         let mut shortage = false;
-        let how = match self.spawn(worker, reading) {
+        let how = match self.spawn(worker, head_start, reading) {
             Ok(mut child) => {
                 os::await_exit(&mut child);
                 self.sweep(worker, child.id());
@@ -76,14 +77,11 @@ impl<O: Output> Engine<O> {
         self.step(state, Input::Exited { worker, unread, shortage });
     }
 
-    fn spawn(&self, worker: WorkerId, reading: Sender<()>) -> io::Result<Child> {
+    fn spawn(&self, worker: WorkerId, mut head_start: HeadStart, reading: Sender<()>) -> io::Result<Child> {
         self.keep_listening()?;
         let token = Token::random()?;
-        let (output, into_output) = io::pipe()?;
-        let mut command = child::self_command()?;
-        command.args(&self.settings.arguments).stdin(Stdio::piped());
-        let mut child = os::spawn_worker(command.stdout(into_output.try_clone()?).stderr(into_output))?;
-        drop(command);
+        let (mut child, output) =
+            head_start.take().map_or_else(|| newcomer::spawn(&self.settings.arguments), Ok)?;
         let (pid, mut orders) = (child.id(), child.stdin.take());
 
         let mut state = self.lock();

@@ -97,6 +97,7 @@ impl Worker for Forgotten {
 #[test]
 fn a_forgotten_entry_is_an_error_and_no_storm() {
     assert!(matches!(Pool::<Forgotten>::builder().start(&()), Err(Error::NotEntered(_))));
+    assert!(matches!(Pool::<Forgotten>::builder().head_start().start(&()), Err(Error::NotEntered(_))));
     let pool = Pool::<Forgotten>::builder().in_test().start(&()).unwrap();
     assert!(matches!(pool.submit(&()).wait(), Err(JobError::Unavailable(_))));
     assert_eq!(pool.status().started, 6);

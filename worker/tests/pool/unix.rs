@@ -114,3 +114,22 @@ fn a_replaced_program_never_serves_the_old_one() {
         assert!(run(&pool, Task::Context).unwrap_err().to_string().contains("is another build"));
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_head_start_becomes_the_first_worker_or_else_is_ended() {
+    let child = || std::fs::read_to_string("/proc/thread-self/children").unwrap().trim().parse::<u64>().ok();
+    for starts_pool in [false, true] {
+        let unused = builder().head_start();
+        assert!(child().is_some());
+        drop(starts_pool.then(|| unused.start(&1).unwrap()));
+    }
+    assert_eq!(child(), None);
+
+    let (early, pid) = (builder().head_start(), child());
+    assert_eq!(run(&early.start(&1).unwrap(), Task::Pid).ok(), pid);
+
+    let early = builder().head_start();
+    signal(child().unwrap(), nix::sys::signal::SIGKILL);
+    assert_eq!(run(&early.start(&1).unwrap(), Task::Context).unwrap(), 1);
+}
