@@ -107,7 +107,7 @@ impl ParameterInfo {
 
     /// Whether it is the one that takes this keyword.
     pub fn is_named(&self, keyword: &str) -> bool {
-        self.stars == 0 && self.name() == keyword
+        usize::from(self.name_length) == keyword.len() && self.stars == 0 && self.name() == keyword
     }
 
     fn default(&self) -> &'static str {

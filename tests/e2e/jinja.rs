@@ -282,3 +282,11 @@ fn a_power_without_libm_names_the_library() {
     command.env("LD_LIBRARY_PATH", tree.path("lib"));
     crate::fixture::Run::from(command.output().unwrap()).exits(1).says("cannot load libm.so.6");
 }
+
+#[test]
+fn each_turn_of_a_loop_starts_without_the_variables_of_the_last() {
+    let plain = "{% for n in [1, 2] %}{{ seen is defined }}{% set seen = n %}{% endfor %}";
+    let with_macro =
+        plain.replace("{% endfor %}", "{% macro m() %}{{ seen }}{% endmacro %}{{ m() }}{% endfor %}");
+    assert_rendered(&Tree::new(), &[(plain, "FalseFalse"), (&with_macro, "False1False2")]);
+}

@@ -40,7 +40,9 @@ impl Content {
         if size != metadata.len() && size > 0 && metadata.len() > 0 {
             return Ok(false);
         }
-        let mut theirs = File::open(path)?;
+        // Where the sizes agree, no further read has to find the end.
+        let mut theirs =
+            File::open(path)?.take(if size > 0 && size == metadata.len() { size } else { u64::MAX });
         let mut chunks = [(); 2].map(|()| Vec::with_capacity(size.min(CHUNK) as usize + 1));
         loop {
             for (reader, chunk) in [&mut ours as &mut dyn Read, &mut theirs].into_iter().zip(&mut chunks) {

@@ -275,7 +275,7 @@ pub fn source_variables(cx: &Cx, placement: &Placement, source: &str, known: &[P
         "mode" => *mode,
         "attrs" => (),
     };
-    let is_extra = |key: &str| !is_global(key) && !known.iter().any(|it| it.name() == key);
+    let is_extra = |key: &str| !is_global(key) && !known.iter().any(|it| it.is_named(key));
     variables.extend(cx.frame.low.iter().flatten().filter(|(key, _)| key.as_str().is_some_and(is_extra)));
     variables
 }

@@ -144,12 +144,11 @@ impl Engine<'_> {
 
     /// `value.name`: a method before an entry.
     pub fn attribute(&self, value: &Obj, name: &Name) -> Result<Obj> {
-        let key = Obj::Str(name.clone());
-        let found = match self.own_attribute(value, name)? {
-            None => value.index(&key)?,
-            found => found,
+        let found = match (self.own_attribute(value, name)?, value) {
+            (None, Obj::Dict(dict)) => dict.get(&name.clone().into()),
+            (found, _) => found,
         };
-        found.map_or_else(|| self.absent(value, &key), Ok)
+        found.map_or_else(|| self.absent(value, &Obj::Str(name.clone())), Ok)
     }
 
     /// `value[key]`: an entry before a method.

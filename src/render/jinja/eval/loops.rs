@@ -112,12 +112,12 @@ impl Engine<'_> {
         let variable =
             Native::Loop(Loop { tag, outside, depth, source, drawn, accepted, index, watched }).into();
         let (state, name) = (Loop::of(&variable)?, Name::from("loop"));
-        let mut count = 0;
+        let (mut count, mut inner) = (0, frame.inner());
         while let Some(item) = state.item(self, count)? {
             state.index.set(count);
             count += 1;
             limits::items(count)?;
-            let inner = frame.inner();
+            inner.renew(frame);
             assign(&state.tag.target, item, &inner)?;
             if state.tag.uses_loop {
                 inner.scope.set(name.clone(), variable.clone());
@@ -126,7 +126,7 @@ impl Engine<'_> {
                 break;
             }
         }
-        if count == 0 { self.execute(&state.tag.otherwise, &frame.inner(), out) } else { Ok(Flow::Done) }
+        if count == 0 { self.execute(&state.tag.otherwise, &inner, out) } else { Ok(Flow::Done) }
     }
 
     /// `loop(items)`.

@@ -109,6 +109,14 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// Makes it as good as a new [`Self::inner`] of `outer`. Its scope serves again, unless a macro has kept it.
+    pub fn renew(&mut self, outer: &Self) {
+        match Rc::get_mut(&mut self.scope) {
+            Some(scope) => scope.variables.get_mut().clear(),
+            None => self.scope = Scope::within(Some(outer.scope.clone())),
+        }
+    }
+
     /// A frame whose assignments are not seen outside it.
     pub fn inner(&self) -> Self {
         Self {

@@ -76,6 +76,10 @@ impl Printer<'_> {
             // Python would print the word `Undefined`, and the fault would reach a file unnoticed.
             Obj::Undefined(_) => value.defined().map(drop),
             Obj::Blank => self.put("Undefined"),
+            // Dividing 128 bits is several times as slow.
+            Obj::Int(number) if let Ok(small) = i64::try_from(*number) => {
+                self.put(&small.to_compact_string())
+            }
             Obj::Int(number) => self.put(&number.to_compact_string()),
             Obj::Float(number) => self.put(&float_repr(*number)),
             Obj::Str(text) | Obj::Markup(text) => self.put(&Value::from(&**text).repr().to_string()),
