@@ -29,10 +29,17 @@ pub struct Vigil {
     skip: u32,
     /// Another thread ran just before the last news came, so its sender may well need this very core.
     shares_core: bool,
+    /// Whether such news counts as a miss.
+    avoids_sharing: bool,
     loan: Option<Loan>,
 }
 
 impl Vigil {
+    /// Workers are many, and where they have to take turns on a core they get more done by sleeping.
+    pub(crate) fn of_worker() -> Self {
+        Self { avoids_sharing: true, ..Self::default() }
+    }
+
     /// As [`Receiver::recv_timeout`], or [`Receiver::recv`] if there is no `patience`.
     ///
     /// If the news is likely to be the end of one job, give it as `awaited`. This thread then reads that worker's
@@ -80,7 +87,7 @@ impl Vigil {
             self.shares_core = waited > before + LONGEST_LOOK;
             let found = look();
             // News that came while another program had our core would have woken us sooner.
-            if waited > SPAN {
+            if waited > SPAN || (found.is_some() && self.shares_core && self.avoids_sharing) {
                 self.penalty = (self.penalty * 2 + 1).min(MOST_SKIPPED);
                 self.skip = self.penalty;
                 return found;
@@ -108,5 +115,17 @@ mod tests {
             looked
         };
         assert_eq!((0..1000).filter(has_looked).count(), 10);
+    }
+
+    #[test]
+    fn a_worker_that_had_to_share_its_core_sleeps_through_the_next_wait() {
+        let mut vigil = Vigil::of_worker();
+        let mut news = [None, None, Some(())].into_iter();
+        vigil.keep(|| {
+            // As if another thread had the core.
+            thread::sleep(LONGEST_LOOK * 2);
+            news.next().flatten()
+        });
+        assert_eq!(vigil.keep(|| Some(())), None);
     }
 }

@@ -94,8 +94,8 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    pub fn buffered(stream: Arc<Stream>) -> BufReader<Self> {
-        BufReader::new(Self { stream, vigil: Vigil::default(), may_wait: true, failure: None })
+    pub fn buffered(stream: Arc<Stream>, vigil: Vigil) -> BufReader<Self> {
+        BufReader::new(Self { stream, vigil, may_wait: true, failure: None })
     }
 
     /// Whether a read would return at once.

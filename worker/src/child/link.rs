@@ -6,8 +6,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use saltern_ipc::Stream;
 
-use crate::lock;
 use crate::wire::{Blob, Down, Incoming, Up};
+use crate::{Vigil, lock};
 
 pub struct Link {
     writer: Mutex<Arc<Stream>>,
@@ -29,7 +29,7 @@ struct Inbox {
 impl Link {
     pub fn new(stream: Stream) -> Self {
         let stream = Arc::new(stream);
-        let reader = Some(Incoming::buffered(stream.clone()));
+        let reader = Some(Incoming::buffered(stream.clone(), Vigil::of_worker()));
         let inbox = Inbox {
             reader,
             work: [].into(),

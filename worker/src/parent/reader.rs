@@ -15,7 +15,7 @@ use super::outbox::Outbox;
 use super::switchboard::Switchboard;
 use crate::dispatch::{Input, Terms, WorkerId};
 use crate::wire::{Blob, Fault, Incoming, Up, VERSION};
-use crate::{JobError, child, lock, os};
+use crate::{JobError, Vigil, child, lock, os};
 
 /// How deep jobs may nest, since each level holds a process.
 const MAX_NESTING: u32 = 64;
@@ -60,7 +60,7 @@ impl<O: Output> Engine<O> {
     }
 
     fn listen(&self, outbox: Arc<Outbox>) {
-        let mut reader = Incoming::buffered(outbox.stream.clone());
+        let mut reader = Incoming::buffered(outbox.stream.clone(), Vigil::default());
         let Some((worker, _reading)) = self.admit(&mut reader, &outbox) else { return };
         let inlet = Inlet::new(reader);
         self.lock().workers.entry(worker).and_modify(|process| process.inlet = Some(inlet.clone()));
