@@ -130,15 +130,10 @@ impl Placement<'_> {
         Ok(self.report(cx, self.ownership.enforce(cx, self.path, found, self.links)?))
     }
 
-    pub fn put(
-        &self,
-        cx: &Cx,
-        found: Option<&Metadata>,
-        content: &Content,
-        origin: Origin,
-    ) -> Result<StateResult> {
+    /// Looks at the file only now, since it may have changed while the content was fetched or rendered.
+    pub fn put(&self, cx: &Cx, content: &Content, origin: Origin) -> Result<StateResult> {
         let name = self.path.display();
-        let changes = match found {
+        let changes = match &self.look()? {
             Some(found) if found.is_file() => {
                 if content.is_in(self.path, found).with_context(|| format!("cannot read {name}"))? {
                     return self.keep(cx, found);

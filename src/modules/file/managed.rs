@@ -1,6 +1,5 @@
 //! `file.managed`.
 
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::content::{Check, Content, Origin, Placement};
@@ -106,16 +105,15 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
         new_file_diff: args.new_file_diff,
         check,
     };
-    let found = placement.look()?;
-    match (found.as_ref(), inline, source) {
-        (Some(found), ..) if !args.replace => placement.keep(cx, found),
-        (Some(found), None, None) => placement.keep(cx, found),
-        (None, None, None) if matches!(args.source, Some(Value::List(_))) => {
-            bail!("the list of sources is empty")
-        }
-        (None, None, None) => placement.put(cx, None, &Content::Bytes(Vec::new()), Origin::Nothing),
-        (found, Some(bytes), _) => placement.put(cx, found, &Content::Bytes(bytes), Origin::Inline),
-        (found, None, Some(source)) => args.put_source(cx, &mut placement, found, source),
+    let keeps_contents = !args.replace || (inline.is_none() && source.is_none());
+    if keeps_contents && let Some(found) = placement.look()? {
+        return placement.keep(cx, &found);
+    }
+    match (inline, source) {
+        (None, None) if matches!(args.source, Some(Value::List(_))) => bail!("the list of sources is empty"),
+        (None, None) => placement.put(cx, &Content::Bytes(Vec::new()), Origin::Nothing),
+        (Some(bytes), _) => placement.put(cx, &Content::Bytes(bytes), Origin::Inline),
+        (None, Some(source)) => args.put_source(cx, &mut placement, source),
     }
 }
 
@@ -188,22 +186,17 @@ impl Managed {
         Ok(texts?.join(LINE_END).into())
     }
 
-    fn put_source(
-        &self,
-        cx: &Cx,
-        placement: &mut Placement,
-        found: Option<&Metadata>,
-        sources: &Value,
-    ) -> Result<StateResult> {
+    fn put_source(&self, cx: &Cx, placement: &mut Placement, sources: &Value) -> Result<StateResult> {
         let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
         let location = Location::parse(&source, cx.saltenv())?;
         let is_remote = matches!(location, Location::Web(_));
         let checksum = self.checksum(cx, &location, listed_hash)?;
-        if let Some((found, checksum)) = found.zip(checksum.as_ref())
-            && (is_remote && found.is_file() && self.engine().is_none())
+        if is_remote
+            && let Some((found, checksum)) = placement.look()?.zip(checksum.as_ref())
+            && (found.is_file() && self.engine().is_none())
             && checksum.matches(placement.path)
         {
-            return placement.keep(cx, found);
+            return placement.keep(cx, &found);
         }
         let fetch = Fetch {
             checksum,
@@ -222,7 +215,7 @@ impl Managed {
             variables.extend(self.variables(cx)?);
             content = rendered(cx, &engine, &location, &fetched.path, variables)?;
         }
-        placement.put(cx, found, &content, Origin::Source)
+        placement.put(cx, &content, Origin::Source)
     }
 
     fn checksum(&self, cx: &Cx, location: &Location, listed: Option<String>) -> Result<Option<Checksum>> {

@@ -278,8 +278,7 @@ impl Recurse {
             new_file_diff: self.new_file_diff,
             check: Check { commands: self.check_cmd.clone().unwrap_or_default(), ..Check::default() },
         };
-        let found = placement.look()?;
-        let content = match (&found, self.template.as_ref().filter(|it| it.is_truthy())) {
+        let content = match (&placement.look()?, self.template.as_ref().filter(|it| it.is_truthy())) {
             (None, _) if !self.create => return Ok(StateResult::ok("")),
             (Some(found), _) if !self.replace => return placement.keep(cx, found),
             (_, None) => Content::File(local.to_owned()),
@@ -293,6 +292,6 @@ impl Recurse {
                 managed::rendered(cx, &engine.text(), location, local, variables)?
             }
         };
-        placement.put(cx, found.as_ref(), &content, Origin::Source)
+        placement.put(cx, &content, Origin::Source)
     }
 }

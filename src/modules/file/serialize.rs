@@ -78,9 +78,10 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
         },
     };
     let _lock = args.merge_if_exists.then(|| files::lock(cx, path)).transpose()?;
-    let found = placement.look()?;
     let mut differences = None;
-    if let Some(found) = found.as_ref().filter(|_| args.merge_if_exists) {
+    if args.merge_if_exists
+        && let Some(found) = placement.look()?
+    {
         let old = args.load(cx, &format)?;
         if let (Value::Map(old), Value::Map(new)) = (&old, &mut data) {
             let over = std::mem::replace(new, old.clone());
@@ -90,14 +91,14 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
             bail!("merge_if_exists needs mappings, but has {} and {}", old.kind(), data.kind());
         }
         if old == data {
-            return placement.keep(cx, found);
+            return placement.keep(cx, &found);
         }
     }
     let bytes = args
         .encoding
         .unwrap_or(Encoding::UTF8)
         .encode(&args.dump(cx, &format, data)?, &args.encoding_errors)?;
-    let mut result = placement.put(cx, found.as_ref(), &Content::Bytes(bytes), Origin::Inline)?;
+    let mut result = placement.put(cx, &Content::Bytes(bytes), Origin::Inline)?;
     if !args.show_changes && cx.test() && !result.changes.is_empty() {
         result.changes.insert("diff", HIDDEN_DIFF);
     }
