@@ -112,7 +112,8 @@ impl Engine<'_> {
         let variable =
             Native::Loop(Loop { tag, outside, depth, source, drawn, accepted, index, watched }).into();
         let (state, name) = (Loop::of(&variable)?, Name::from("loop"));
-        let (mut count, mut inner) = (0, frame.inner());
+        // Jinja runs `else` unless a turn reached the end of the body, so also where each was cut short.
+        let (mut count, mut inner, mut reached_end) = (0, frame.inner(), false);
         while let Some(item) = state.item(self, count)? {
             state.index.set(count);
             count += 1;
@@ -122,11 +123,17 @@ impl Engine<'_> {
             if state.tag.uses_loop {
                 inner.scope.set(name.clone(), variable.clone());
             }
-            if self.execute(&state.tag.body, &inner, out)? == Flow::Break {
-                break;
+            match self.execute(&state.tag.body, &inner, out)? {
+                Flow::Done => reached_end = true,
+                Flow::Continue => {}
+                Flow::Break => break,
             }
         }
-        if count == 0 { self.execute(&state.tag.otherwise, &inner, out) } else { Ok(Flow::Done) }
+        if reached_end {
+            return Ok(Flow::Done);
+        }
+        inner.renew(frame);
+        self.execute(&state.tag.otherwise, &inner, out)
     }
 
     /// `loop(items)`.
