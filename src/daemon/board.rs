@@ -40,13 +40,16 @@ struct State {
     counters: Counters,
 }
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 struct Counters {
     accepted: u64,
     refused: u64,
     succeeded: u64,
     failed: u64,
     reloads: u64,
+    /// These two are of the generations before the present one, which counts its own.
+    workers_started: u64,
+    workers_crashed: u64,
 }
 
 /// Why a job was accepted, which decides what is kept of it.
@@ -110,7 +113,8 @@ impl Board {
     pub fn replace_generation(&self, generation: Generation) {
         let mut state = lock(&self.state);
         state.counters.reloads += 1;
-        let old = state.generation.replace(Arc::new(generation));
+        let old = state.take_generation();
+        state.generation = Some(Arc::new(generation));
         // Ending its workers takes time, and needs no lock.
         drop((state, old));
     }
@@ -278,7 +282,7 @@ impl Board {
     /// Accepts and begins no more jobs. Stored ones that have not begun stay on disk for the next daemon.
     pub fn close(&self) {
         let mut state = lock(&self.state);
-        let generation = state.generation.take();
+        let generation = state.take_generation();
         for (job, _) in std::mem::take(&mut state.line) {
             state.forget(&job);
             job.audience.dismiss(&put_off(&job));
@@ -304,7 +308,11 @@ impl Board {
     }
 
     pub fn status(&self) -> Map {
-        let pool = self.generation().ok().map(|generation| generation.supervisor.status());
+        let (generation, counters) = {
+            let state = lock(&self.state);
+            (state.generation.clone(), state.counters)
+        };
+        let pool = generation.map(|generation| generation.supervisor.status());
         let workers = pool.iter().flat_map(|pool| &pool.workers).map(|worker| {
             map! { "pid" => worker.pid, "job" => worker.job.clone(), "age" => worker.age.as_millis() as f64 / 1e3, "memory" => worker.memory }
         });
@@ -313,7 +321,8 @@ impl Board {
             let those = state.jobs.values().filter(|job| job.has_begun.load(Ordering::Relaxed) == have_begun);
             those.map(|job| map! { "jid" => &job.jid, "function" => &job.submission.function }).collect()
         };
-        let Counters { accepted, refused, succeeded, failed, reloads } = state.counters;
+        let Counters { accepted, refused, succeeded, failed, reloads, workers_started, workers_crashed } =
+            counters;
         map! {
             "stopping" => state.generation.is_none(),
             "workers" => workers.collect::<Value>(),
@@ -322,8 +331,8 @@ impl Board {
             "counters" => map! {
                 "jobs_accepted" => accepted, "jobs_refused" => refused, "jobs_succeeded" => succeeded, "jobs_failed" => failed,
                 "reloads" => reloads,
-                "workers_started" => pool.as_ref().map_or(0, |pool| pool.started),
-                "workers_crashed" => pool.as_ref().map_or(0, |pool| pool.crashed),
+                "workers_started" => workers_started + pool.as_ref().map_or(0, |pool| pool.started),
+                "workers_crashed" => workers_crashed + pool.as_ref().map_or(0, |pool| pool.crashed),
             },
         }
     }
@@ -339,6 +348,15 @@ fn put_off(job: &Job) -> Reply {
 }
 
 impl State {
+    /// Keeps its counts, since a counter must never fall.
+    fn take_generation(&mut self) -> Option<Arc<Generation>> {
+        let generation = self.generation.take()?;
+        let pool = generation.supervisor.status();
+        self.counters.workers_started += pool.started;
+        self.counters.workers_crashed += pool.crashed;
+        Some(generation)
+    }
+
     fn expect_room(&mut self, job: &Job) -> Result<()> {
         let Some(Generation { opts, .. }) = self.generation.as_deref() else {
             bail!("the daemon is stopping")

@@ -187,6 +187,17 @@ fn warm_workers_stay_and_idle_ones_retire() {
 }
 
 #[test]
+fn a_reload_keeps_the_counts_of_workers() {
+    let tree = Tree::new();
+    let _daemon = tree.start_daemon(&["--workers", "1"]);
+    for started in 1..=3 {
+        tree.call(&["test.ping", "--daemon"]).exits(0);
+        assert_eq!(tree.daemon_status()["counters"]["workers_started"], started);
+        tree.saltern(&["daemon", "reload"]).exits(0);
+    }
+}
+
+#[test]
 fn only_a_large_run_has_the_workers_replaced() {
     let tree = Tree::with_main("{% for n in range(pillar.n) %}\ns{{ n }}: test.nop\n{% endfor %}");
     let _daemon = tree.start_daemon(&["--workers", "1"]);
