@@ -4,10 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
-
-use crate::error::{Context, Result};
-use crate::map;
-use crate::value::{Map, Value};
+use lang::error::{Context, Result};
+use lang::map;
+use lang::value::{Map, Value};
 
 /// Runs existing Salt states and runners on a pool of supervised worker processes.
 #[derive(Parser)]
@@ -260,7 +259,7 @@ impl Flags {
             "output" => self.out.clone(),
             "output_indent" => self.out_indent,
             "state_output" => self.state_output.clone(),
-            "state_verbose" => self.state_verbose.as_deref().map(crate::yaml::scalar),
+            "state_verbose" => self.state_verbose.as_deref().map(lang::yaml::scalar),
             "retcode_passthrough" => self.retcode_passthrough.then_some(true),
             "log_level" => self.log_level.clone(),
             "log_level_logfile" => self.log_file_level.clone(),

@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
+use lang::error::Result;
+use lang::text::printable;
+use lang::value::Value;
+
 use super::arguments::GraphFormat;
 use super::present::Screen;
 use super::{Setup, console, invoke};
-use crate::error::Result;
-use crate::function::{Call, Returned};
-use crate::text::printable;
-use crate::value::Value;
+use crate::job::{Call, Returned};
 
 pub fn check(setup: &Setup, call: Call, graph: Option<GraphFormat>) -> Result<i32> {
     let screen = Screen::open(setup, &[])?;

@@ -6,11 +6,11 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use lang::text::printable;
 use unicode_width::UnicodeWidthChar;
 
-use crate::event::{Event, Observer};
-use crate::lock;
-use crate::text::printable;
+use crate::job::event::{Event, Observer};
+use crate::os::lock;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(100);
 

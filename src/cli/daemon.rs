@@ -4,19 +4,20 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
+use lang::error::{Context, Result};
+use lang::value::{Map, Value};
+use lang::{bail, json, map};
+
 use super::arguments::Daemon;
 use super::present::{self, Screen};
 use super::{Setup, invoke};
 use crate::config::{Config, Opts, Role};
 use crate::daemon::client::Connection;
 use crate::daemon::protocol::{Done, Reply, Request, Submission};
-use crate::error::{Context, Result};
-use crate::event::Observer;
-use crate::function::{Call, Kind};
-use crate::process::{self, Signal};
-use crate::protocol::Caller;
-use crate::value::{Map, Value};
-use crate::{bail, json, map};
+use crate::job::event::Observer;
+use crate::job::protocol::Caller;
+use crate::job::{Call, Kind};
+use crate::os::process::{self, Signal};
 
 pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
     let opts = &setup.opts;
@@ -33,7 +34,7 @@ pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
                 bail!("the daemon gave no status")
             };
             match screen.format() {
-                None => screen.text(&crate::text::printable(&summary(&status.0)))?,
+                None => screen.text(&lang::text::printable(&summary(&status.0)))?,
                 Some("prometheus") => screen.text(&prometheus(&status.0))?,
                 Some(format) => screen.data(format, &status.0)?,
             }
@@ -68,7 +69,10 @@ pub fn submit(setup: &Setup, screen: Screen, call: Call) -> Result<i32> {
     if flags.remove("workers").is_some() {
         tracing::warn!("--workers has no effect on a job in the daemon, which has its own");
     }
-    if wait && crate::plan::runs_states(call.kind, &call.function) && !call.args.keywords.flag("concurrent") {
+    if wait
+        && crate::job::plan::runs_states(call.kind, &call.function)
+        && !call.args.keywords.flag("concurrent")
+    {
         crate::supervise::expect_no_ancestor_holds_lock(&setup.opts)?;
     }
     // Runners go to the same daemon, which the minion's config describes.

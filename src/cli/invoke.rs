@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
+use lang::error::{Context as _, Result};
+
 use super::arguments::Invocation;
 use super::{Setup, present};
-use crate::error::{Context as _, Result};
-use crate::function::{Args, Call, Kind, Returned};
-use crate::process::{self, Signal};
-use crate::protocol::{Caller, Context};
+use crate::job::protocol::{Caller, Context};
+use crate::job::{Args, Call, Kind, Returned};
+use crate::os::process::{self, Signal};
 use crate::supervise::{Handle, Order, Supervisor};
 
 pub fn from_words(
@@ -25,7 +26,7 @@ pub fn from_words(
     } else {
         (function.unwrap_or_default(), arguments)
     };
-    let (positional, keywords) = crate::yaml::split_arguments(arguments);
+    let (positional, keywords) = lang::yaml::split_arguments(arguments);
     invoke(setup, Call { kind, function, args: Args { positional, keywords } })
 }
 
@@ -44,7 +45,7 @@ pub fn order(setup: &Setup, call: Call) -> Order {
     Order::new(
         call,
         Context {
-            jid: crate::journal::new_jid(),
+            jid: crate::job::journal::new_jid(),
             opts: setup.opts.clone(),
             caller: Caller::this_process(),
             compiled: None,

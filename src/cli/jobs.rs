@@ -3,21 +3,23 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lang::error::{Error, ErrorKind, Result};
+use lang::text::printable;
+use lang::value::{Map, Value};
+use lang::{bail, map};
+
 use super::arguments::Jobs;
 use super::present::Screen;
 use super::{Setup, console, daemon, invoke};
+use crate::cli::report;
 use crate::config::Role;
 use crate::daemon::client::Connection;
 use crate::daemon::protocol::Request;
 use crate::daemon::queue::{Queue, Stored};
-use crate::error::{Error, ErrorKind, Result};
-use crate::event::{Event, Observer};
-use crate::function::{Kind, Returned};
-use crate::journal::{self, Job, Status};
+use crate::job::event::{Event, Observer};
+use crate::job::journal::{self, Job, Status};
+use crate::job::{Kind, Returned};
 use crate::supervise::{Earlier, Order};
-use crate::text::printable;
-use crate::value::{Map, Value};
-use crate::{bail, map, report};
 
 /// Only the journal tells of a job that is not in the daemon, and a file can't be waited on portably.
 const READ_AGAIN: Duration = Duration::from_millis(200);
@@ -212,7 +214,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if matches!(job.status(), Status::Queued | Status::Running) {
         bail!("job {jid} is still {}", job.status().name());
     }
-    if !crate::plan::runs_states(call.kind, &call.function) {
+    if !crate::job::plan::runs_states(call.kind, &call.function) {
         bail!("job {jid} is no state run");
     }
     if job.arguments.args.0.is_null() {
@@ -221,7 +223,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if setup.flags.daemon || setup.flags.asynchronous {
         bail!("a retry runs in this process, and takes neither --daemon nor --async");
     }
-    let (stray, given) = crate::yaml::split_arguments(options);
+    let (stray, given) = lang::yaml::split_arguments(options);
     if let Some(word) = stray.first() {
         bail!("'{word}' is not of the form KEY=VALUE");
     }

@@ -6,7 +6,9 @@ mod console;
 mod daemon;
 mod invoke;
 mod jobs;
+mod output;
 mod present;
+mod report;
 mod selection;
 
 use std::cell::Cell;
@@ -16,12 +18,12 @@ use std::path::PathBuf;
 use arguments::{Command, CommandLine, Daemon, Flags};
 use clap::{CommandFactory, Parser};
 use console::Console;
+use lang::error::{Context, Result};
+use lang::value::Map;
 
 use crate::config::{self, Config, Opts, Role};
-use crate::error::{Context, Result};
-use crate::function::Kind;
+use crate::job::Kind;
 use crate::supervise::HeadStart;
-use crate::value::Map;
 
 /// The version of Salt whose behaviour saltern has.
 const SALT_VERSION: &str = "3008.4 (Argon)";
@@ -109,7 +111,7 @@ impl Setup {
 
     fn with_options(flags: Flags, role: Role, options: &Map) -> Result<Self> {
         if let Some(folder) = flags.config_dir.as_ref().filter(|folder| !folder.is_dir()) {
-            crate::bail!("the config folder {} does not exist", folder.display());
+            lang::bail!("the config folder {} does not exist", folder.display());
         }
         let folder = flags.config_dir.clone().unwrap_or_else(config::default_folder);
         Self::with_config(flags, Config::read(&folder, role)?, folder, options)
@@ -128,7 +130,7 @@ impl Setup {
     fn with_config(flags: Flags, config: Config, folder: PathBuf, options: &Map) -> Result<Self> {
         let (opts, console) = (config.settle(options)?, Console::new());
         let sink = console.clone();
-        crate::log::start(&opts, Box::new(move |entry| sink.log(&entry.line())))?;
+        crate::supervise::log::start(&opts, Box::new(move |entry| sink.log(&entry.line())))?;
         Ok(Self { flags, folder, config, opts, console, head_start: Cell::new(None) })
     }
 }

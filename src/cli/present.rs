@@ -3,13 +3,15 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
+use lang::error::{Context, ErrorKind, Result};
+use lang::value::Value;
+use lang::{bail, map};
+
 use super::{Setup, console};
+use crate::cli::output;
 use crate::config::Opts;
-use crate::error::{Context, ErrorKind, Result};
-use crate::function::{Kind, Returned};
-use crate::plan::runs_states;
-use crate::value::Value;
-use crate::{bail, map, output};
+use crate::job::plan::runs_states;
+use crate::job::{Kind, Returned};
 
 /// Salt's status for a function that does not exist.
 const UNAVAILABLE: i32 = 255;
@@ -41,7 +43,11 @@ impl<'a> Screen<'a> {
             bail!("there is no outputter '{format}'; the choices are {}", known.join(", "));
         }
         let open = |path| {
-            if flags.out_file_append { crate::private::append(path) } else { crate::private::create(path) }
+            if flags.out_file_append {
+                crate::os::private::append(path)
+            } else {
+                crate::os::private::create(path)
+            }
         };
         let file = flags
             .out_file

@@ -2,15 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use lang::bail;
+use lang::error::{Context, Result};
+use lang::value::Value;
+
 use super::arguments::Flags;
-use crate::bail;
-use crate::error::{Context, Result};
-use crate::function::{Args, Call, Kind};
-use crate::value::Value;
+use crate::job::{Args, Call, Kind};
 
 /// The call of `function` that the words mean. A path among them sets the roots in `flags`.
 pub fn call(function: &str, words: &[String], flags: &mut Flags) -> Result<Call> {
-    let is_option = |word: &&String| !crate::yaml::split_arguments([word]).1.is_empty();
+    let is_option = |word: &&String| !lang::yaml::split_arguments([word]).1.is_empty();
     let (options, mut names): (Vec<&String>, Vec<&String>) = words.iter().partition(is_option);
     let mut sls: Vec<String> = Vec::new();
     if let Some(path) = names.first().filter(|word| is_path(word)).map(PathBuf::from) {
@@ -22,7 +23,7 @@ pub fn call(function: &str, words: &[String], flags: &mut Flags) -> Result<Call>
     Ok(Call {
         kind: Kind::Execution,
         function: function.to_owned(),
-        args: Args { positional, keywords: crate::yaml::split_arguments(options).1 },
+        args: Args { positional, keywords: lang::yaml::split_arguments(options).1 },
     })
 }
 

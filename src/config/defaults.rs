@@ -2,10 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use lang::error::{Context, Result};
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::Role;
-use crate::error::{Context, Result};
-use crate::map;
-use crate::value::{Map, Value};
 
 /// Where Salt keeps its config, and below which its other folders lie.
 const SYSTEM_FOLDERS: (&str, &str) = if cfg!(windows) {
@@ -45,7 +46,7 @@ pub fn complete(mut given: Map, role: Role) -> Result<Map> {
     values.insert("file_client", "local");
 
     let id = given.get("id").map_or_else(
-        || crate::grains::default_id() + if role == Role::Master { "_master" } else { "" },
+        || crate::os::net::default_id() + if role == Role::Master { "_master" } else { "" },
         Value::to_string,
     );
     values.insert("id", id);
@@ -85,7 +86,7 @@ fn own_folder() -> Option<PathBuf> {
     if cfg!(windows) {
         return variable("LOCALAPPDATA").map(|folder| folder.join("saltern"));
     }
-    let uid = Some(crate::accounts::current_uid()).filter(|&uid| uid != 0)?;
+    let uid = Some(crate::os::accounts::current_uid()).filter(|&uid| uid != 0)?;
     let home = variable("HOME").filter(|home| home.is_dir());
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(home?.join(".cache")));
     Some(cache.map_or_else(
@@ -112,7 +113,7 @@ fn expand(folders: &Value) -> Result<Vec<PathBuf>> {
     for folder in folders.as_items() {
         let path = absolute(&folder.text())?;
         match glob::glob(&path.to_string_lossy()) {
-            Ok(matches) if crate::pattern::is_glob(&folder.text()) && !path.exists() => {
+            Ok(matches) if lang::pattern::is_glob(&folder.text()) && !path.exists() => {
                 expanded.extend(matches.flatten())
             }
             _ => expanded.push(path),

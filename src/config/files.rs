@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use lang::bail;
+use lang::error::{Context, Error, Result};
+use lang::value::{Map, Value};
+
 use super::{Role, keys};
-use crate::bail;
-use crate::error::{Context, Error, Result};
-use crate::value::{Map, Value};
 
 pub fn read(folder: &Path, role: Role) -> Result<Map> {
     let main = folder.join(role.name());
@@ -44,8 +45,8 @@ fn include(folder: &Path, patterns: &Value, config: &mut Map, chain: &mut Vec<Pa
 }
 
 fn read_file(path: &Path) -> Result<Map> {
-    let text = crate::text::read(path)?;
-    let config = match crate::yaml::load(&text, &path.display().to_string())? {
+    let text = lang::text::read(path)?;
+    let config = match lang::yaml::load(&text, &path.display().to_string())? {
         Value::Map(config) => config,
         Value::Null => Map::new(),
         other => {
@@ -80,9 +81,9 @@ pub fn salvage(folder: &Path, role: Role) -> Map {
     let text = [folder.join(role.name())]
         .iter()
         .chain(&drop_ins)
-        .filter_map(|path| crate::text::read(path).ok())
+        .filter_map(|path| lang::text::read(path).ok())
         .collect::<Vec<_>>()
         .join("\n");
     let lines = text.lines().filter(|line| line.starts_with("root_dir") || line.starts_with("sock_dir"));
-    lines.filter_map(|line| crate::yaml::load(line, "").ok()?.as_map().cloned()).flatten().collect()
+    lines.filter_map(|line| lang::yaml::load(line, "").ok()?.as_map().cloned()).flatten().collect()
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use lang::bail;
+use lang::error::{Context, Result};
+use lang::value::{FromValue, Map, Value};
+
 use super::Opts;
-use crate::bail;
-use crate::error::{Context, Result};
-use crate::function::FromValue;
-use crate::value::{Map, Value};
 
 /// In Salt these change what a run does or where its results go.
 const REFUSED: &[&str] = &[
@@ -94,7 +94,7 @@ fn check_value(key: &str, value: &Value) -> Result<()> {
         }
         "fileserver_backend" => one_of(&["roots"]),
         "module_executors" => one_of(&["direct_call"]),
-        "log_level" | "log_level_logfile" => crate::log::level(&value.text()).map(drop),
+        "log_level" | "log_level_logfile" => super::log_level(&value.text()).map(drop),
         _ => Ok(()),
     }
 }

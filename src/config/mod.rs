@@ -3,17 +3,18 @@
 mod defaults;
 mod files;
 mod keys;
+mod log_level;
 mod opts;
 
 use std::path::{Path, PathBuf};
 
 pub use defaults::default_folder;
 pub use keys::unused_keys;
+use lang::error::{Context, Result};
+use lang::value::{Map, Value};
+pub use log_level::log_level;
 pub use opts::Opts;
 use serde::{Deserialize, Serialize};
-
-use crate::error::{Context, Result};
-use crate::value::{Map, Value};
 
 /// Which config file applies: `minion` for `call` and `apply`, `master` for `run`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +58,7 @@ impl Config {
         let mut given = self.written.clone();
         given.extend(flags);
         let mut values = defaults::complete(given, self.role)?;
-        values.extend(crate::map! {
+        values.extend(lang::map! {
             "config_dir" => self.folder.as_path(),
             "conf_file" => self.folder.join(self.role.name()),
             "__role" => self.role.name(),
@@ -71,7 +72,7 @@ impl Config {
         let client = flags.get("file_client").or(self.written.get("file_client"));
         match self.written.get("master").filter(|_| !self.written.flag("local")) {
             Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => {
-                crate::bail!(
+                lang::bail!(
                     "the config in {} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",
                     self.folder.display()
                 )

@@ -1,13 +1,10 @@
 //! The settled options of a job: Salt's `__opts__`.
 
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
+use lang::value::{FromValue, Map, Value};
 use serde::{Deserialize, Serialize};
-
-use crate::function::FromValue;
-use crate::value::{Map, Value};
 
 /// Defaults, config files and flags, merged and checked when they were loaded. Paths are absolute.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
 use super::protocol::Reply;
-use crate::lock;
+use crate::os::lock;
 
 /// A client that has this many bytes unread misses what comes until it catches up.
 const MAX_BACKLOG: usize = 8 << 20;
@@ -74,7 +74,7 @@ impl Member {
         missed == 0
             || self.send(encode(&Reply::Event {
                 jid: String::new(),
-                data: crate::event::Event::Log { line: line() },
+                data: crate::job::event::Event::Log { line: line() },
             }))
     }
 }

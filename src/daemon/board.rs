@@ -5,19 +5,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use lang::error::{Error, Result};
+use lang::value::{Map, Value};
+use lang::{bail, map};
+
 use super::audience::{Audience, Feed};
 use super::generation::Generation;
 use super::protocol::{Done, Reply, Submission};
 use super::queue::{Queue, Stored};
 use super::tags;
-use crate::error::{Error, Result};
-use crate::event::{Arguments, Event, Observer};
-use crate::function::Returned;
-use crate::journal::{self, Journal};
-use crate::plan::runs_states;
+use crate::job::Returned;
+use crate::job::event::{Arguments, Event, Observer};
+use crate::job::journal::{self, Journal};
+use crate::job::plan::runs_states;
+use crate::os::lock;
 use crate::supervise::{Handle, Inbox, JOB_STACK};
-use crate::value::{Map, Value};
-use crate::{bail, lock, map};
 
 pub struct Board {
     state: Mutex<State>,

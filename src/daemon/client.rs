@@ -3,12 +3,12 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use lang::bail;
+use lang::error::{Context, Error, Result};
 use saltern_ipc::{Address, Stream};
 
 use super::protocol::{Envelope, Reply, Request, VERSION};
-use crate::bail;
 use crate::config::Opts;
-use crate::error::{Context, Error, Result};
 
 /// Where the daemon of a minion config listens.
 pub fn address(opts: &Opts) -> Address {
@@ -45,7 +45,7 @@ impl Connection {
     /// The next reply, or nothing once the daemon has hung up. A refusal is an error.
     pub fn next(&mut self) -> Result<Option<Reply>> {
         let Ok(Some(frame)) = saltern_ipc::read_frame(&self.0, u32::MAX as usize) else { return Ok(None) };
-        match crate::json::parse_record(&frame).context("cannot read the daemon's reply")? {
+        match lang::json::parse_record(&frame).context("cannot read the daemon's reply")? {
             Reply::Refused { reason } => bail!("{reason}"),
             reply => Ok(Some(reply)),
         }

@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use lang::error::Result;
+use lang::value::Map;
+
 use super::protocol::Submission;
 use super::schedule::{self, Entry};
 use crate::config::{Config, Opts, Role};
-use crate::error::Result;
-use crate::protocol::Context;
+use crate::job::protocol::Context;
 use crate::supervise::{Order, Supervisor};
-use crate::value::Map;
 
 /// Its workers end when the daemon and the last job that began on it have let go of it.
 pub struct Generation {

@@ -22,17 +22,18 @@ use std::time::{Duration, Instant};
 
 use board::{Board, Origin};
 use generation::Generation;
+use lang::bail;
+use lang::error::{Context, Result};
+use lang::value::Map;
 use manager::Manager;
 use protocol::{Reply, Submission};
 use saltern_ipc::Listener;
 use schedule::Timetable;
 
 use crate::config::Opts;
-use crate::error::{Context, Result};
-use crate::process::{self, Signal};
-use crate::protocol::Caller;
-use crate::value::Map;
-use crate::{bail, private};
+use crate::job::protocol::Caller;
+use crate::os::private;
+use crate::os::process::{self, Signal};
 
 /// How long the daemon's end waits for clients to read their last replies.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -141,14 +142,14 @@ impl Source {
                 bail!("a change of '{key}' needs a restart");
             }
             let board = self.board.clone();
-            let sink = move |entry: &crate::log::Entry| {
+            let sink = move |entry: &crate::supervise::log::Entry| {
                 let line = entry.line();
                 let _ = std::io::stderr().write_all(line.as_bytes());
                 if let Some((jid, board)) = entry.jid().zip(board.get().and_then(Weak::upgrade)) {
                     board.log(jid, &line);
                 }
             };
-            crate::log::start(opts, Box::new(sink))
+            crate::supervise::log::start(opts, Box::new(sink))
         })
     }
 }

@@ -5,14 +5,14 @@
 
 use std::collections::BTreeMap;
 
+use lang::error::{Error, ErrorKind};
+use lang::json::{Exact, Plain};
+use lang::value::Map;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind};
-use crate::event::{Arguments, Event};
-use crate::function::{Call, Kind, Returned};
-use crate::json::{Exact, Plain};
-use crate::protocol::Caller;
-use crate::value::Map;
+use crate::job::event::{Arguments, Event};
+use crate::job::protocol::Caller;
+use crate::job::{Call, Kind, Returned};
 
 pub const VERSION: u32 = 1;
 

@@ -6,12 +6,12 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use lang::error::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::protocol::Submission;
 use crate::config::Opts;
-use crate::error::{Context, Result};
-use crate::private;
+use crate::os::private;
 
 const VERSION: u32 = 1;
 
@@ -86,7 +86,7 @@ impl Queue {
                 .to_str()?
                 .split_once('.')
                 .filter(|(_, stage)| matches!(*stage, "queued" | "begun"))?;
-            let problem = match crate::json::parse_record(&fs::read(&path).ok()?) {
+            let problem = match lang::json::parse_record(&fs::read(&path).ok()?) {
                 Ok(Entry { version: ..=VERSION, job, .. }) => {
                     return Some(Stored { jid: jid.to_owned(), has_begun: stage == "begun", job });
                 }

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use chrono::{DateTime, Local};
 
 use crate::config::Opts;
+use crate::function::bind_keywords;
 use crate::function::prelude::*;
-use crate::function::{Call, Kind, bind_keywords};
+use crate::job::{Call, Kind};
 
 /// The wall clock may be set, or the machine may sleep, so a wait for a cron time is checked this often.
 const CLOCK_CHECK: Duration = Duration::from_secs(60);
@@ -167,7 +168,7 @@ impl Due {
 
 impl Entry {
     fn random_splay(&self) -> Duration {
-        self.splay.0 + (self.splay.1 - self.splay.0).mul_f64(crate::random_fraction())
+        self.splay.0 + (self.splay.1 - self.splay.0).mul_f64(crate::os::random_fraction())
     }
 
     fn next(&self) -> Due {

@@ -6,16 +6,16 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use lang::error::{Context, Result};
+use lang::json::Plain;
+use lang::{bail, map};
 use saltern_ipc::{Listener, Stream};
 
 use super::Order;
 use super::audience::{Feed, encode};
 use super::board::{Board, Origin};
 use super::protocol::{Envelope, MAX_REQUEST, Reply, Request, VERSION};
-use crate::error::{Context, Result};
-use crate::json::Plain;
 use crate::supervise::JOB_STACK;
-use crate::{bail, map};
 
 /// How long a client may take to state its request, and how many may be doing so.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -62,7 +62,7 @@ impl Server {
         let stream = silent.0.clone();
         let Ok(Some(frame)) = saltern_ipc::read_frame(&*stream, MAX_REQUEST) else { return };
         drop(silent);
-        let request = crate::json::parse_record(&frame).context("the daemon cannot read the request");
+        let request = lang::json::parse_record(&frame).context("the daemon cannot read the request");
         drop(frame);
         if let Err(error) = request.and_then(|request| self.answer(request, &stream)) {
             send(&stream, &Reply::Refused { reason: error.to_string() });

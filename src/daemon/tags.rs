@@ -1,10 +1,11 @@
 //! Events as Salt's event bus tags them, for `saltern events`.
 
+use lang::json::Plain;
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::protocol::{Done, Reply};
-use crate::event::Arguments;
-use crate::json::Plain;
-use crate::map;
-use crate::value::{Map, Value};
+use crate::job::event::Arguments;
 
 fn tagged(jid: &str, rest: &str, mut data: Map) -> Reply {
     data.extend([("jid", jid), ("_stamp", &chrono::Utc::now().format("%Y-%m-%dT%H:%M:%S%.6f").to_string())]);
@@ -15,7 +16,7 @@ pub fn new(jid: &str, function: &str, arguments: &Arguments) -> Reply {
     tagged(
         jid,
         "new",
-        map! { "fun" => function, "arg" => &arguments.args.0, "kwarg" => &arguments.kwargs.0, "user" => crate::process::user() },
+        map! { "fun" => function, "arg" => &arguments.args.0, "kwarg" => &arguments.kwargs.0, "user" => crate::os::process::user() },
     )
 }
 

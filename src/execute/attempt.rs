@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use lang::error::{Context, Result};
+use lang::value::{Map, Value};
+use lang::{bail, map};
+
 use super::session::Session;
 use super::{conditions, slot};
-use crate::error::{Context, Result};
 use crate::function::{Cx, Effect, StateResult, is_global};
-use crate::protocol::Attempt;
-use crate::value::{Map, Packed, PackedMap, Value};
-use crate::{bail, map};
+use crate::job::protocol::Attempt;
+use crate::job::{Packed, PackedMap};
 
 pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     let low = attempt.low.unpack()?;

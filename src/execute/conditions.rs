@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use lang::error::{Context, Result};
+use lang::value::{Map, Value};
+use lang::{bail, map};
+
 use super::session::Session;
 use super::slot;
-use crate::error::{Context, Result};
 use crate::function::{Args, Cx, StateResult};
-use crate::value::{Map, Value};
-use crate::{bail, map};
 
 /// The arguments of a state that its conditions' commands run with too.
 const SHARED: &[&str] =
@@ -105,8 +106,7 @@ fn function_holds(session: &Session, cx: &Cx, mut call: Map) -> Result<bool> {
 pub fn barred(cx: &Cx, function: &str) -> Result<Option<StateResult>> {
     let module = function.split('.').next().unwrap_or_default();
     let disabled = cx.grain("state_runs_disabled")?;
-    if let Some(entry) =
-        disabled.as_items().iter().find(|entry| crate::pattern::glob(&entry.text(), function))
+    if let Some(entry) = disabled.as_items().iter().find(|entry| lang::pattern::glob(&entry.text(), function))
     {
         return Ok(Some(StateResult::failed(format!(
             "The state function '{function}' is disabled by '{entry}' in the grain 'state_runs_disabled'"
@@ -117,7 +117,7 @@ pub fn barred(cx: &Cx, function: &str) -> Result<Option<StateResult>> {
         .filter(|(scope, _)| *scope == "*" || *scope == module)
         .flat_map(|(_, conditions)| conditions.as_items())
     {
-        if !crate::target::matches(cx, "compound", condition)? {
+        if !crate::tree::target::matches(cx, "compound", condition)? {
             return Ok(Some(StateResult::pending(format!(
                 "Not run, as the global state condition '{condition}' is not met"
             ))));

@@ -2,18 +2,19 @@
 
 mod attempt;
 mod conditions;
+mod loader;
 mod session;
 mod slot;
 
 use std::sync::Arc;
 
+use lang::error::{Error, ErrorKind, Result};
+use lang::value::Value;
 use saltern_worker::{BuildError, Scope, Worker};
 use session::Session;
 
-use crate::error::{Error, ErrorKind, Result};
 use crate::function::{Call, Cx, Returned, StateResult};
-use crate::protocol::{Context, Output, Task};
-use crate::value::Value;
+use crate::job::protocol::{Context, Output, Task};
 
 pub struct Executor {
     /// Until the first job makes a session of it.
@@ -27,7 +28,7 @@ impl Worker for Executor {
     type Output = Output;
 
     fn build(context: Context) -> Result<Self, BuildError> {
-        crate::process::set_umask(context.caller.umask);
+        crate::os::process::set_umask(context.caller.umask);
         // A state may have removed the folder, which must not keep its successors from running.
         let _ = std::env::set_current_dir(&context.caller.cwd).or_else(|_| std::env::set_current_dir("/"));
         Ok(Self { context: Some(context), session: None })

@@ -2,21 +2,22 @@
 
 use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
+use lang::error::{Context as _, Result};
+use lang::value::{Map, Value};
 use saltern_worker::Control;
 use serde::de::DeserializeOwned;
 
 use crate::config::{Opts, Role};
-use crate::error::{Context as _, Result};
+use crate::execute::loader::Loader;
 use crate::function::{Args, Call, Cx, Effect, Environment, Frame, Kind, Returned, Runtime, StateResult};
 use crate::grains::Grains;
-use crate::loader::Loader;
-use crate::lock;
-use crate::plan::{Plan, runs_states};
-use crate::protocol::{Caller, Compiled, Context, PlanComing, Request};
-use crate::render::Source;
-use crate::value::{Map, PackedMap, Value};
+use crate::job::PackedMap;
+use crate::job::plan::{Plan, runs_states};
+use crate::job::protocol::{Caller, Compiled, Context, PlanComing, Request};
+use crate::os::lock;
 
 const MOST_PARTIAL_READS: usize = 64;
 
@@ -69,7 +70,7 @@ impl Session {
         let (mut inline_pillar, mut index) = (Map::new(), None);
         if let Some(compiled) = compiled {
             (facts.grains, facts.packed_pillar) = (Some(compiled.grains), Some(compiled.pillar.into()));
-            (inline_pillar, index) = (compiled.inline_pillar, Some(compiled.index));
+            (inline_pillar, index) = (compiled.inline_pillar, compiled.index.unpack().ok());
         }
         let link = Arc::new(Link { jid, caller, control, outbox: Mutex::default() });
         Self::assemble(link, opts, inline_pillar, Arc::new(Loader::new(index)), facts)
@@ -214,7 +215,7 @@ impl Runtime for Session {
     }
 
     fn compile_pillar(&self, cx: &Cx) -> Result<Map> {
-        crate::pillar::compile(
+        crate::tree::pillar::compile(
             &cx.with(|frame| *frame = Frame { grains: frame.grains.take(), ..Frame::default() }),
             &self.inline_pillar,
         )
@@ -252,16 +253,20 @@ impl Runtime for Session {
         self.loader.catalogue(cx, kind)
     }
 
+    fn offer_saltenv(&self, runner: &str, args: &mut Args, saltenv: &str) {
+        super::loader::offer_saltenv(runner, args, saltenv);
+    }
+
     fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>> {
         self.loader.check_state(cx, function, low)
     }
 
-    fn module_problems(&self, cx: &Cx) -> Vec<crate::error::Error> {
+    fn module_problems(&self, cx: &Cx) -> Vec<lang::error::Error> {
         self.loader.problems(cx)
     }
 
-    fn render_python(&self, cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
-        self.loader.render_python(cx, source, variables)
+    fn render_python(&self, cx: &Cx, path: &Path, text: &str, variables: &Map) -> Result<Value> {
+        self.loader.render_python(cx, path, text, variables)
     }
 
     fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
@@ -288,7 +293,7 @@ impl Runtime for Session {
         let compiled = Compiled {
             pillar: PackedMap::new(&self.pillar(cx)?)?,
             inline_pillar: self.inline_pillar.clone(),
-            index: self.loader.index(cx),
+            index: crate::job::Opaque::new(&self.loader.index(cx))?,
             grains: self.grains(cx)?,
         };
         lock(&self.facts).has_planned = true;

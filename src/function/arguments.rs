@@ -1,17 +1,9 @@
 //! Binds positional and keyword arguments to a typed struct, by Python's rules.
 
-use serde::{Deserialize, Serialize};
+use lang::error::{Error, Result};
+use lang::value::{Map, Value};
 
-use super::FromValue;
-use crate::error::{Error, Result};
-use crate::value::{Map, Value};
-
-/// The arguments of one call, before binding.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Args {
-    pub positional: Vec<Value>,
-    pub keywords: Map,
-}
+use super::{Args, FromValue};
 
 /// Builds [`Args`]: `args![path, 3; "follow_symlinks" => false]`.
 #[macro_export]
@@ -19,7 +11,7 @@ macro_rules! args {
     ($($item:expr),* $(; $($key:expr => $value:expr),* $(,)?)?) => {
         $crate::function::Args {
             positional: vec![$($item.into()),*],
-            keywords: $crate::map! { $($($key => $value),*)? },
+            keywords: lang::map! { $($($key => $value),*)? },
         }
     };
 }
@@ -50,7 +42,7 @@ macro_rules! arguments {
                 )
             ),*];
 
-            fn bind(binder: &mut $crate::function::Binder) -> $crate::error::Result<Self> {
+            fn bind(binder: &mut $crate::function::Binder) -> lang::error::Result<Self> {
                 Ok(Self { $($field: $crate::arguments!(@take binder, $type $(, $default)?),)* })
             }
         }
@@ -65,7 +57,7 @@ macro_rules! arguments {
         }
     };
     (@default $default:expr) => {
-        $crate::function::FromValue::from_value($crate::value::Value::from($default))?
+        $crate::function::FromValue::from_value(lang::value::Value::from($default))?
     };
 }
 
@@ -180,20 +172,13 @@ fn convert<T: FromValue>(name: &str, value: Value) -> Result<T> {
 }
 
 impl<T: FromValue> Parameter for T {
-    const REQUIRED: bool = true;
+    const REQUIRED: bool = !T::IS_OPTIONAL;
 
     fn take(binder: &mut Binder) -> Result<Self> {
         match binder.next_value()? {
-            (name, Some(value)) => convert(name, value),
-            (name, None) => Err(Error::usage(format!("the argument '{name}' is missing"))),
+            (name, None) if Self::REQUIRED => Err(Error::usage(format!("the argument '{name}' is missing"))),
+            (name, value) => convert(name, value.unwrap_or_default()),
         }
-    }
-}
-
-impl<T: FromValue> Parameter for Option<T> {
-    fn take(binder: &mut Binder) -> Result<Self> {
-        let (name, value) = binder.next_value()?;
-        value.filter(|value| !value.is_null()).map(|value| convert(name, value)).transpose()
     }
 }
 

@@ -2,38 +2,15 @@
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::path::Path;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use lang::error::Result;
+use lang::value::{Map, Value};
 
-use super::{Args, Effect, Kind, StateResult};
+use super::{Args, Call, Effect, Environment, Kind, Returned, StateResult};
 use crate::config::Opts;
-use crate::error::Result;
 use crate::grains::Grains;
-use crate::render::Source;
-use crate::value::{Map, Value};
-
-/// The variables that commands start with.
-pub type Environment = BTreeMap<OsString, OsString>;
-
-/// A function to run as a job of its own.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
-    pub kind: Kind,
-    pub function: String,
-    pub args: Args,
-}
-
-/// How a job ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Returned {
-    pub jid: String,
-    /// An error if the function raised one, or if its worker crashed or was stopped.
-    pub value: Result<Value>,
-    /// Salt's `retcode`: 1 for a tree that does not compile, 2 for a failed state, 5 for a bad pillar.
-    pub retcode: i32,
-}
 
 /// The worker's side of a [`Cx`]. Functions reach the loader and the supervisor only through this.
 pub trait Runtime: Send + Sync {
@@ -54,15 +31,18 @@ pub trait Runtime: Send + Sync {
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
 
+    /// Has a runner that takes a `saltenv`, and is not given one, work in its caller's.
+    fn offer_saltenv(&self, runner: &str, args: &mut Args, saltenv: &str);
+
     /// What a state function would refuse or warn of in a low chunk, without running it.
     fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>>;
     /// Why each custom module that does not import failed.
-    fn module_problems(&self, cx: &Cx) -> Vec<crate::error::Error>;
+    fn module_problems(&self, cx: &Cx) -> Vec<lang::error::Error>;
 
     /// Ends a state run's function: when it has returned, the supervisor runs the plan in this context.
-    fn hand_over(&self, cx: &Cx, plan: crate::plan::Plan) -> Result<()>;
+    fn hand_over(&self, cx: &Cx, plan: crate::job::plan::Plan) -> Result<()>;
     /// Runs a `#!py` file or a `template: py` source, and returns what its `run()` does.
-    fn render_python(&self, cx: &Cx, source: &Source, variables: &Map) -> Result<Value>;
+    fn render_python(&self, cx: &Cx, path: &Path, text: &str, variables: &Map) -> Result<Value>;
     /// Calls the `_pillar` module `name` with its configured arguments and the pillar so far.
     fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map>;
     /// A context like this one, with some options replaced, and with `inline` merged over a fresh pillar.

@@ -1,6 +1,6 @@
 //! The arguments that any state takes, and that the engine acts on rather than the state's function.
 
-use crate::value::Map;
+use lang::value::Map;
 
 const REQUISITES: &[&str] = &[
     "listen",

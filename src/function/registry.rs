@@ -1,18 +1,9 @@
 //! How a built-in module declares its functions, and how one of them is invoked.
 
-use serde::{Deserialize, Serialize};
+use lang::error::{Error, Result};
+use lang::value::{Map, Value};
 
-use super::{Args, Arguments, Binder, Cx, ParameterInfo, StateResult};
-use crate::error::{Error, Result};
-use crate::value::{Map, Value};
-
-/// The three namespaces of functions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    Execution,
-    State,
-    Runner,
-}
+use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, StateResult};
 
 type Bound<T> = Box<dyn Fn(&Cx, &mut Binder) -> Result<T> + Send + Sync>;
 
@@ -165,7 +156,7 @@ impl Signature {
                     return Err(Error::usage(format!("saltern does not support '{key}' in {function}")));
                 }
             } else if !(collects || key.starts_with("__") || self.takes(&key)) {
-                let hint = crate::suggest::hint(&key, self.parameters.iter().map(ParameterInfo::name));
+                let hint = lang::suggest::hint(&key, self.parameters.iter().map(ParameterInfo::name));
                 let message = format!("{function} has no argument '{key}'{hint}");
                 if !self.lenient {
                     return Err(Error::usage(message));

@@ -4,10 +4,11 @@ use std::env;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
-use super::net;
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::probe::{Group, Probe};
-use crate::map;
-use crate::value::{Map, Value};
+use crate::os::net;
 
 pub const GROUPS: &[Group] = &[
     Group(&["id", "master", "append_domain", "server_id", "saltversion", "saltversioninfo"], identity),
@@ -28,7 +29,7 @@ pub const GROUPS: &[Group] = &[
 
 fn identity(probe: &Probe) -> Map {
     let id = probe.settings.get_str("id").unwrap_or_default();
-    let digest = crate::digest::of("sha256", id.as_bytes()).unwrap_or_default();
+    let digest = lang::digest::of("sha256", id.as_bytes()).unwrap_or_default();
     let mut grains = map! {
         "id" => id,
         "master" => probe.settings.get("master").cloned().unwrap_or_else(|| "salt".into()),

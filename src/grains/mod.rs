@@ -1,7 +1,6 @@
 //! Facts about this machine. Each group of them is worked out on first use, and none by starting a process.
 
 mod common;
-pub mod net;
 #[cfg_attr(unix, path = "unix/mod.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
@@ -9,16 +8,14 @@ mod probe;
 
 use std::path::{Path, PathBuf};
 
+use lang::bail;
+use lang::error::Result;
+use lang::pattern::{Regex, glob};
+use lang::value::{Map, Value};
+use probe::Probe;
 use serde::{Deserialize, Serialize};
 
-pub use net::default_id;
-use probe::Probe;
-
-use crate::bail;
 use crate::config::Opts;
-use crate::error::Result;
-use crate::pattern::{Regex, glob};
-use crate::value::{Map, Value};
 
 /// The grains of a run. Cheap to clone. It is sent to workers with what is known so far.
 ///
@@ -83,7 +80,7 @@ impl Grains {
     /// A mapping of just the top-level grain that a path begins with, so that no other is worked out.
     pub fn around(&self, path: &str, delimiter: &str) -> Map {
         let first = path.split(delimiter).next().unwrap_or_default();
-        let keys = [first.into(), crate::yaml::scalar(first)];
+        let keys = [first.into(), lang::yaml::scalar(first)];
         keys.into_iter().find_map(|key| self.lookup(&key).map(|value| (key, value))).into_iter().collect()
     }
 
@@ -137,7 +134,7 @@ pub fn read_file(path: &Path) -> Result<Map> {
     if !path.is_file() {
         return Ok(Map::new());
     }
-    match crate::yaml::load(&crate::text::read(path)?, &path.to_string_lossy())? {
+    match lang::yaml::load(&lang::text::read(path)?, &path.to_string_lossy())? {
         Value::Null => Ok(Map::new()),
         Value::Map(grains) => Ok(grains),
         other => bail!("{} must hold a mapping, not {}", path.display(), other.kind()),
@@ -146,8 +143,9 @@ pub fn read_file(path: &Path) -> Result<Map> {
 
 #[cfg(test)]
 mod tests {
+    use lang::map;
+
     use super::*;
-    use crate::map;
 
     fn load(values: Map) -> Grains {
         Grains::load(&Opts { values }).unwrap()
@@ -159,7 +157,7 @@ mod tests {
         assert_eq!(grains.core.groups_known(), 0);
         assert_eq!(grains.get("absent"), None);
         assert_eq!(grains.clone().get("server_id"), Some(1_797_241_226.into()));
-        let received: Grains = crate::value::Packed::new(&grains).unwrap().unpack().unwrap();
+        let received: Grains = saltern_ipc::decode(&saltern_ipc::encode(&grains).unwrap()).unwrap();
         assert_eq!(received.core.groups_known(), 1);
     }
 

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
+use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{common, os};
 use crate::config::Opts;
-use crate::value::{Map, Value};
 
 /// Grains that have one source: the keys that it may yield, and how to get them.
 pub struct Group(pub &'static [&'static str], pub fn(&Probe) -> Map);

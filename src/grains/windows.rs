@@ -4,6 +4,8 @@
 
 use std::{env, ptr};
 
+use lang::map;
+use lang::value::Map;
 use windows_sys::Win32::System::Registry::{
     HKEY_LOCAL_MACHINE, RRF_RT_REG_DWORD, RRF_RT_REG_SZ, RegGetValueW,
 };
@@ -11,8 +13,6 @@ use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORY
 
 use super::common::release_parts;
 use super::probe::{Group, Probe};
-use crate::map;
-use crate::value::Map;
 
 const VERSION: &str = r"SOFTWARE\Microsoft\Windows NT\CurrentVersion";
 const BIOS: &str = r"HARDWARE\DESCRIPTION\System\BIOS";

@@ -1,8 +1,8 @@
 //! `alternatives`: the links that choose among programs of one kind. The states are those of Salt 3007.
 
-use crate::command::{Command, operand};
 use crate::function::prelude::*;
-use crate::system::{self, tool};
+use crate::tools::command::{Command, operand};
+use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
     module.function("display", display, "Returns the tool's own account of a group of alternatives.");

@@ -1,9 +1,10 @@
 //! `config`: looks a setting up in the config, the grains and the pillar, in that order.
 
+use lang::pattern::glob;
+use lang::value::Strategy;
+
 use crate::function::Given;
 use crate::function::prelude::*;
-use crate::pattern::glob;
-use crate::value::Strategy;
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -103,7 +104,7 @@ impl Source {
             Self::Pillar => cx.pillar()?,
             Self::Master => cx.pillar()?.get_map("master").cloned().unwrap_or_default(),
             Self::Defaults => {
-                map! { "hosts.file" => crate::grains::net::hosts_file(), "aliases.file" => "/etc/aliases" }
+                map! { "hosts.file" => crate::os::net::hosts_file(), "aliases.file" => "/etc/aliases" }
             }
         })
     }

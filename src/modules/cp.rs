@@ -3,11 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lang::{digest, text};
+
 use super::file::template::{self, Rendered};
-use crate::files::{self, Access, FilePath, Stat};
-use crate::fileserver::{self, Checksum, Fetch, Location, Roots};
 use crate::function::prelude::*;
-use crate::{digest, text};
+use crate::tools::files::{self, Access, FilePath, Stat};
+use crate::tree::fileserver;
+use crate::tree::fileserver::{Checksum, Fetch, Location, Roots};
 
 pub fn register(module: &mut Module) {
     module.function(

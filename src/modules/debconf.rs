@@ -1,8 +1,8 @@
 //! `debconf`: answers to the questions that Debian's packages ask.
 
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, demand, one_line, tool};
+use crate::tools::command::operand;
+use crate::tools::system::{self, demand, one_line, tool};
 
 pub fn register(module: &mut Module) {
     module.function(

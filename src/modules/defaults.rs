@@ -1,10 +1,11 @@
 //! `defaults`: a formula's default settings. The template engine writes results back where Salt changes
 //! an argument in place.
 
-use crate::fileserver::Roots;
+use lang::{json, text, yaml};
+
 use crate::function::Given;
 use crate::function::prelude::*;
-use crate::{json, text, yaml};
+use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
     module.function("get", get, "Returns a value from a formula's `defaults.yaml` or `defaults.json`.");

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use crate::command::{Command, operand};
 use crate::function::prelude::*;
+use crate::tools::command::{Command, operand};
 
 pub fn register(module: &mut Module) {
     module.function("A", |cx, it: Query| it.addresses(cx, "A"), "Lists the IPv4 addresses of a name.");

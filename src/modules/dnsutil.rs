@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::dig::Query;
 use crate::function::prelude::*;
-use crate::grains::net;
+use crate::os::net;
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -29,7 +29,7 @@ arguments! {
 }
 
 fn addresses(cx: &Cx, query: Query, record: &str, family: fn(&IpAddr) -> bool) -> Result<Value> {
-    if query.nameserver.is_some() || crate::command::which(cx, "dig").is_some() {
+    if query.nameserver.is_some() || crate::tools::command::which(cx, "dig").is_some() {
         return query.addresses(cx, record).map(Value::from);
     }
     let found = net::sorted(net::resolve(&query.host).into_iter().filter(family));

@@ -1,8 +1,8 @@
 //! `environ`: the variables that the run's commands start with.
 
-use crate::command::variable;
 use crate::function::Effect;
 use crate::function::prelude::*;
+use crate::tools::command::variable;
 
 /// It would write to the Windows registry.
 const UNSUPPORTED: &[&str] = &["permanent"];

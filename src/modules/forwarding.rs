@@ -4,11 +4,11 @@
 macro_rules! forwarding {
     ($($visible:vis struct $name:ident { $($own:tt)* } forwards { $($passed:ident),* $(,)? })*) => {$(
         $crate::arguments! {
-            $visible struct $name { $($own)* $($passed: Option<$crate::value::Value>,)* }
+            $visible struct $name { $($own)* $($passed: Option<lang::value::Value>,)* }
         }
 
         impl $name {
-            fn forwarded(&self) -> $crate::value::Map {
+            fn forwarded(&self) -> lang::value::Map {
                 let given = [$((stringify!($passed), &self.$passed)),*];
                 given.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))).collect()
             }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::accounts;
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, change_account, comma_list, demand, tool};
+use crate::os::accounts;
+use crate::tools::command::operand;
+use crate::tools::system::{self, change_account, comma_list, demand, tool};
 
 /// Another root, and libuser's tools.
 const ELSEWHERE: &[&str] = &["root", "local"];
@@ -88,7 +88,7 @@ fn info(name: &str) -> Map {
 }
 
 fn getent(cx: &Cx, _: NoArgs) -> Result<Vec<Map>> {
-    Ok(accounts::names(cx, "group")?.iter().map(|name| info(name)).collect())
+    Ok(system::account_names(cx, "group")?.iter().map(|name| info(name)).collect())
 }
 
 fn id_flags(gid: Option<u32>, non_unique: bool) -> impl Iterator<Item = String> {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use lang::digest;
 
-use crate::digest;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
@@ -111,8 +111,8 @@ fn encode_lines(bytes: &[u8]) -> String {
 fn encode_file(_: &Cx, EncodeFile { fname }: EncodeFile) -> Result<String> {
     let cannot_read = || format!("cannot read {}", fname.display());
     let details = fs::metadata(&fname).with_context(cannot_read)?;
-    if !details.is_file() || details.len() > crate::text::MAX_SOURCE {
-        bail!("{}: it is not a regular file of at most {} MiB", cannot_read(), crate::text::MAX_SOURCE >> 20);
+    if !details.is_file() || details.len() > lang::text::MAX_SOURCE {
+        bail!("{}: it is not a regular file of at most {} MiB", cannot_read(), lang::text::MAX_SOURCE >> 20);
     }
     Ok(encode_lines(&fs::read(&fname).with_context(cannot_read)?))
 }
@@ -128,7 +128,7 @@ fn decode_text(_: &Cx, Input { instr }: Input) -> Result<Value> {
 }
 
 fn decode_file(cx: &Cx, DecodeFile { instr, outfile }: DecodeFile) -> Result<bool> {
-    crate::files::replace(cx, &outfile, &decode(instr)?).map(|()| true)
+    crate::tools::files::replace(cx, &outfile, &decode(instr)?).map(|()| true)
 }
 
 fn hmac_compute(_: &Cx, args: Message) -> Result<String> {

@@ -1,7 +1,7 @@
 //! `host`: the states for the hosts file. Their execution functions are in `hosts`.
 
 use crate::function::prelude::*;
-use crate::system::{self, demand};
+use crate::tools::system::{self, demand};
 
 pub fn register(module: &mut Module) {
     module.state("present", present, "Makes sure that addresses have a name.");

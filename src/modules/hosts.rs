@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use crate::function::prelude::*;
-use crate::system::{Lines, one_line};
+use crate::tools::system::{Lines, one_line};
 
 pub fn register(module: &mut Module) {
     module.function("list_hosts", list_hosts, "Returns each address with its names.");

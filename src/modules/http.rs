@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use lang::text::MAX_SOURCE;
+use lang::{json, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::fileserver::web::{Request, Response};
 use crate::function::prelude::*;
-use crate::text::MAX_SOURCE;
-use crate::{files, json, yaml};
+use crate::tools::download::{Request, Response};
+use crate::tools::files;
 
 /// What a form's names and values must have escaped.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');

@@ -1,8 +1,9 @@
 //! The `jobs` runners, which read the journal.
 
+use lang::pattern;
+
 use crate::function::prelude::*;
-use crate::journal::{self, Job, Status};
-use crate::pattern;
+use crate::job::journal::{self, Job, Status};
 
 pub fn register(module: &mut Module) {
     module.runner("list_jobs", list_jobs, "Describes the jobs that are kept, by job id.").unsupported(&[

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, tool};
+use crate::tools::command::operand;
+use crate::tools::system::{self, Lines, tool};
 
 type Names = BTreeSet<String>;
 

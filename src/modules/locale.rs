@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, demand, has_tool, tool};
+use crate::tools::command::operand;
+use crate::tools::system::{self, Lines, demand, has_tool, tool};
 
 /// Debian's list of the locales that `locale-gen` builds, and of those that it can.
 const WANTED: &str = "/etc/locale.gen";

@@ -2,7 +2,7 @@
 
 use super::grains::lay;
 use crate::function::prelude::*;
-use crate::target::Matcher;
+use crate::tree::target::Matcher;
 
 pub fn register(module: &mut Module) {
     module.function("glob", |cx, it| by_id(cx, "glob", it), "Matches the id against a glob.");

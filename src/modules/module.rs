@@ -82,7 +82,7 @@ fn run_listed(cx: &Cx, calls: &Map) -> Result<StateResult> {
         }
         state.result = Some(false);
         // As in Salt, a bad call spares the later functions, and one that raises does not.
-        if returned.is_err_and(|error| error.kind != crate::error::ErrorKind::Usage) {
+        if returned.is_err_and(|error| error.kind != lang::error::ErrorKind::Usage) {
             break;
         }
     }

@@ -1,9 +1,9 @@
 //! `pillar`: reads the pillar. Values that are bound for the screen are masked.
 
 use super::grains::Choice;
-use crate::fileserver::{Roots, environments};
 use crate::function::Given;
 use crate::function::prelude::*;
+use crate::tree::fileserver::{Roots, environments};
 
 const MASK: &str = "**********";
 
@@ -112,7 +112,7 @@ fn replace_leaves(value: &Value, replace: &dyn Fn(&Value) -> Value) -> Value {
 fn get(cx: &Cx, args: Get) -> Result<Value> {
     let pillar = if cx.frame.pillar.is_none() && args.pillarenv.is_none() && args.saltenv.is_none() {
         let first = args.key.split(&args.delimiter).next().unwrap_or_default();
-        cx.runtime.pillar_around(cx, &[first.into(), crate::yaml::scalar(first)])?
+        cx.runtime.pillar_around(cx, &[first.into(), lang::yaml::scalar(first)])?
     } else {
         chosen(cx, args.pillarenv, args.saltenv, None)?
     };

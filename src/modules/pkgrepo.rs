@@ -2,7 +2,7 @@
 
 use super::pkg::repo;
 use crate::function::prelude::*;
-use crate::system::{self, is_true};
+use crate::tools::system::{self, is_true};
 
 pub fn register(module: &mut Module) {
     module

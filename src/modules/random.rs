@@ -1,9 +1,10 @@
 //! `random`: passwords, and choices that a seed makes the same on every run.
 
+use lang::digest;
+use lang::random::Random;
+
 use super::hashutil::Bytes;
-use crate::digest;
 use crate::function::prelude::*;
-use crate::random::Random;
 
 const LOWERCASE: &str = "abcdefghijklmnopqrstuvwxyz";
 const UPPERCASE: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";

@@ -61,7 +61,7 @@ impl Wanted {
     /// Calls the function for one key, or the other one for a source.
     fn call(&self, cx: &Cx, for_key: &str, for_source: &str) -> Result<Value> {
         let Self { name, user, enc, comment, source, options, config, fingerprint_hash_type } = self.clone();
-        crate::digest::Hasher::new(&fingerprint_hash_type.to_lowercase())?;
+        lang::digest::Hasher::new(&fingerprint_hash_type.to_lowercase())?;
         match source.is_empty() {
             true => cx.call(
                 for_key,

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lang::pattern;
+
 use crate::function::Kind::{self, Execution, Runner, State};
 use crate::function::prelude::*;
-use crate::pattern;
 
 pub fn register(module: &mut Module) {
     module.function(

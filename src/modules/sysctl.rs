@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, one_line, tool};
+use crate::tools::command::operand;
+use crate::tools::system::{self, Lines, one_line, tool};
 
 pub fn register(module: &mut Module) {
     module.function(

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::command::operand;
-use crate::files;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, demand, tool};
+use crate::tools::command::operand;
+use crate::tools::files;
+use crate::tools::system::{self, Lines, demand, tool};
 
 const ZONES: &str = "/usr/share/zoneinfo";
 const LOCALTIME: &str = "/etc/localtime";

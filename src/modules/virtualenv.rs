@@ -4,8 +4,8 @@ use std::path::Path;
 
 use super::forwarding::forwarding;
 use super::pip::{self, python_in};
-use crate::command::{self, operand};
 use crate::function::prelude::*;
+use crate::tools::command::{self, operand};
 
 const UNSUPPORTED: &[&str] = &["use_wheel", "no_use_wheel", "pip_download", "process_dependency_links"];
 
@@ -97,7 +97,7 @@ fn create(cx: &Cx, args: Create) -> Result<Map> {
     )?;
     // Half an environment would pass for a whole one on the next run.
     if is_new && ran.flag("retcode") {
-        crate::files::remove(path)?;
+        crate::tools::files::remove(path)?;
     }
     Ok(ran)
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use lang::value::Value;
+
 use crate::config::Opts;
-use crate::journal::{self, Job};
-use crate::schedule::Outcome;
-use crate::value::Value;
+use crate::job::journal::{self, Job};
+use crate::supervise::schedule::Outcome;
 
 pub struct Earlier {
     pub jid: String,

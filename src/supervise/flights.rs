@@ -6,16 +6,16 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use lang::error::Error;
 use saltern_worker::{Event as PoolEvent, JobError, Lane, Question, Ticket, Vigil};
 
 use super::job::{self, Family};
 use super::{Handle, Inbox, JOB_STACK, Message, Order};
-use crate::error::Error;
-use crate::event::{self, End, Event};
 use crate::execute::Executor;
-use crate::function::{Call, Effect, Returned};
-use crate::journal::{self, Journal};
-use crate::protocol::{Context, Output, PlanComing, Request, Task};
+use crate::job::event::{self, End, Event};
+use crate::job::journal::{self, Journal};
+use crate::job::protocol::{Context, Output, PlanComing, Request, Task};
+use crate::job::{Call, Effect, Returned};
 
 /// A line of streamed output is broken once it is this long.
 const LONGEST_LINE: usize = 64 << 10;
@@ -112,9 +112,9 @@ impl Flights {
     }
 
     /// Reads an order to stop that came before the job began.
-    pub fn expect_not_stopped(&mut self) -> crate::error::Result<()> {
+    pub fn expect_not_stopped(&mut self) -> lang::error::Result<()> {
         let Ok(Message::Stop { reason, .. }) = self.inbox.0.try_recv() else { return Ok(()) };
-        crate::bail!("the job {} before it began", self.stopped.insert(reason))
+        lang::bail!("the job {} before it began", self.stopped.insert(reason))
     }
 
     pub fn show(&self, event: &Event) {

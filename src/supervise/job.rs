@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use lang::error::{Context as _, Error, Result};
+use lang::json::Plain;
+use lang::value::{Map, Value};
+
 use super::flights::{Flights, Happening, Terms};
 use super::run_lock::RunLocks;
 use super::{Inbox, Order, Supervisor, states};
-use crate::error::{Context as _, Error, Result};
-use crate::event::{self, Arguments, End, Event, Header, Observer};
-use crate::function::{Kind, Returned};
-use crate::journal::{self, Journal};
-use crate::json::Plain;
-use crate::plan::runs_states;
-use crate::protocol::{Output, Task};
-use crate::value::{Map, Value};
+use crate::job::event::{self, Arguments, End, Event, Header, Observer};
+use crate::job::journal::{self, Journal};
+use crate::job::plan::runs_states;
+use crate::job::protocol::{Output, Task};
+use crate::job::{Kind, Returned};
 
 /// How deeply jobs may start jobs.
 const MAX_DEPTH: usize = 32;
@@ -84,7 +85,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
     let Order { call, context, .. } = order;
     let family = flights.family.clone();
     if family.ancestors.len() > MAX_DEPTH {
-        crate::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
+        lang::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
     }
     flights.expect_not_stopped()?;
     let (keywords, mut _run_lock) = (&call.args.keywords, None);
@@ -117,7 +118,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
         }
     };
     match (landing.output, landing.loss) {
-        (_, Some(loss)) => crate::bail!("{} {loss}", call.function),
+        (_, Some(loss)) => lang::bail!("{} {loss}", call.function),
         (Some(Output::Returned(returned)), _) => returned.value.map(|value| (value, returned.retcode)),
         (Some(Output::Planned(plan, context)), _) => {
             flights.emit(arguments(order, plan.nodes.iter().any(|node| node.no_log)));
@@ -125,7 +126,7 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
             *has_plan = result.is_ok();
             result
         }
-        _ => crate::bail!("{} gave no result", call.function),
+        _ => lang::bail!("{} gave no result", call.function),
     }
 }
 

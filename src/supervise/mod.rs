@@ -5,9 +5,11 @@
 mod earlier;
 mod flights;
 mod job;
+pub mod log;
 mod named_locks;
 mod report;
 mod run_lock;
+mod schedule;
 mod states;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,16 +18,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use earlier::Earlier;
+use lang::error::{Context as _, Result};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
 
 use crate::config::Opts;
-use crate::error::{Context as _, Result};
-use crate::event::Observer;
 use crate::execute::Executor;
-use crate::function::{Call, Returned};
-use crate::lock;
-use crate::protocol::{Context, Output};
+use crate::job::event::Observer;
+use crate::job::protocol::{Context, Output};
+use crate::job::{Call, Returned};
+use crate::os::lock;
 
 /// The stack of a job's thread, which prints and drops values of the greatest depth.
 pub const JOB_STACK: usize = 4 << 20;
@@ -113,7 +115,7 @@ impl Supervisor {
             .max_jobs(opts.count("worker_max_jobs").map(|count| count as u64))
             .max_memory(opts.size("worker_max_memory"))
             .grace(opts.seconds("kill_grace").unwrap_or_default())
-            .log_level(crate::log::threshold());
+            .log_level(crate::supervise::log::threshold());
         if let Some(heartbeat) = opts.seconds("worker_heartbeat") {
             builder = builder.heartbeat(heartbeat);
         }
@@ -123,7 +125,7 @@ impl Supervisor {
                 .idle_timeout(opts.seconds("daemon_idle_timeout"));
         }
         let idle = Context {
-            caller: crate::protocol::Caller { umask: 0o077, cwd: "/".into(), ..Default::default() },
+            caller: crate::job::protocol::Caller { umask: 0o077, cwd: "/".into(), ..Default::default() },
             ..Context::default()
         };
         let pool = builder.start(&idle).context("cannot start the workers")?;
@@ -137,7 +139,7 @@ impl Supervisor {
     }
 
     fn make_room(&self, states: usize) {
-        crate::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
+        crate::os::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
         self.has_grown.fetch_or(states >= LARGE_RUN, Ordering::Relaxed);
     }
 
@@ -145,7 +147,7 @@ impl Supervisor {
     pub fn shrink(&self) {
         if self.has_grown.swap(false, Ordering::Relaxed) {
             self.pool.renew();
-            crate::tuning::give_back();
+            crate::os::tuning::give_back();
         }
     }
 

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
+use lang::value::Value;
 use saltern_worker::Question;
 
 use super::job::Family;
-use crate::lock;
-use crate::value::Value;
+use crate::os::lock;
 
 #[derive(Default)]
 pub struct NamedLocks(Mutex<HashMap<String, Named>>);

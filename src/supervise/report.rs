@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Local, NaiveTime, Timelike};
 use compact_str::CompactString;
+use lang::map;
+use lang::value::{Map, Value};
 
-use crate::event::Planned;
-use crate::function::StateResult;
-use crate::map;
-use crate::plan::{Node, Purpose};
-use crate::schedule::Skip;
-use crate::value::{Map, Value};
+use crate::job::StateResult;
+use crate::job::event::Planned;
+use crate::job::plan::{Node, Purpose};
+use crate::supervise::schedule::Skip;
 
 const MASK: &str = "**********";
 

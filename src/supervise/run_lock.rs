@@ -5,13 +5,13 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use lang::error::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::flights::{Flights, Happening};
 use super::{Message, Order};
 use crate::config::Opts;
-use crate::error::{Context, Result};
-use crate::{lock, private};
+use crate::os::{lock, private};
 
 const OWN_PARENT: &str = "That run started this one, so waiting for it would never end; pass concurrent=True";
 
@@ -69,7 +69,7 @@ impl RunLocks {
                 let refusal = holder
                     .as_ref()
                     .map_or_else(|| format!("Another state run holds {}", path.display()), Holder::describe);
-                if holder.is_some_and(|holder| crate::process::descends_from(holder.pid)) {
+                if holder.is_some_and(|holder| crate::os::process::descends_from(holder.pid)) {
                     return Ok(Err(format!("{refusal}. {OWN_PARENT}")));
                 }
                 if !queue {
@@ -96,9 +96,9 @@ impl RunLocks {
 /// Refuses to wait for a daemon's queue where the run that holds it up is waiting for this very process.
 pub fn expect_no_ancestor_holds_lock(opts: &Opts) -> Result<()> {
     let path = opts.cachedir().join("saltern").join("run.lock");
-    let holder = Holder::read(&path).filter(|holder| crate::process::descends_from(holder.pid));
+    let holder = Holder::read(&path).filter(|holder| crate::os::process::descends_from(holder.pid));
     match holder.filter(|_| File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err())) {
-        Some(holder) => crate::bail!("{}. {OWN_PARENT}, or --async", holder.describe()),
+        Some(holder) => lang::bail!("{}. {OWN_PARENT}, or --async", holder.describe()),
         None => Ok(()),
     }
 }
@@ -111,7 +111,7 @@ fn wait_for(file: File, flights: &mut Flights) -> Result<File> {
         .context("cannot wait")?;
     match flights.wait() {
         Happening::RunLock(file) => file.context("the wait failed"),
-        _ => crate::bail!("the run {} while it waited", flights.stopped.as_deref().unwrap_or("was stopped")),
+        _ => lang::bail!("the run {} while it waited", flights.stopped.as_deref().unwrap_or("was stopped")),
     }
 }
 
@@ -128,6 +128,6 @@ impl Holder {
     }
 
     fn describe(&self) -> String {
-        crate::journal::describe_running(&self.function, self.pid, &self.jid)
+        crate::job::journal::describe_running(&self.function, self.pid, &self.jid)
     }
 }

@@ -1,21 +1,20 @@
 //! Runs a plan: sends what the scheduler starts to the pool, and tells it what came of that.
 
 use foldhash::{HashMap, HashMapExt};
-
+use lang::error::{Context as _, Result};
+use lang::json::Plain;
+use lang::value::{Map, Value};
 use saltern_worker::Lane;
 
 use super::earlier::{Before, Earlier};
 use super::flights::{Flights, Happening, Landing, Terms};
 use super::report;
-use crate::error::{Context as _, Result};
-use crate::event::{self, Event, Finished};
 use crate::execute::Executor;
-use crate::function::StateResult;
-use crate::json::Plain;
-use crate::plan::{Node, Pace, Plan, Purpose, Requisite};
-use crate::protocol::{Attempt, Context, Output, Task};
-use crate::schedule::{Outcome, Scheduler, Verdict};
-use crate::value::{Map, Value};
+use crate::job::StateResult;
+use crate::job::event::{self, Event, Finished};
+use crate::job::plan::{Node, Pace, Plan, Purpose, Requisite};
+use crate::job::protocol::{Attempt, Context, Output, Task};
+use crate::supervise::schedule::{Outcome, Scheduler, Verdict};
 
 /// Returns the reports in the plan's shape, and the retcode.
 pub fn run(
@@ -52,7 +51,7 @@ pub fn run(
     let failed = run.has_failed();
     let reports =
         nodes.iter().zip(run.reports).filter_map(|(node, report)| Some((node.tag.clone(), report?)));
-    let value = plan.shape.wrap(crate::journal::assemble(reports.collect()).into(), opts.id(), failed);
+    let value = plan.shape.wrap(crate::job::journal::assemble(reports.collect()).into(), opts.id(), failed);
     Ok((value, if failed { 2 } else { 0 }))
 }
 
@@ -248,7 +247,8 @@ impl Run<'_> {
             {
                 state.resting = Some(result);
 
-                self.flights.set_alarm(node, retry.interval + retry.splay.mul_f64(crate::random_fraction()));
+                self.flights
+                    .set_alarm(node, retry.interval + retry.splay.mul_f64(crate::os::random_fraction()));
             }
             _ => self.finish(node, result),
         }

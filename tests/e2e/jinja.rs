@@ -275,15 +275,6 @@ fn gpg_decrypts_values_with_the_configured_keys() {
 }
 
 #[test]
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn a_power_without_libm_names_the_library() {
-    let tree = Tree::with_main("{{ 2 ** 0.5 }}");
-    let mut command = tree.file("lib/libm.so.6", "junk").command(&["apply", "main"]);
-    command.env("LD_LIBRARY_PATH", tree.path("lib"));
-    crate::fixture::Run::from(command.output().unwrap()).exits(1).says("cannot load libm.so.6");
-}
-
-#[test]
 fn each_turn_of_a_loop_starts_without_the_variables_of_the_last() {
     let plain = "{% for n in [1, 2] %}{{ seen is defined }}{% set seen = n %}{% endfor %}";
     let with_macro =

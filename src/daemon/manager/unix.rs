@@ -4,8 +4,9 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use lang::error::Result;
+
 use super::{Order, Phase};
-use crate::error::Result;
 
 /// Meant for the daemon, and not for the commands of its jobs.
 pub const VARIABLES: &[&str] = &["NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"];
@@ -23,7 +24,7 @@ impl Manager {
         daemon: Box<dyn FnOnce(Self) -> Result<()> + Send>,
     ) -> Result<()> {
         if as_service {
-            crate::bail!("--service is for the Windows service manager; systemd and launchd need no flag");
+            lang::bail!("--service is for the Windows service manager; systemd and launchd need no flag");
         }
         let variable = |name| std::env::var(name).ok();
         let address = variable("NOTIFY_SOCKET").and_then(|name| match name.strip_prefix('@') {

@@ -6,14 +6,14 @@ use std::sync::Mutex;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
+use lang::error::{Context, Result};
 use windows_service::service::{
     ServiceControl, ServiceControlAccept, ServiceExitCode, ServiceState, ServiceStatus, ServiceType,
 };
 use windows_service::service_control_handler::{self, ServiceControlHandlerResult, ServiceStatusHandle};
 
 use super::{Order, Phase};
-use crate::error::{Context, Result};
-use crate::lock;
+use crate::os::lock;
 
 /// The manager passes nothing in the environment.
 pub const VARIABLES: &[&str] = &[];

@@ -2,9 +2,10 @@
 
 mod parse;
 
-use crate::error::{Context, Result};
+use lang::error::{Context, Result};
+use lang::value::Value;
+
 use crate::function::{Args, Cx};
-use crate::value::Value;
 
 /// Expands a slot that is the argument, an item of it, or a value of it or of one of its items.
 pub fn expand(cx: &Cx, argument: &mut Value) -> Result<()> {

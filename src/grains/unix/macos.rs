@@ -4,10 +4,11 @@
 
 use std::ffi::CStr;
 
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::{read, release_grains};
 use crate::grains::probe::{Group, Probe};
-use crate::map;
-use crate::value::{Map, Value};
 
 pub const GROUPS: &[Group] = &[
     Group(&["os", "os_family", "init", "ps", "osarch"], basics),

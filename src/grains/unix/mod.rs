@@ -8,10 +8,12 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::{env, fs};
 
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::common::release_parts;
 use super::probe::{Group, Probe};
-use crate::value::{Map, Value};
-use crate::{accounts, map};
+use crate::os::accounts;
 
 const GROUPS: &[Group] = &[
     Group(&["kernel", "kernelrelease", "kernelversion", "cpuarch"], kernel),

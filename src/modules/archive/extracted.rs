@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
+use lang::digest;
+
 use super::super::file::ownership::Ownership;
 use super::Trim;
 use super::listing::{Listing, listed_name};
 use super::options::Options;
 use super::reader::{Archive, Format, Kind};
 use super::unpack::{self, Placed};
-use crate::digest;
-use crate::files::{self, Access, FilePath, Links};
-use crate::fileserver::{self, Checksum, Fetch, Location};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Access, FilePath, Links};
+use crate::tree::fileserver;
+use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 arguments! {
     pub(super) struct Extracted {

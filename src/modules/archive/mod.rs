@@ -10,9 +10,9 @@ use listing::{Listing, listed_name};
 use options::Options;
 use reader::{Archive, Format};
 
-use crate::files::{self, Access, FilePath};
-use crate::fileserver::{Checksum, Fetch, Location};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Access, FilePath};
+use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
     module

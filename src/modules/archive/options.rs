@@ -2,9 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use lang::pattern;
+
 use super::reader::Format;
 use crate::function::prelude::*;
-use crate::pattern;
 
 /// Flags that name the compression, which is found out anyway, or ask for what is done anyway.
 const IMPLIED: [&str; 12] = [

@@ -10,9 +10,9 @@ use std::path::{Component, Path, PathBuf};
 
 use super::options::Options;
 use super::reader::{Archive, Kind, Member};
-use crate::accounts;
-use crate::files::{self, Access, Draft, Links};
 use crate::function::prelude::*;
+use crate::os::accounts;
+use crate::tools::files::{self, Access, Draft, Links};
 
 /// A member, and its path below the target.
 pub struct Placed {

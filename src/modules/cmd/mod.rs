@@ -9,8 +9,8 @@ use std::path::PathBuf;
 
 use process::{Process, UNSUPPORTED};
 
-use crate::command;
 use crate::function::prelude::*;
+use crate::tools::command;
 
 type Body = fn(&Cx, Process) -> Result<Value>;
 
@@ -102,7 +102,7 @@ fn powershell(
     keywords.extend(map! { "shell" => shell, "python_shell" => true });
     let printed = cx.call("cmd.run_stdout", Args { positional: vec![script.into()], keywords })?;
     match printed.text().starts_with(['"', '{', '[']) {
-        true => crate::json::load(&printed.text(), "PowerShell's output"),
+        true => lang::json::load(&printed.text(), "PowerShell's output"),
         false => Ok(printed),
     }
 }

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::command::{self, Command, Output};
-use crate::fileserver::Roots;
+use lang::pattern;
+
 use crate::function::prelude::*;
-use crate::render::{self, Source};
-use crate::{accounts, pattern};
+use crate::os::accounts;
+use crate::tools::command::{self, Command, Output};
+use crate::tree::fileserver::Roots;
+use crate::tree::render::{self, Source};
 
 pub const UNSUPPORTED: &[&str] = &[
     "password",

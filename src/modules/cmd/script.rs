@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::process::{UNSUPPORTED, check_permitted};
-use crate::command;
-use crate::fileserver::Roots;
 use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
-use crate::render::{self, Source};
+use crate::tools::command;
+use crate::tree::fileserver::Roots;
+use crate::tree::render::{self, Source};
 
 pub fn register(module: &mut Module) {
     module

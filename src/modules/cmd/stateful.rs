@@ -29,13 +29,13 @@ pub fn reinterpret(mut state: StateResult) -> StateResult {
 /// The report, the output before it, and whether it tells of a change.
 fn read(stdout: &str) -> Result<(Map, &str, bool)> {
     const FORM: &str = "the output of a stateful command must be a JSON object or end in a line of key=value";
-    let (report, before) = match crate::json::load(stdout, "stdout") {
+    let (report, before) = match lang::json::load(stdout, "stdout") {
         Ok(json) => (Map::from_value(json).context(FORM)?, ""),
         Err(_) => {
             // Where the report is the only line, Salt's `stdout` is that line less its last character.
             let clipped = stdout.char_indices().last().map_or("", |(end, _)| &stdout[..end]);
             let (before, line) = stdout.trim_end().rsplit_once('\n').unwrap_or((clipped, stdout));
-            let words = crate::command::split(line).context(FORM)?;
+            let words = crate::tools::command::split(line).context(FORM)?;
             let pairs = words.iter().map(|word| word.split_once('=').context(FORM));
             (pairs.collect::<Result<Map>>()?, before)
         }

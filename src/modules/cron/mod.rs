@@ -6,12 +6,13 @@ mod tab;
 
 use std::path::PathBuf;
 
-use crate::accounts;
-use crate::command::{Command, operand};
-use crate::function::prelude::*;
-use crate::system::{self, tool};
 use schedule::Schedule;
 use tab::{Job, Outcome, Tab};
+
+use crate::function::prelude::*;
+use crate::os::accounts;
+use crate::tools::command::{Command, operand};
+use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
     module.function("raw_cron", |cx, User { user }| read(cx, &user), "Returns a user's crontab as text.");

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use lang::random::Random;
+
 use crate::function::prelude::*;
-use crate::random::Random;
 
 pub const FIELDS: [&str; 5] = ["minute", "hour", "daymonth", "month", "dayweek"];
 /// What `random` chooses from. Every month has these days.

@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::tab::{Job, Outcome, Tab};
 use crate::function::prelude::*;
-use crate::system::demand;
+use crate::tools::system::demand;
 
 pub fn register(module: &mut Module) {
     module.state("present", present, "Makes sure that a user's crontab has a job.");

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::schedule::Schedule;
 use crate::function::prelude::*;
-use crate::system::one_line;
+use crate::tools::system::one_line;
 
 const MARKER: &str = "# Lines below here are managed by Salt, do not edit";
 const IDENTIFIER: &str = "SALT_CRON_IDENTIFIER:";

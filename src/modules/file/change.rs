@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::ownership::{Mode, Ownership, group_name, user_name};
 use super::query::inspect;
-use crate::files::{self, Access, FilePath, Links, Stat};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Access, FilePath, Links, Stat};
 
 pub fn register(module: &mut Module) {
     module.function("mkdir", mkdir, "Makes a folder and its parents.");

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::files;
+use lang::pattern::{self, Regex};
+
 use crate::function::prelude::*;
-use crate::pattern::{self, Regex};
+use crate::tools::files;
 
 /// `include_pat` or `exclude_pat`: globs, and regular expressions that begin with `E@`.
 #[derive(Default)]

@@ -5,8 +5,8 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use super::ownership::{Mode, Ownership};
-use crate::files::{self, Access, Draft, Links, Stat, diff, looks_binary};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Access, Draft, Links, Stat, diff, looks_binary};
 
 /// The largest file whose changes are shown line by line.
 const MAX_DIFFED: u64 = 8 << 20;

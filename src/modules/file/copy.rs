@@ -3,10 +3,11 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use lang::pattern::Regex;
+
 use super::ownership::{Mode, Ownership};
-use crate::files::{self, Access, Draft, FilePath, Found, Stat};
 use crate::function::prelude::*;
-use crate::pattern::Regex;
+use crate::tools::files::{self, Access, Draft, FilePath, Found, Stat};
 
 pub fn register(module: &mut Module) {
     module

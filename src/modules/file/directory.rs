@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::clean::{self, Kept, Patterns};
 use super::ownership::{Mode, Ownership};
-use crate::files::{self, FilePath, Links, Stat};
 use crate::function::prelude::*;
+use crate::tools::files::{self, FilePath, Links, Stat};
 
 pub fn register(module: &mut Module) {
     module

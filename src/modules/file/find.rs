@@ -5,12 +5,14 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use lang::digest;
+use lang::pattern::{self, Regex};
+
 use super::ownership::{group_name, user_name};
 use super::query::{inspect, seconds};
-use crate::files::{self, Edit, FilePath, Stat};
 use crate::function::prelude::*;
-use crate::pattern::{self, Regex};
-use crate::{accounts, digest};
+use crate::os::accounts;
+use crate::tools::files::{self, Edit, FilePath, Stat};
 
 pub fn register(module: &mut Module) {
     module

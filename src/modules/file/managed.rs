@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use super::content::{Check, Content, Origin, Placement};
 use super::ownership::{FileMode, Mode, Ownership};
 use super::template::{self, Rendered};
-use crate::files::{Encoding, FilePath, Links, split_lines};
-use crate::fileserver::{self, Checksum, Fetch, Location};
 use crate::function::prelude::*;
 use crate::function::{Arguments, ParameterInfo, is_global};
+use crate::tools::files::{Encoding, FilePath, Links, split_lines};
+use crate::tree::fileserver;
+use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 const LINE_END: &str = if cfg!(windows) { "\r\n" } else { "\n" };
 

@@ -4,9 +4,9 @@ use std::fmt::{self, Display};
 use std::fs::Metadata;
 use std::path::Path;
 
-use crate::accounts;
-use crate::files::{Access, Links, Stat};
 use crate::function::prelude::*;
+use crate::os::accounts;
+use crate::tools::files::{Access, Links, Stat};
 
 /// Permission bits. The digits are octal however they are written: `644`, `'0644'` or `0o644`.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,11 +5,12 @@ use std::path::Path;
 use super::content::Content;
 use super::managed::{checksum_of, rendered};
 use super::template;
-use crate::command::{self, Output};
-use crate::files::{self, Access, Draft, FilePath};
-use crate::fileserver::{self, Fetch, Location};
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::command::{self, Output};
+use crate::tools::files::{self, Access, Draft, FilePath};
+use crate::tools::system;
+use crate::tree::fileserver;
+use crate::tree::fileserver::{Fetch, Location};
 
 /// The options that the state itself needs.
 const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];

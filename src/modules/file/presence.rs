@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::files::{self, Access, FilePath};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Access, FilePath};
 
 pub fn register(module: &mut Module) {
     module.state("absent", absent, "Removes a file, a symlink or a whole folder.").lenient();

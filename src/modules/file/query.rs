@@ -5,14 +5,17 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use lang::digest;
+use lang::pattern::Regex;
+
 use super::content::{Content, HIDDEN_DIFF};
 use super::ownership::{Mode, group_name, user_name};
 use super::template;
-use crate::files::{self, Edit, FilePath, Links, Stat};
-use crate::fileserver::{self, Checksum, Fetch, Location};
 use crate::function::prelude::*;
-use crate::pattern::Regex;
-use crate::{accounts, digest};
+use crate::os::accounts;
+use crate::tools::files::{self, Edit, FilePath, Links, Stat};
+use crate::tree::fileserver;
+use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
     module.function(

@@ -9,10 +9,10 @@ use super::content::{Check, Content, Origin, Placement};
 use super::ownership::{FileMode, Mode, Ownership};
 use super::symlink::Link;
 use super::{directory, managed, template};
-use crate::files::{self, FilePath, Links};
-use crate::fileserver::{Location, Roots};
 use crate::function::Arguments;
 use crate::function::prelude::*;
+use crate::tools::files::{self, FilePath, Links};
+use crate::tree::fileserver::{Location, Roots};
 
 pub fn register(module: &mut Module) {
     module

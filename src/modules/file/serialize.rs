@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use lang::{json, yaml};
+
 use super::content::{Check, Content, HIDDEN_DIFF, Origin, Placement};
 use super::ownership::{Mode, Ownership};
-use crate::files::{self, Edit, Encoding, FilePath, Links};
 use crate::function::prelude::*;
-use crate::{json, yaml};
+use crate::tools::files::{self, Edit, Encoding, FilePath, Links};
 
 pub fn register(module: &mut Module) {
     module

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::ownership::{Mode, Ownership, group_name, user_name};
-use crate::files::{self, FilePath, Links, Stat};
 use crate::function::prelude::*;
+use crate::tools::files::{self, FilePath, Links, Stat};
 
 pub fn register(module: &mut Module) {
     module

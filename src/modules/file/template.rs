@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::files::looks_binary;
-use crate::fileserver::{Location, Roots};
+use lang::text::MAX_SOURCE;
+
 use crate::function::prelude::*;
-use crate::render::{self, Source};
-use crate::text::MAX_SOURCE;
+use crate::tools::files::looks_binary;
+use crate::tree::fileserver::{Location, Roots};
+use crate::tree::render::{self, Source};
 
 pub enum Rendered {
     Text(String),

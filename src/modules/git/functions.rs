@@ -1,8 +1,8 @@
 //! The execution functions, most of which are one git subcommand each.
 
 use super::repository::{Repository, expand_home, redact, with_login};
-use crate::command::{self, operand};
 use crate::function::prelude::*;
+use crate::tools::command::{self, operand};
 
 pub fn register(module: &mut Module) {
     module.function("version", version, "Returns git's version.");

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::repository::{Repository, absolute, redact, with_login};
-use crate::command::operand;
 use crate::function::prelude::*;
+use crate::tools::command::operand;
 
 arguments! {
     pub struct Latest {

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::command::{self, Command, Output, operand};
 use crate::function::prelude::*;
+use crate::tools::command::{self, Command, Output, operand};
 
 /// The key's path stays in a variable, since git has a shell read this. The options are those Salt uses.
 const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no \
@@ -140,7 +140,7 @@ impl<'a> Repository<'a> {
     pub fn clear(&self) -> Result<()> {
         let entries =
             self.folder.read_dir().with_context(|| format!("cannot list {}", self.folder.display()))?;
-        entries.flatten().try_for_each(|entry| crate::files::remove(&entry.path()).map(drop))
+        entries.flatten().try_for_each(|entry| crate::tools::files::remove(&entry.path()).map(drop))
     }
 }
 

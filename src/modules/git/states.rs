@@ -1,9 +1,9 @@
 //! `git.cloned` and `git.present`.
 
 use super::repository::{Repository, absolute, redact, with_login};
-use crate::command::operand;
 use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
+use crate::tools::command::operand;
 
 arguments! {
     pub struct Cloned {
@@ -79,7 +79,7 @@ pub fn present(cx: &Cx, args: Present) -> Result<StateResult> {
         );
     }
     if forced {
-        crate::files::remove(&repository.folder)?;
+        crate::tools::files::remove(&repository.folder)?;
     }
     let mut init = args![name; "bare" => args.bare, "user" => args.user.clone()];
     init.keywords.extend(args.forwarded());

@@ -1,7 +1,8 @@
 //! What `grains.filter_by` and `pillar.filter_by` do with their table.
 
+use lang::pattern::glob;
+
 use crate::function::prelude::*;
-use crate::pattern::glob;
 
 pub struct Choice {
     /// Its keys are globs.

@@ -1,10 +1,11 @@
 //! The functions that set grains. As in Salt, a refusal is a returned sentence and not an error.
 
+use lang::value::MAX_DEPTH;
+
 use super::store::Store;
 use crate::function::Given;
 use crate::function::prelude::*;
 use crate::grains::Grains;
-use crate::value::MAX_DEPTH;
 
 pub fn register(module: &mut Module) {
     module.function("setval", setval, "Sets a top-level grain, and keeps it in the `grains` file.");

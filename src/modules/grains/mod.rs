@@ -69,7 +69,7 @@ arguments! {
 fn get(cx: &Cx, args: Get) -> Result<Value> {
     match cx.grains()?.traverse(&args.key, &args.delimiter) {
         Some(found) if args.ordered => Ok(found),
-        Some(found) => crate::json::load(&crate::json::dump(&found, Default::default()), "grains"),
+        Some(found) => lang::json::load(&lang::json::dump(&found, Default::default()), "grains"),
         None => Ok(args.default.or("")),
     }
 }

@@ -2,10 +2,12 @@
 
 use std::path::PathBuf;
 
-use crate::files::{self, Access};
+use lang::yaml;
+
 use crate::function::prelude::*;
 use crate::function::{Effect, Lock};
-use crate::{grains, yaml};
+use crate::grains;
+use crate::tools::files::{self, Access};
 
 /// The file as it is now, and the sole right to change it.
 pub struct Store<'a> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::value::{Map, Value};
+use lang::value::{Map, Value};
 
 enum Line {
     Option {
@@ -118,7 +118,7 @@ impl Section {
 }
 
 pub fn change(before: impl Into<Value>, after: impl Into<Value>) -> Map {
-    crate::map! { "before" => before, "after" => after }
+    lang::map! { "before" => before, "after" => after }
 }
 
 impl<'a> Document<'a> {

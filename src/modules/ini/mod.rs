@@ -4,8 +4,8 @@ mod document;
 
 use document::{Document, change};
 
-use crate::files::{self, Edit, Encoding, FilePath};
 use crate::function::prelude::*;
+use crate::tools::files::{self, Edit, Encoding, FilePath};
 
 pub fn register(module: &mut Module) {
     module.state("options_present", options_present, "Sets options, by section.");

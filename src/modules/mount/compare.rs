@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use lang::pattern::Regex;
+
 use super::{escape, unescape};
-use crate::accounts;
 use crate::function::prelude::*;
-use crate::pattern::Regex;
-use crate::system::{self, comma_list, tool};
+use crate::os::accounts;
+use crate::tools::system::{self, comma_list, tool};
 
 /// Options, and keys of options, that `mount` or its helpers act on and the kernel does not show.
 const UNSEEN: &[&str] = &[

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::escape;
 use crate::function::prelude::*;
-use crate::system::{Lines, comma_list};
+use crate::tools::system::{Lines, comma_list};
 
 const COLUMNS: [&str; 6] = ["device", "name", "fstype", "opts", "dump", "pass_num"];
 /// One device of these types may well be mounted in several places, so its entries are told by mount point.

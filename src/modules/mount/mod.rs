@@ -6,10 +6,10 @@ mod states;
 
 use std::path::Path;
 
-use crate::command::{Command, operand};
-use crate::files::{self, Access};
 use crate::function::prelude::*;
-use crate::system::{self, Lines, comma_list, tool};
+use crate::tools::command::{Command, operand};
+use crate::tools::files::{self, Access};
+use crate::tools::system::{self, Lines, comma_list, tool};
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -114,8 +114,8 @@ fn as_user(program: &str, user: Option<String>) -> Command {
 }
 
 fn make_mount_point(cx: &Cx, path: &str, user: Option<&str>) -> Result<()> {
-    let uid =
-        user.map(|user| crate::accounts::uid_of(user).with_context(|| format!("there is no user {user}")));
+    let uid = user
+        .map(|user| crate::os::accounts::uid_of(user).with_context(|| format!("there is no user {user}")));
     files::create_dirs(cx, Path::new(path), Access { uid: uid.transpose()?, ..Access::default() })
 }
 

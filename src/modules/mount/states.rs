@@ -5,7 +5,7 @@ use std::path::Path;
 use super::compare::{Mounted, real};
 use super::escape;
 use crate::function::prelude::*;
-use crate::system::{self, comma_list};
+use crate::tools::system::{self, comma_list};
 
 pub fn register(module: &mut Module) {
     module.state("mounted", mounted, "Makes sure that a file system is mounted, and is in fstab.").lenient();

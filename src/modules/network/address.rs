@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use lang::address::{is_private, network};
 
 use crate::function::prelude::*;
-use crate::grains::net::{self, is_private};
 
 pub fn register(module: &mut Module) {
     module.function("calc_net", calc_net, "Returns the network of an address, in CIDR form.");
@@ -34,20 +34,6 @@ pub fn register(module: &mut Module) {
         reverse_ip,
         "Returns the name under which DNS keeps an address's PTR record.",
     );
-}
-
-impl FromValue for IpAddr {
-    fn from_value(value: Value) -> Result<Self> {
-        value.text().parse().map_err(|_| Error::usage(format!("{} is not an IP address", value.repr())))
-    }
-}
-
-/// Host bits are allowed, and dropped.
-impl FromValue for IpNet {
-    fn from_value(value: Value) -> Result<Self> {
-        let network = net::network(&value.text()).map(|network| network.trunc());
-        network.ok_or_else(|| Error::usage(format!("{} is not an IP network", value.repr())))
-    }
 }
 
 arguments! {
@@ -88,7 +74,7 @@ fn ip_in_subnet(_: &Cx, InSubnet { ip_addr, cidr }: InSubnet) -> Result<bool> {
 
 /// The test for being in a network. As in Salt, nothing is in a faulty one.
 pub fn within(cidr: &str) -> impl Fn(&IpAddr) -> bool + use<> {
-    let network = net::network(cidr).filter(|network| network.trunc() == *network);
+    let network = network(cidr).filter(|network| network.trunc() == *network);
     if network.is_none() {
         tracing::error!("'{cidr}' is not a network: it is malformed, or has host bits set");
     }

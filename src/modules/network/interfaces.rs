@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use lang::address::is_private;
+use lang::pattern::glob;
 
 use super::address::within;
 use crate::function::prelude::*;
-use crate::grains::net::{self, Address, Interface, is_private};
-use crate::pattern::glob;
+use crate::os::net;
+use crate::os::net::{Address, Interface};
 
 type Family = fn(&IpAddr) -> bool;
 const V4: Family = IpAddr::is_ipv4;

@@ -3,9 +3,9 @@
 pub mod address;
 mod interfaces;
 
-use crate::command::{Command, operand};
 use crate::function::prelude::*;
-use crate::grains::net;
+use crate::os::net;
+use crate::tools::command::{Command, operand};
 
 pub fn register(module: &mut Module) {
     module.function("get_hostname", |_, NoArgs| Ok(net::hostname()), "Returns the host name.");

@@ -3,8 +3,8 @@
 use tempfile::TempPath;
 
 use super::Pip;
-use crate::command::{self, operand};
 use crate::function::prelude::*;
+use crate::tools::command::{self, operand};
 
 /// Options that current versions of pip no longer have.
 pub const UNSUPPORTED: &[&str] = &[

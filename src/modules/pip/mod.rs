@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use requirement::normalize;
 
-use crate::command;
 use crate::function::prelude::*;
+use crate::tools::command;
 
 pub fn register(module: &mut Module) {
     module.function("version", version, "Returns pip's version.");
@@ -104,10 +104,7 @@ impl Pip {
 
     fn packages(&self, cx: &Cx, outdated: bool) -> Result<Vec<Map>> {
         let words = ["list", "--format=json", "--outdated"];
-        Vec::from_value(crate::json::load(
-            &self.read(cx, &words[..2 + usize::from(outdated)])?,
-            "pip's list",
-        )?)
+        Vec::from_value(lang::json::load(&self.read(cx, &words[..2 + usize::from(outdated)])?, "pip's list")?)
     }
 
     fn versions(&self, cx: &Cx) -> Result<Map> {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::manager::{self, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
 use super::version;
-use crate::command::Command;
 use crate::function::prelude::*;
-use crate::system::{scoped_tool, tool};
+use crate::tools::command::Command;
+use crate::tools::system::{scoped_tool, tool};
 
 /// How often, and how long each time, to wait for another program, such as unattended upgrades, to finish.
 const WAITS: u32 = 120;

@@ -1,12 +1,14 @@
 //! The execution functions that install, upgrade and remove packages.
 
+use lang::pattern;
+
 use super::inventory::{self, Inventory};
 use super::manager::{self, Manager, Step};
 use super::options::{HasOptions, Options};
 use super::targets::{self, PackageFile, Target};
 use super::version::Requirement;
 use crate::function::prelude::*;
-use crate::{pattern, system};
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module

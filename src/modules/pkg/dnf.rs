@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use super::manager::{self, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
 use super::version;
-use crate::command::Command;
 use crate::function::prelude::*;
-use crate::system::{has_tool, scoped_tool, tool};
+use crate::tools::command::Command;
+use crate::tools::system::{has_tool, scoped_tool, tool};
 
 const NAME_AND_VERSION: &str = "--queryformat=%{NAME}.%{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}\n";
 const ARCHES: &[&str] =

@@ -3,7 +3,7 @@
 use super::inventory::Inventory;
 use super::{manager, targets};
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module.function("hold", |cx, args| set(cx, args, true), "Keeps packages at their versions.").lenient();

@@ -5,7 +5,7 @@ use super::targets::{self, PackageFile, Target};
 use super::version::Requirement;
 use super::{attempt, call_for_each, foreseen, hold, inventory, manager};
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module

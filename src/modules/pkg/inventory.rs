@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::manager::{self, Status, Versions};
 use super::options::Options;
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 /// Lists of packages, each a mapping from a name to its versions.
 #[derive(Clone, Default)]
@@ -29,7 +29,7 @@ impl Inventory {
         let database = manager::find(cx)?.database();
         let fresh = |known: &Self| !known.stamp.is_empty() && known.stamp == stamp(database);
         let memo = cx.memo::<Kept>();
-        let mut kept = crate::lock(&memo.0);
+        let mut kept = crate::os::lock(&memo.0);
         if let Some(known) = kept.as_ref().filter(|known| fresh(known)) {
             return Ok(known.clone());
         }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use super::apt::Apt;
 use super::dnf::Dnf;
 use super::options::Options;
-use crate::command::Command;
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::command::Command;
+use crate::tools::system;
 
 /// Each package with its versions.
 pub type Versions = BTreeMap<String, Vec<String>>;

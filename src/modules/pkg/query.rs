@@ -1,12 +1,14 @@
 //! The execution functions that only ask about packages.
 
+use lang::pattern;
+
 use super::inventory::{self, Inventory};
 use super::manager;
 use super::options::HasOptions;
 use super::version::without_epoch;
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::{pattern, system};
+use crate::tools::command::operand;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module

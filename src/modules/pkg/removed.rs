@@ -5,7 +5,7 @@ use super::options::HasOptions;
 use super::targets::{self, Target};
 use super::version::Requirement;
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module

@@ -1,9 +1,9 @@
 //! The packages that a call names, by `name`, `pkgs` or `sources`.
 
 use super::manager;
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::command::operand;
+use crate::tools::system;
 
 #[derive(Clone)]
 pub struct Target {

@@ -3,7 +3,7 @@
 use super::options::HasOptions;
 use super::{attempt, call_for_each, foreseen, inventory, targets};
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
+use lang::pattern;
+
 use crate::function::prelude::*;
-use crate::pattern;
 
 /// Splits `epoch:version-release`. The epoch is 0 if it is missing.
 fn parts(full: &str) -> (&str, &str, Option<&str>) {

@@ -58,7 +58,7 @@ fn minion(cx: &Cx, target: &Value, kind: &str) -> Result<Option<Cx>> {
     let options = cx.opts().for_role(Role::Minion)?.values;
     let mut minion = cx.runtime.derive(cx, options, Map::new())?;
     minion.frame.test = cx.test();
-    Ok(crate::target::matches(&minion, kind, target)?.then_some(minion))
+    Ok(crate::tree::target::matches(&minion, kind, target)?.then_some(minion))
 }
 
 fn unmatched(target: &Value, is_failure: bool) -> StateResult {

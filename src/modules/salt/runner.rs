@@ -1,8 +1,9 @@
 //! `salt.runner` and `salt.parallel_runners`.
 
+use lang::yaml;
+
 use crate::function::prelude::*;
 use crate::function::{Call, Kind, Returned};
-use crate::yaml;
 
 pub fn register(module: &mut Module) {
     module.state("runner", runner, "Calls a runner in a worker of its own.");
@@ -37,7 +38,7 @@ impl Runner {
         let mut args = arguments_in(self.arg.unwrap_or_default(), Text::AsYaml);
         args.keywords.extend(self.kwarg.unwrap_or_default());
         args.keywords.extend(self.kwargs.0);
-        crate::loader::offer_saltenv(&self.name, &mut args, cx.saltenv());
+        cx.runtime.offer_saltenv(&self.name, &mut args, cx.saltenv());
         Call { kind: Kind::Runner, function: self.name, args }
     }
 }

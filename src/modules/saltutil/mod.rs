@@ -4,7 +4,7 @@ mod sync;
 
 use super::salt::runner::{Runner, failure, value_of};
 use crate::function::prelude::*;
-use crate::journal::{self, Status};
+use crate::job::journal::{self, Status};
 
 pub fn register(module: &mut Module) {
     module.function("runner", runner, "Calls a runner in a worker of its own.");
@@ -54,6 +54,6 @@ fn runner(cx: &Cx, Call { name, arg, kwarg, full_return, saltenv, kwargs }: Call
 
 fn running(cx: &Cx, glob: &str) -> Result<Value> {
     let jobs = journal::list(cx.opts())
-        .filter(|job| job.status() == Status::Running && crate::pattern::glob(glob, &job.header.function));
+        .filter(|job| job.status() == Status::Running && lang::pattern::glob(glob, &job.header.function));
     Ok(jobs.map(|job| map! { "arg" => job.argument_list(), "fun" => job.header.function, "jid" => job.header.jid, "pid" => job.header.pid }).collect())
 }

@@ -4,13 +4,14 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::extensions::{self, Form};
-use crate::files::{self, Access};
-use crate::fileserver::Roots;
+use lang::{digest, json};
+
 use crate::function::Effect;
 use crate::function::prelude::*;
-use crate::value::PackedMap;
-use crate::{digest, json};
+use crate::job::PackedMap;
+use crate::tools::files::{self, Access};
+use crate::tree::extensions::{self, Form};
+use crate::tree::fileserver::Roots;
 
 /// The keys of `sync_all`, as Salt has them.
 const OF_MINION: &str = "tops clouds beacons modules states sdb grains renderers returners output utils \

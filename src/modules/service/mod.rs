@@ -6,12 +6,13 @@ mod sysv;
 
 use std::collections::BTreeSet;
 
-use crate::command::operand;
-use crate::function::prelude::*;
-use crate::pattern;
-use crate::system::{self, has_tool};
+use lang::pattern;
 use systemd::Systemd;
 use sysv::SysV;
+
+use crate::function::prelude::*;
+use crate::tools::command::operand;
+use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
     module.function("start", |cx, args| act(cx, args, "start"), "Starts a service.");

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::systemd::Mask;
 use super::{Name, sysv};
 use crate::function::prelude::*;
-use crate::system::{demand, is_true, systemd_is_booted};
+use crate::tools::system::{demand, is_true, systemd_is_booted};
 
 const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
 

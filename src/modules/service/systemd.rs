@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Init, init_of};
-use crate::command::Output;
 use crate::function::prelude::*;
-use crate::system::{self, has_tool, systemd_is_booted, tool};
+use crate::tools::command::Output;
+use crate::tools::system::{self, has_tool, systemd_is_booted, tool};
 
 const UNIT_TYPES: &[&str] =
     &["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice"];

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Init;
 use crate::function::prelude::*;
-use crate::system::{self, has_tool, tool};
+use crate::tools::system::{self, has_tool, tool};
 
 const SCRIPTS: &str = "/etc/init.d";
 
@@ -49,7 +49,7 @@ pub fn scripts() -> impl Iterator<Item = String> {
 }
 
 /// By way of `service` where there is one, as it gives the daemon a clean environment.
-fn script(cx: &Cx, name: &str) -> crate::command::Command {
+fn script(cx: &Cx, name: &str) -> crate::tools::command::Command {
     if has_tool(cx, "service") { tool("service").arg(name) } else { tool(&format!("{SCRIPTS}/{name}")) }
 }
 

@@ -1,8 +1,9 @@
 //! The `$5$` and `$6$` password hashes, as "Unix crypt using SHA-256 and SHA-512" defines them.
 
-use crate::digest;
+use lang::digest;
+use lang::random::Random;
+
 use crate::function::prelude::*;
-use crate::random::Random;
 
 const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const ROUNDS: usize = 5000;

@@ -2,9 +2,9 @@
 
 mod crypt;
 
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, change_account, tool};
+use crate::tools::command::operand;
+use crate::tools::system::{self, Lines, change_account, tool};
 
 /// The fields of /etc/shadow after the name and the password.
 const AGES: [&str; 6] = ["lstchg", "min", "max", "warn", "inact", "expire"];

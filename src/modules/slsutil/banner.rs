@@ -1,7 +1,8 @@
 //! The boxed comment of `slsutil.banner`. Its default words are Salt's, or every such file would change.
 
+use lang::wrap::fill;
+
 use crate::function::prelude::*;
-use crate::wrap::fill;
 
 arguments! {
     pub struct Banner {

@@ -3,9 +3,10 @@
 mod banner;
 mod tree;
 
+use lang::value::Strategy;
+use lang::{json, yaml};
+
 use crate::function::prelude::*;
-use crate::value::Strategy;
-use crate::{json, yaml};
 
 pub fn register(module: &mut Module) {
     module.function("merge", merge, "Returns `obj_b` merged over `obj_a`.");

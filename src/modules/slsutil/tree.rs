@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::fileserver::Roots;
 use crate::function::prelude::*;
-use crate::render::{self, Source};
+use crate::tree::fileserver::Roots;
+use crate::tree::render::{self, Source};
 
 pub fn register(module: &mut Module) {
     module.function("renderer", renderer, "Renders a file or a string. Other keywords become its variables.");

@@ -182,7 +182,7 @@ fn fetch(cx: &Cx, args: &FromFile) -> Result<Vec<Key>> {
     let Some(path) = cached.as_str().filter(|path| !path.is_empty()) else {
         bail!("the source {} was not found", args.source)
     };
-    let text = crate::text::read(Path::new(path))?;
+    let text = lang::text::read(Path::new(path))?;
     let mut keys: Vec<Key> = text.lines().filter_map(Key::parse).filter(|key| is_key(&key.key)).collect();
     if keys.is_empty() {
         bail!("{} holds no public key", args.source);

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::os;
-use crate::accounts::User;
-use crate::command::{self, Command};
 use crate::function::prelude::*;
+use crate::os::accounts::User;
+use crate::tools::command::{self, Command};
 
 pub struct KeyFile {
     pub path: PathBuf,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use base64::Engine;
+use lang::{digest, pattern};
 
 use super::key_file::{KeyFile, Line};
 use super::{BASE64, account, fingerprint, is_key};
-use crate::command::{Command, operand};
 use crate::function::prelude::*;
-use crate::{digest, pattern};
+use crate::tools::command::{Command, operand};
 
 const USUAL_PORT: u16 = 22;
 const SCANS: usize = 5;

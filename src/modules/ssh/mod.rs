@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 pub use authorized::Key;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use lang::{digest, text};
 
 use crate::function::prelude::*;
-use crate::{accounts, digest, text};
+use crate::os::accounts;
 
 pub fn register(module: &mut Module) {
     module.function("host_keys", host_keys, "Returns this machine's host keys.");

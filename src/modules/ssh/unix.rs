@@ -9,15 +9,15 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
+use lang::text::MAX_SOURCE;
 use nix::errno::Errno;
 use nix::fcntl::{AtFlags, OFlag, openat, readlinkat, renameat};
 use nix::sys::stat::{Mode, fstatat, mkdirat};
 use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
-use crate::accounts::{User, current_uid};
-use crate::files::unless_missing;
-use crate::text::MAX_SOURCE;
+use crate::os::accounts::{User, current_uid};
+use crate::tools::files::unless_missing;
 
 const MAX_LINKS: usize = 40;
 const GUARDED: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_CLOEXEC).union(OFlag::O_NONBLOCK);

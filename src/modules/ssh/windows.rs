@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::accounts::User;
-use crate::files::unless_missing;
+use crate::os::accounts::User;
+use crate::tools::files::unless_missing;
 
 pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
     unless_missing(std::fs::read(path))

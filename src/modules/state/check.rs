@@ -1,11 +1,12 @@
 //! `state.check`: everything that would keep a tree from running, in one pass.
 
+use lang::error::ErrorKind;
+
 use super::Apply;
 use super::run::{Run, Selection};
-use crate::compile::{Chunk, Graph, Rewrite};
-use crate::error::ErrorKind;
-use crate::fileserver::Roots;
 use crate::function::prelude::*;
+use crate::tree::compile::{Chunk, Graph, Rewrite};
+use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -147,7 +148,7 @@ fn describe(problems: Vec<Error>) -> Value {
 
 /// Each state with its requisites, which name other states by their place in this list.
 fn states(graph: &Graph) -> Value {
-    let describe = |(chunk, vertex): (&Chunk, &crate::compile::Vertex)| {
+    let describe = |(chunk, vertex): (&Chunk, &crate::tree::compile::Vertex)| {
         let mut needs = vertex.needs.clone();
         needs.sort_unstable();
         needs.dedup();

@@ -8,7 +8,7 @@ mod show;
 use run::{Run, Selection};
 
 use crate::function::prelude::*;
-use crate::plan::Shape;
+use crate::job::plan::Shape;
 
 pub fn register(module: &mut Module) {
     module.function("apply", apply, "Applies the named SLS files, or else those that the top file gives.");

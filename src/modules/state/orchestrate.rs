@@ -3,7 +3,7 @@
 use super::run::{Run, Selection};
 use super::{Data, Single, Sls, show, single_as};
 use crate::function::prelude::*;
-use crate::plan::Shape;
+use crate::job::plan::Shape;
 
 pub fn register(module: &mut Module) {
     for name in ["orchestrate", "orch", "sls"] {

@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 
-use crate::compile::{Graph, High, Rewrite};
-use crate::fileserver::Roots;
 use crate::function::bind_keywords;
 use crate::function::prelude::*;
-use crate::plan::{Plan, Shape};
-use crate::render::Source;
+use crate::job::plan::{Plan, Shape};
+use crate::tree::compile::{Graph, High, Rewrite};
+use crate::tree::fileserver::Roots;
+use crate::tree::render::Source;
 
 /// Salt's retcodes for a run that never started.
 const BAD_TREE: i32 = 1;
@@ -100,7 +100,7 @@ impl Run {
             Selection::Id(id, mods) if graph.problems.is_empty() => {
                 graph.narrow_to(id);
                 if graph.order.is_empty() {
-                    let hint = crate::suggest::hint(id, graph.chunks.iter().map(|chunk| &chunk.origin.id));
+                    let hint = lang::suggest::hint(id, graph.chunks.iter().map(|chunk| &chunk.origin.id));
                     return refuse(self.refuse(&[Error::new(format!(
                         "No matches for ID '{id}' found in SLS '{mods}'{hint}"
                     ))]));
@@ -144,7 +144,7 @@ impl Run {
     }
 
     pub fn top(&self, file: Option<&str>) -> Result<IndexMap<String, Vec<String>>> {
-        let mut matches = crate::top::states(&self.cx, file)?;
+        let mut matches = crate::tree::top::states(&self.cx, file)?;
         if let Some(allowed) = self.options.whitelist.as_ref().map(names) {
             matches.values_mut().for_each(|listed| listed.retain(|sls| allowed.contains(sls)));
         }

@@ -4,9 +4,9 @@ use indexmap::IndexSet;
 
 use super::run::{Run, Selection};
 use super::{Highstate, Sls, SlsId};
-use crate::compile::{Graph, Rewrite};
-use crate::fileserver::Roots;
 use crate::function::prelude::*;
+use crate::tree::compile::{Graph, Rewrite};
+use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
     module.function("show_sls", show_sls, "Returns the high data of the named SLS files.");
@@ -116,7 +116,7 @@ fn show_state_usage(cx: &Cx, args: Highstate) -> Result<Value> {
         usage.extend(counts);
         (env, usage)
     };
-    Ok(crate::top::base_first(cx.opts(), "file_roots").into_iter().map(usage).collect::<Map>().into())
+    Ok(crate::tree::top::base_first(cx.opts(), "file_roots").into_iter().map(usage).collect::<Map>().into())
 }
 
 fn sls_exists(cx: &Cx, args: Sls) -> Result<bool> {
@@ -132,9 +132,11 @@ fn id_exists(cx: &Cx, SlsId { id_, mods, test, options }: SlsId) -> Result<bool>
 }
 
 fn running(cx: &Cx, _: NoArgs) -> Result<Value> {
-    let runs = crate::journal::list(cx.opts())
-        .filter(|job| job.status() == crate::journal::Status::Running && job.shape.is_some());
+    let runs = crate::job::journal::list(cx.opts())
+        .filter(|job| job.status() == crate::job::journal::Status::Running && job.shape.is_some());
     Ok(runs
-        .map(|job| crate::journal::describe_running(&job.header.function, job.header.pid, &job.header.jid))
+        .map(|job| {
+            crate::job::journal::describe_running(&job.header.function, job.header.pid, &job.header.jid)
+        })
         .collect())
 }

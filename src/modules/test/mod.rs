@@ -152,7 +152,7 @@ fn rand_sleep(cx: &Cx, RandomSleep { max }: RandomSleep) -> Result<bool> {
 
 fn random_hash(cx: &Cx, RandomHash { size, hash_type }: RandomHash) -> Result<String> {
     let algorithm = hash_type.as_deref().or(cx.opts().text("hash_type")).unwrap_or("sha256");
-    crate::digest::hex(algorithm, random(size)?.to_string().as_bytes())
+    lang::digest::hex(algorithm, random(size)?.to_string().as_bytes())
 }
 
 fn get_opts(cx: &Cx, _: NoArgs) -> Result<Map> {

@@ -3,10 +3,10 @@
 mod plan;
 mod states;
 
-use crate::accounts::{self, User};
-use crate::command::operand;
 use crate::function::prelude::*;
-use crate::system::{self, Lines, change_account, comma_list, tool};
+use crate::os::accounts::{self, User};
+use crate::tools::command::operand;
+use crate::tools::system::{self, Lines, change_account, comma_list, tool};
 
 /// Another root, and libuser's tools.
 const ELSEWHERE: &[&str] = &["root", "local"];
@@ -117,7 +117,7 @@ fn info(name: &str) -> Result<Map> {
     let Some(user) = accounts::user_by_name(name) else { return Ok(Map::new()) };
     let mut info = map! {
         "gid" => user.gid,
-        "groups" => accounts::groups_of(&user)?,
+        "groups" => system::groups_of(&user)?,
         "home" => &*user.home,
         "name" => &user.name,
         "passwd" => &user.passwd,
@@ -129,17 +129,17 @@ fn info(name: &str) -> Result<Map> {
 }
 
 fn getent(cx: &Cx, _: NoArgs) -> Result<Vec<Map>> {
-    accounts::names(cx, "passwd")?.iter().map(|name| info(name)).collect()
+    system::account_names(cx, "passwd")?.iter().map(|name| info(name)).collect()
 }
 
 fn list_users(cx: &Cx, _: NoArgs) -> Result<Vec<String>> {
-    let mut names = accounts::names(cx, "passwd")?;
+    let mut names = system::account_names(cx, "passwd")?;
     names.sort();
     Ok(names)
 }
 
 fn list_groups(_: &Cx, Name { name }: Name) -> Result<Vec<String>> {
-    accounts::user_by_name(&name).map_or(Ok(Vec::new()), |user| accounts::groups_of(&user))
+    accounts::user_by_name(&name).map_or(Ok(Vec::new()), |user| system::groups_of(&user))
 }
 
 fn primary_group(_: &Cx, Name { name }: Name) -> Result<String> {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::GECOS;
-use crate::accounts;
 use crate::function::prelude::*;
-use crate::system;
+use crate::os::accounts;
+use crate::tools::system;
 
 arguments! {
     pub struct Present {

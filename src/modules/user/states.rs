@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::plan::{Account, Present, Step};
-use crate::files::{self, Access};
 use crate::function::prelude::*;
-use crate::system::{self, demand};
+use crate::tools::files::{self, Access};
+use crate::tools::system::{self, demand};
 
 const REDACTED: &str = "XXX-REDACTED-XXX";
 

@@ -33,7 +33,7 @@ def ask():
 
 #[test]
 fn every_provided_module_imports_and_another_points_to_the_fallback() {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/loader/python/source/");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/python/");
     let files = glob::glob(&format!("{}salt/**/[a-z]*.py", glob::Pattern::escape(source))).unwrap().flatten();
     let import = |file: std::path::PathBuf| {
         format!(

@@ -1,8 +1,9 @@
 //! Which Linux this is, by the names that Salt gives to what `os-release` and `lsb-release` say.
 
+use lang::map;
+use lang::value::Map;
+
 use super::super::release_grains;
-use crate::map;
-use crate::value::Map;
 
 pub const KEYS: &[&str] = &[
     "os",
@@ -144,12 +145,13 @@ fn bracketed(text: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
+    use lang::value::Value;
+
     use super::*;
-    use crate::value::Value;
 
     #[test]
     fn distributions_have_the_grains_that_salt_gives_them() {
-        let table = crate::yaml::load(include_str!("releases.yaml"), "releases.yaml").unwrap();
+        let table = lang::yaml::load(include_str!("releases.yaml"), "releases.yaml").unwrap();
         for (name, case) in table.as_map().unwrap() {
             let grains = detect(&|path| case.get(path).map(Value::to_string));
             assert_eq!(

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::{entries, read};
 use crate::grains::probe::Probe;
-use crate::map;
-use crate::value::{Map, Value};
 
 pub const FIRMWARE_KEYS: &[&str] = &[
     "biosversion",

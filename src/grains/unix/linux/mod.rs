@@ -9,11 +9,12 @@ use std::io::Read;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::{Path, PathBuf};
 
+use lang::map;
+use lang::value::{Map, Value};
+
 use super::read;
 use crate::grains::common::on_path;
 use crate::grains::probe::{Group, Probe};
-use crate::map;
-use crate::value::{Map, Value};
 
 pub const GROUPS: &[Group] = &[
     Group(distribution::KEYS, |_| distribution::detect(&|path| read(path))),

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use lang::map;
+use lang::value::Map;
+
 use super::read;
 use crate::grains::probe::Probe;
-use crate::map;
-use crate::value::Map;
 
 /// The grains `virtual` and `virtual_subtype`.
 type Kind = (&'static str, Option<&'static str>);

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use lang::pattern::Regex;
+
 use super::super::content::HIDDEN_DIFF;
 use super::super::presence::create_if_missing;
 use super::{Sources, end_line, sources_of};
-use crate::files::{self, Access, Edit, Edited, FilePath, diff, split_lines};
 use crate::function::prelude::*;
-use crate::pattern::Regex;
+use crate::tools::files::{self, Access, Edit, Edited, FilePath, diff, split_lines};
 
 pub fn register(module: &mut Module) {
     module.state("append", appended, "Adds text to the end of a file, unless it is somewhere in it.");

@@ -1,10 +1,11 @@
 //! `file.blockreplace`.
 
+use lang::pattern::Regex;
+
 use super::super::accumulated;
 use super::{backup_ending, diff_or_flag, report, sources_of};
-use crate::files::{Edit, FilePath};
 use crate::function::prelude::*;
-use crate::pattern::Regex;
+use crate::tools::files::{Edit, FilePath};
 
 pub fn register(module: &mut Module) {
     module.state("blockreplace", managed_block, "Manages the lines between two markers in a file.");

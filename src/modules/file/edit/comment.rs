@@ -1,9 +1,10 @@
 //! `file.comment` and `uncomment`.
 
+use lang::pattern::{Regex, escape};
+
 use super::backup_ending;
-use crate::files::{self, Edit, Edited, FilePath, diff};
 use crate::function::prelude::*;
-use crate::pattern::{Regex, escape};
+use crate::tools::files::{self, Edit, Edited, FilePath, diff};
 
 pub fn register(module: &mut Module) {
     module.state("comment", commented, "Comments out the lines that a regular expression matches.");

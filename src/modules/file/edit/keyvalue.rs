@@ -1,8 +1,8 @@
 //! `file.keyvalue`.
 
 use super::end_line;
-use crate::files::{Edit, FilePath};
 use crate::function::prelude::*;
+use crate::tools::files::{Edit, FilePath};
 
 pub fn register(module: &mut Module) {
     module

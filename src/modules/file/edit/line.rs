@@ -1,11 +1,12 @@
 //! `file.line`.
 
+use lang::pattern::Regex;
+
 use super::super::ownership::{Mode, Ownership};
 use super::super::presence::create_if_missing;
 use super::report;
-use crate::files::{Edit, FilePath, Links};
 use crate::function::prelude::*;
-use crate::pattern::Regex;
+use crate::tools::files::{Edit, FilePath, Links};
 
 pub fn register(module: &mut Module) {
     module.state("line", managed_line, "Inserts, ensures, replaces or deletes one line of a file.");

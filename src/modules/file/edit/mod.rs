@@ -8,9 +8,9 @@ mod line;
 mod replace;
 
 use super::template::{self, Rendered};
-use crate::files::Edited;
-use crate::fileserver::{Checksum, Fetch, Location};
 use crate::function::prelude::*;
+use crate::tools::files::Edited;
+use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
     append::register(module);
@@ -93,7 +93,7 @@ impl Sources<'_> {
             hash.map(|hash| Checksum::resolve(cx, hash, &[location.file_name()], true)).transpose()?;
         let fetched = Fetch { checksum, ..Fetch::default() }.get(cx, &location)?;
         if !self.template.is_truthy() {
-            return crate::text::read(&fetched.path);
+            return lang::text::read(&fetched.path);
         }
         let variables = template::variables(self.defaults.as_ref(), self.context.as_ref())?;
         match template::render_file(cx, &self.template.text(), &location, &fetched.path, variables)? {

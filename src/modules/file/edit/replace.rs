@@ -1,9 +1,10 @@
 //! `file.replace` and `search`.
 
+use lang::pattern::{self, Regex};
+
 use super::{backup_ending, diff_or_flag, end_line, report};
-use crate::files::{self, Edit, Encoding, FilePath};
 use crate::function::prelude::*;
-use crate::pattern::{self, Regex};
+use crate::tools::files::{self, Edit, Encoding, FilePath};
 
 pub fn register(module: &mut Module) {
     module.state("replace", replaced, "Replaces what a regular expression matches in a file.");

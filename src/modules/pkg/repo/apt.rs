@@ -5,10 +5,10 @@ use std::path::Path;
 use super::entry::Entry;
 use super::sources::{self, Source};
 use super::{Repositories, keys};
-use crate::command::operand;
-use crate::files;
 use crate::function::prelude::*;
-use crate::system::{self, comma_list, is_true, one_line};
+use crate::tools::command::operand;
+use crate::tools::files;
+use crate::tools::system::{self, comma_list, is_true, one_line};
 
 pub struct Apt;
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use base64::Engine;
 
 use super::entry::Entry;
-use crate::command::operand;
-use crate::files::{self, Access};
 use crate::function::prelude::*;
-use crate::system::{self, has_tool, tool};
+use crate::tools::command::operand;
+use crate::tools::files::{self, Access};
+use crate::tools::system::{self, has_tool, tool};
 
 /// Installs the key that the settings give, if they give one.
 pub fn add(cx: &Cx, entry: &Entry, settings: &Map) -> Result<()> {

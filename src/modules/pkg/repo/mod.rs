@@ -7,7 +7,7 @@ mod sources;
 mod yum;
 
 use crate::function::prelude::*;
-use crate::system;
+use crate::tools::system;
 
 pub fn register(module: &mut Module) {
     module.function("list_repos", list_repos, "Returns the configured repositories.");

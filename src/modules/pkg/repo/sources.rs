@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::entry::Entry;
 use crate::function::prelude::*;
-use crate::system::{self, Lines};
+use crate::tools::system::{self, Lines};
 
 pub const MAIN_FILE: &str = "/etc/apt/sources.list";
 pub const FOLDER: &str = "/etc/apt/sources.list.d";

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::Repositories;
-use crate::command::operand;
-use crate::files;
 use crate::function::prelude::*;
 use crate::modules::pkg::dnf;
-use crate::system::{self, Lines, comma_list, is_true, one_line};
+use crate::tools::command::operand;
+use crate::tools::files;
+use crate::tools::system::{self, Lines, comma_list, is_true, one_line};
 
 /// A repository has just one of these.
 const LINKS: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];

@@ -1,0 +1,224 @@
+//! An ordered mapping that is free to clone and is copied on the first write.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Value;
+use super::entries::Entries;
+
+/// Keys are values, as in YAML; the plain accessors take the common case, a string.
+#[derive(Clone, Default)]
+pub struct Map(Option<Arc<Entries>>);
+
+type Pair = (Value, Value);
+pub type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Pair>, fn(&Pair) -> (&Value, &Value)>;
+
+impl Map {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut map = Self::new();
+        map.entries_mut().reserve(capacity);
+        map
+    }
+
+    pub fn len(&self) -> usize {
+        self.pairs().len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pairs().is_empty()
+    }
+
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.place(key).map(|place| &self.pairs()[place].1)
+    }
+
+    /// As `get`, for a key of any type.
+    pub fn lookup(&self, key: &Value) -> Option<&Value> {
+        self.place_of_any(key).map(|place| &self.pairs()[place].1)
+    }
+
+    #[inline]
+    pub fn contains(&self, key: &str) -> bool {
+        self.place(key).is_some()
+    }
+
+    pub fn get_str(&self, key: &str) -> Option<&str> {
+        self.get(key)?.as_str()
+    }
+
+    pub fn get_map(&self, key: &str) -> Option<&Map> {
+        self.get(key)?.as_map()
+    }
+
+    /// Whether the entry is there and true in Python's sense.
+    #[inline]
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).is_some_and(Value::is_truthy)
+    }
+
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
+        self.place(key).map(|place| self.entries_mut().value_mut(place))
+    }
+
+    /// A key that is there already keeps its place.
+    pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        self.entries_mut().insert(key.into(), value.into())
+    }
+
+    /// The entry, which is added as null if it is missing.
+    pub fn entry(&mut self, key: impl Into<Value>) -> &mut Value {
+        let (entries, key) = (self.entries_mut(), key.into());
+        let place = entries.place_of(&key).unwrap_or_else(|| entries.push(key, Value::Null));
+        entries.value_mut(place)
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.place(key).map(|place| self.entries_mut().remove(place))
+    }
+
+    /// As `remove`, for a key of any type.
+    pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
+        self.place_of_any(key).map(|place| self.entries_mut().remove(place))
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
+        self.entries_mut().retain(keep);
+    }
+
+    pub fn iter(&self) -> Iter<'_> {
+        self.pairs().iter().map(|(key, value)| (key, value))
+    }
+
+    /// The entries by key: numbers by size, and then the rest by their text.
+    pub fn sorted(&self) -> Vec<(&Value, &Value)> {
+        let mut entries: Vec<_> = self.iter().collect();
+        entries.sort_by(|(a, _), (b, _)| match (a.as_f64(), b.as_f64()) {
+            (Some(a), Some(b)) => a.total_cmp(&b),
+            (None, None) => a.text().cmp(&b.text()),
+            (a, b) => a.is_none().cmp(&b.is_none()),
+        });
+        entries
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+        self.pairs().iter().map(|(key, _)| key)
+    }
+
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
+        self.pairs().iter().map(|(_, value)| value)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.entries_mut().values_mut()
+    }
+
+    fn entries_mut(&mut self) -> &mut Entries {
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    pub fn pairs(&self) -> &[Pair] {
+        self.0.as_ref().map_or(&[], |entries| entries.pairs())
+    }
+
+    #[inline]
+    fn place(&self, key: &str) -> Option<usize> {
+        self.0.as_ref()?.place_of_text(key)
+    }
+
+    fn place_of_any(&self, key: &Value) -> Option<usize> {
+        self.0.as_ref()?.place_of(key)
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let mut map = Self::new();
+        map.extend(entries);
+        map
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
+        let mut added = entries.into_iter();
+        let Some((key, value)) = added.next() else { return };
+        let entries = self.entries_mut();
+        entries.reserve(1 + added.size_hint().0);
+        entries.insert(key.into(), value.into());
+        added.for_each(|(key, value)| drop(entries.insert(key.into(), value.into())));
+    }
+}
+
+impl IntoIterator for Map {
+    type Item = (Value, Value);
+    type IntoIter = std::vec::IntoIter<Pair>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_pairs().into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Map {
+    type Item = (&'a Value, &'a Value);
+    type IntoIter = Iter<'a>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl Serialize for Map {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Map {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::new())
+    }
+}
+
+impl<'de> Visitor<'de> for Map {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a mapping")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut input: A) -> Result<Self, A::Error> {
+        if input.size_hint() == Some(0) {
+            return Ok(self);
+        }
+        let entries = self.entries_mut();
+        // The count is only a claim, until the entries have been read.
+        entries.reserve(input.size_hint().unwrap_or_default().min(1024));
+        while let Some((key, value)) = input.next_entry()? {
+            entries.insert(key, value);
+        }
+        Ok(self)
+    }
+}
+
+/// As in Python, the order does not count.
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len() && self.iter().all(|(key, value)| other.lookup(key) == Some(value))
+    }
+}
+
+impl Eq for Map {}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_map().entries(self).finish()
+    }
+}

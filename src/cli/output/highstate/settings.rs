@@ -1,0 +1,81 @@
+//! The `state_*` options, and how much of each state they let through.
+
+use lang::error::{Context, Result};
+use lang::value::Value;
+
+use super::terse::Shape;
+use crate::config::Opts;
+
+pub struct Settings {
+    mode: Mode,
+    /// Leave out the states that had nothing to do.
+    hide_clean: bool,
+    /// Show a state's id in place of its name.
+    pub by_id: bool,
+    pub profile: bool,
+    pub percentages: bool,
+    pub compress_ids: bool,
+    pub shape: Shape,
+}
+
+enum Mode {
+    Full,
+    Terse,
+    Mixed,
+    Changes,
+    /// Each list holds results, as `True`, `False` or `None`.
+    Filter {
+        terse: Vec<String>,
+        exclude: Vec<String>,
+    },
+}
+
+pub enum Detail {
+    Hidden,
+    Line,
+    Block,
+}
+
+impl Settings {
+    pub fn read(opts: &Opts) -> Result<Self> {
+        let on_by_default = |key| opts.get(key).is_none_or(Value::is_truthy);
+        let results = |key| {
+            let items = opts.get(key).map(Value::as_items).unwrap_or_default();
+            items.iter().flat_map(|item| item.text().split(',').map(Into::into).collect::<Vec<_>>()).collect()
+        };
+        let output = opts.text("state_output").unwrap_or_default().to_lowercase();
+        let mode = match output.split('_').next() {
+            Some("terse") => Mode::Terse,
+            Some("mixed") => Mode::Mixed,
+            Some("changes") => Mode::Changes,
+            Some("filter") => Mode::Filter {
+                terse: results("state_output_terse"),
+                exclude: results("state_output_exclude"),
+            },
+            _ => Mode::Full,
+        };
+        Ok(Self {
+            mode,
+            hide_clean: opts.flag("state_output_diff") || !on_by_default("state_verbose"),
+            by_id: output.ends_with("_id"),
+            profile: on_by_default("state_output_profile"),
+            percentages: opts.flag("state_output_pct"),
+            compress_ids: opts.flag("state_compress_ids"),
+            shape: Shape::read(opts.get("state_tabular")).context("state_tabular")?,
+        })
+    }
+
+    pub fn detail(&self, result: Option<bool>, changed: bool) -> Detail {
+        let clean = result == Some(true) && !changed;
+        let listed = |results: &[String]| results.contains(&Value::from(result).to_string());
+        match &self.mode {
+            _ if clean && self.hide_clean => Detail::Hidden,
+            Mode::Terse => Detail::Line,
+            Mode::Mixed if result != Some(false) => Detail::Line,
+            Mode::Changes if clean => Detail::Line,
+            Mode::Filter { terse, .. } if listed(terse) => Detail::Line,
+            Mode::Filter { exclude, .. } if listed(exclude) => Detail::Hidden,
+            _ => Detail::Block,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! A job as a stream of events. The journal, the progress display and the daemon's clients all read it.
+//!
+//! These types are a stored format and a protocol: add fields with a default, and change none.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use lang::json::{Exact, Plain};
+use lang::value::{Map, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::job::Call;
+use crate::job::plan::{Requisite, Shape};
+
+/// Seconds since 1970.
+pub fn now() -> f64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0.0, |span| span.as_micros() as f64 / 1e6)
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Job(Header),
+    /// Comes once it is known whether the arguments may hold secrets.
+    Arguments(Arguments),
+    Plan {
+        shape: Shape,
+        test: bool,
+        states: Vec<Planned>,
+    },
+    /// A state is about to be sent to the pool. `state` is its place in the plan.
+    Start {
+        state: usize,
+        time: f64,
+    },
+    Result(Finished),
+    End(End),
+
+    /// The job has its turn, and nothing of it has run yet. This event and those below are not stored.
+    Begun,
+    /// A worker has taken a state.
+    Busy {
+        state: usize,
+        id: String,
+        worker: u32,
+    },
+    /// Text for the user's stdout.
+    Print {
+        text: String,
+    },
+    /// Whole lines of a command's output, under `--stream`.
+    Output {
+        id: String,
+        text: String,
+    },
+    Log {
+        line: String,
+    },
+    /// An event of a later release.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Header {
+    /// Always `saltern-journal`.
+    pub format: String,
+    pub version: u32,
+    pub jid: String,
+    pub parent: Option<String>,
+    pub retry_of: Option<String>,
+    pub function: String,
+    pub runner: bool,
+    pub minion: String,
+    pub user: String,
+    /// The supervisor's.
+    pub pid: u32,
+    pub time: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Arguments {
+    pub args: Exact,
+    pub kwargs: Exact,
+    /// The options that the command line set.
+    pub flags: Exact,
+    /// The arguments that were left out for `no_log`: keywords by name, and `*` for the positional ones.
+    pub withheld: Vec<String>,
+}
+
+impl Arguments {
+    /// With `withhold`, only what picks the states is kept, as the rest may hold secrets.
+    pub fn new(Call { function, args, .. }: &Call, flags: Map, withhold: bool) -> Self {
+        const HARMLESS: &[&str] =
+            &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"];
+        let (mut positional, mut keywords, mut withheld) =
+            (args.positional.clone(), args.keywords.clone(), Vec::new());
+        if withhold {
+            if ["single", "high", "low", "template_str"].iter().any(|inline| function.ends_with(inline)) {
+                positional.clear();
+                withheld.push("*".to_owned());
+            }
+            withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !HARMLESS.contains(&&**key)));
+            keywords.retain(|key, _| HARMLESS.contains(&&*key.text()));
+        }
+        Self {
+            args: Exact(positional.into()),
+            kwargs: Exact(keywords.into()),
+            flags: Exact(flags.into()),
+            withheld,
+        }
+    }
+
+    pub fn call(&self, function: &str, is_runner: bool) -> Call {
+        let kind = if is_runner { crate::job::Kind::Runner } else { crate::job::Kind::Execution };
+        let args =
+            crate::job::Args { positional: self.args.0.as_items().to_vec(), keywords: self.kwargs.map() };
+        Call { kind, function: function.to_owned(), args }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Planned {
+    pub tag: String,
+    pub id: String,
+    pub sls: Option<String>,
+    pub requisites: Vec<(Requisite, usize)>,
+    /// A dry run for `prereq`, or a listener that may not fire.
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finished {
+    pub state: usize,
+    /// The process id of its worker, if it reached one.
+    pub worker: Option<u32>,
+    pub started: f64,
+    pub ended: f64,
+    /// Whether it changed the context of later states.
+    pub effects: bool,
+    /// Whether it was cut short, so that it may have changed more than it reports.
+    pub interrupted: bool,
+    pub report: Plain,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct End {
+    pub time: f64,
+    pub retcode: i32,
+    /// Why it was stopped early, if it was.
+    pub stopped: Option<String>,
+    /// What the function returned, unless that is the reports of a plan.
+    pub value: Plain,
+    pub error: Option<String>,
+}
+
+pub trait Observer: Send + Sync {
+    /// Sees the events of a job and of its children, from the threads that run them.
+    fn observe(&self, jid: &str, event: &Event);
+}

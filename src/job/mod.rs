@@ -1,0 +1,17 @@
+//! The plain data that crosses a process boundary or is stored.
+
+mod call;
+mod effect;
+pub mod event;
+pub mod journal;
+mod packed;
+mod packed_map;
+pub mod plan;
+pub mod protocol;
+mod state_result;
+
+pub use call::{Args, Call, Environment, Kind, Returned};
+pub use effect::Effect;
+pub use packed::{Opaque, Packed};
+pub use packed_map::PackedMap;
+pub use state_result::StateResult;

@@ -1,0 +1,100 @@
+//! The plain data that passes between the supervisor and a worker.
+
+use std::ffi::OsString;
+
+use lang::value::{Map, Value};
+use serde::{Deserialize, Serialize};
+
+use crate::config::Opts;
+use crate::grains::Grains;
+use crate::job::plan::Plan;
+use crate::job::{Call, Effect, Environment, Opaque, Packed, PackedMap, Returned, StateResult};
+
+/// What a worker builds its session from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Context {
+    pub jid: String,
+    pub opts: Opts,
+    pub caller: Caller,
+    /// Missing until a worker has compiled the run.
+    pub compiled: Option<Compiled>,
+}
+
+/// What a job inherits from whoever asked for it, even through a daemon.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Caller {
+    pub environment: Environment,
+    pub cwd: OsString,
+    pub umask: u32,
+}
+
+impl Caller {
+    pub fn this_process() -> Self {
+        let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
+        Self {
+            environment: std::env::vars_os().collect(),
+            cwd: cwd.into(),
+            umask: crate::os::process::umask(),
+        }
+    }
+}
+
+/// What the compiling worker found out, so that no other has to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Compiled {
+    pub grains: Grains,
+    pub pillar: PackedMap,
+    /// The part of the pillar that came with the call, to lay over a reloaded one.
+    pub inline_pillar: Map,
+    /// What the loader knows of the custom modules.
+    pub index: Opaque,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Task {
+    Call(Call),
+    State(Attempt),
+}
+
+/// One try at one state.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    pub low: Packed<Map>,
+    /// Run in test mode, whatever the run's own mode.
+    pub probe: bool,
+    /// The low chunks of the watched states that changed.
+    pub changed: Vec<Packed<Map>>,
+    /// How many effects the run has had. The worker asks for those that it lacks.
+    pub effects: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Output {
+    Returned(Box<Returned>),
+    /// The call was a state run, which the supervisor is to carry out in this context.
+    Planned(Plan, Box<Context>),
+    State(StateResult, Vec<Effect>),
+}
+
+/// Told a moment before [`Output::Planned`], so that the supervisor can make room.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct PlanComing {
+    pub states: usize,
+}
+
+/// What a running job asks of the supervisor. Each names the type of its answer.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// `Vec<Effect>`: those from this one on.
+    Effects(usize),
+    /// `Map`: the reports so far, by tag.
+    Running,
+    /// `Vec<Returned>`, once all have ended.
+    Children(Box<Context>, Vec<Call>),
+    /// `Value`: the lock's own, once it is free.
+    Acquire(String),
+    /// `()`, as are the rest. Waiting for it keeps a job from outrunning the terminal.
+    Release(String, Value),
+    Print(String),
+    Stream(Vec<u8>),
+}

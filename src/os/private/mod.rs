@@ -1,0 +1,26 @@
+//! Files and folders for this user alone: the journal, the queue, locks and logs.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+pub use os::{folder, is_in_use, mark_in_use, sync_folder};
+
+/// Opens a file for reading and appending, and makes it if it is missing.
+pub fn append(path: &Path) -> io::Result<File> {
+    os::options().read(true).append(true).create(true).open(path)
+}
+
+/// Makes a file that must not exist yet.
+pub fn create_new(path: &Path) -> io::Result<File> {
+    os::options().write(true).create_new(true).open(path)
+}
+
+/// Makes a file, or empties it.
+pub fn create(path: &Path) -> io::Result<File> {
+    os::options().write(true).create(true).truncate(true).open(path)
+}

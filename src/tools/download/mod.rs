@@ -1,0 +1,124 @@
+//! HTTP requests with the run's time-outs, proxies and trusted certificates.
+
+mod proxy;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use lang::error::{Context, Result};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use ureq::Agent;
+use ureq::http::{self, Uri};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
+use ureq::unversioned::resolver::DefaultResolver;
+
+use crate::function::Cx;
+
+pub type Response = http::Response<ureq::Body>;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// What people leave in a URL although it may not be there.
+const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
+pub struct Request {
+    method: String,
+    /// Without a user and a password.
+    url: String,
+    pub credentials: Option<(String, String)>,
+    pub headers: Vec<(String, String)>,
+    pub body: Option<Vec<u8>>,
+    pub verify_ssl: bool,
+    /// A file of certificates to trust in place of the system's.
+    pub ca_bundle: Option<PathBuf>,
+    /// For the whole exchange, in place of `http_request_timeout`.
+    pub timeout: Option<Duration>,
+}
+
+impl Request {
+    pub fn new(method: &str, url: &str) -> Self {
+        let (url, credentials) = split_credentials(url);
+        let method = method.to_ascii_uppercase();
+        Self {
+            method,
+            url,
+            credentials,
+            headers: Vec::new(),
+            body: None,
+            verify_ssl: true,
+            ca_bundle: None,
+            timeout: None,
+        }
+    }
+
+    /// Follows redirects, which carry no credentials. Any status is a response; the body is not read yet.
+    pub fn send(&self, cx: &Cx) -> Result<Response> {
+        let uri =
+            utf8_percent_encode(&self.url, NOT_IN_URLS).to_string().parse::<Uri>().context("bad URL")?;
+        let opts = cx.opts();
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .allow_non_standard_methods(true)
+            .user_agent(concat!("saltern/", env!("CARGO_PKG_VERSION")))
+            .timeout_connect(opts.seconds("http_connect_timeout").or(Some(CONNECT_TIMEOUT)))
+            .timeout_global(self.timeout.or(opts.seconds("http_request_timeout")).or(Some(REQUEST_TIMEOUT)))
+            .proxy(proxy::choose(cx, &uri).context("bad proxy")?)
+            .tls_config(self.tls(cx)?)
+            .max_idle_connections(0)
+            .build();
+        let agent = Agent::with_parts(config, proxy::Forwarding::default(), DefaultResolver::default());
+        let mut request = http::Request::builder().method(&*self.method).uri(uri);
+        if let Some((user, password)) = &self.credentials {
+            request = request.header("Authorization", basic_auth(user, password));
+        }
+        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let response = match &self.body {
+            Some(body) => agent.run(request.body(body).context("bad request")?),
+            None => agent.run(request.body(()).context("bad request")?),
+        };
+        response.context("the request failed")
+    }
+
+    fn tls(&self, cx: &Cx) -> Result<TlsConfig> {
+        let roots = match self.ca_bundle.clone().or(cx.opts().text("ca_bundle").map(PathBuf::from)) {
+            None => RootCerts::PlatformVerifier,
+            Some(path) => {
+                let pem = lang::text::read(&path)?;
+                let certificate =
+                    |item| if let Ok(PemItem::Certificate(it)) = item { Some(it) } else { None };
+                RootCerts::new_with_certs(
+                    &ureq::tls::parse_pem(pem.as_bytes()).filter_map(certificate).collect::<Vec<_>>(),
+                )
+            }
+        };
+        Ok(tls_library().root_certs(roots).disable_verification(!self.verify_ssl).build())
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(deprecated, reason = "the other provider is a large C library")]
+fn tls_library() -> TlsConfigBuilder {
+    TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn tls_library() -> TlsConfigBuilder {
+    TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls)
+}
+
+pub(super) fn basic_auth(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+/// The URL without `user:password@`, and those two.
+pub fn split_credentials(url: &str) -> (String, Option<(String, String)>) {
+    let (scheme, rest) = url.split_at(url.find("://").map_or(0, |at| at + 3));
+    let Some(at) = rest[..rest.find(['/', '?']).unwrap_or(rest.len())].rfind('@') else {
+        return (url.to_owned(), None);
+    };
+    let (user, password) = rest[..at].split_once(':').unwrap_or((&rest[..at], ""));
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    (format!("{scheme}{}", &rest[at + 1..]), Some((decode(user), decode(password))))
+}

@@ -1,0 +1,132 @@
+//! Which proxy a request goes through, and how a plain HTTP request is put to one.
+
+use std::ffi::OsStr;
+use std::net::IpAddr;
+
+use lang::bail;
+use lang::error::{Context, Result};
+use lang::value::Value;
+use ureq::http::Uri;
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
+};
+use ureq::{Agent, Proxy, ProxyProtocol};
+
+use super::{basic_auth, split_credentials};
+use crate::function::{Cx, FromValue};
+
+/// The config's `proxy_host`, or else the run's `http_proxy` or `https_proxy`, which are not for this machine.
+pub fn choose(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
+    let (opts, environment) = (cx.opts(), cx.runtime.environment());
+    let setting = |key| opts.get(key).filter(|it| it.is_truthy()).map(Value::to_string);
+    let variable = |name: &str| {
+        let spelt = |name: &str| environment.get(OsStr::new(name))?.to_str().filter(|it| !it.is_empty());
+        spelt(name).or_else(|| spelt(&name.to_ascii_uppercase()))
+    };
+    let mut exempt: Vec<String> = Vec::from_value(opts.get("no_proxy").cloned().unwrap_or_default())?;
+    let (builder, credentials) = if let Some((host, port)) = setting("proxy_host").zip(setting("proxy_port"))
+    {
+        let builder = Proxy::builder(ProxyProtocol::Http).host(&host).port(u16::from_value(port.into())?);
+        (builder, setting("proxy_username").map(|user| (user, setting("proxy_password").unwrap_or_default())))
+    } else if let Some(url) = variable(&format!("{}_proxy", uri.scheme_str().unwrap_or("http")))
+        && !is_loopback(uri.host().unwrap_or_default())
+    {
+        let (url, credentials) = split_credentials(url);
+        let given = Proxy::new(&url).context(&url)?;
+        if !matches!(given.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) {
+            bail!("saltern does not support SOCKS proxies such as {url}");
+        }
+        for host in variable("no_proxy").unwrap_or_default().split(',').map(str::trim) {
+            // Here a domain stands for the hosts in it as well.
+            exempt.extend([host.to_owned(), format!(".{host}")]);
+        }
+        (Proxy::builder(given.protocol()).host(given.host()).port(given.port()), credentials)
+    } else {
+        return Ok(None);
+    };
+    let builder = credentials
+        .iter()
+        .fold(builder, |builder, (user, password)| builder.username(user).password(password));
+    let exempt = exempt.iter().filter(|host| !host.trim_matches('.').is_empty());
+    exempt.fold(builder, |builder, host| builder.no_proxy(host)).build().map(Some).context("cannot use it")
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
+}
+
+/// ureq asks a proxy for a tunnel whatever the scheme, and most proxies refuse one to port 80. This sends
+/// a plain request to the proxy itself, with the whole URL. Each connection must carry one request only.
+#[derive(Debug, Default)]
+pub struct Forwarding(DefaultConnector);
+
+impl Connector for Forwarding {
+    type Out = Box<dyn Transport>;
+
+    fn connect(
+        &self,
+        details: &ConnectionDetails,
+        chained: Option<()>,
+    ) -> Result<Option<Self::Out>, ureq::Error> {
+        let Some(proxy) =
+            details.config.proxy().filter(|it| !details.needs_tls() && !it.is_no_proxy(details.uri))
+        else {
+            return self.0.connect(details, chained);
+        };
+        let direct =
+            Agent::config_builder().proxy(None).tls_config(details.config.tls_config().clone()).build();
+        let to_proxy = ConnectionDetails {
+            uri: proxy.uri(),
+            addrs: details.resolver.resolve(proxy.uri(), &direct, details.timeout)?,
+            config: &direct,
+            current_time: details.current_time.clone(),
+            run_connector: details.run_connector.clone(),
+            register_shutdown: details.register_shutdown.clone(),
+            ..*details
+        };
+        let authority =
+            details.uri.authority().map_or("", |it| it.as_str().rsplit('@').next().unwrap_or_default());
+        let credentials = proxy.username().map(|user| basic_auth(user, proxy.password().unwrap_or_default()));
+        let header = credentials.map(|it| format!("Proxy-Authorization: {it}\r\n")).unwrap_or_default();
+        let additions = Some([format!("http://{authority}"), header]);
+        Ok(self.0.connect(&to_proxy, chained)?.map(|inner| Box::new(Forwarded { inner, additions }) as _))
+    }
+}
+
+#[derive(Debug)]
+struct Forwarded {
+    inner: Box<dyn Transport>,
+    /// What goes before the request's path, and after its first line, until that is sent.
+    additions: Option<[String; 2]>,
+}
+
+impl Transport for Forwarded {
+    fn buffers(&mut self) -> &mut dyn Buffers {
+        self.inner.buffers()
+    }
+
+    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), ureq::Error> {
+        let Some([origin, header]) = self.additions.take() else {
+            return self.inner.transmit_output(amount, timeout);
+        };
+        let output = self.inner.buffers().output();
+        let (room, head) = (output.len(), &output[..amount]);
+        let after = |sign: u8| head.iter().position(|&byte| byte == sign).map_or(amount, |at| at + 1);
+        let (path, headers) = (after(b' '), after(b'\n').max(after(b' ')));
+        let head =
+            [&head[..path], origin.as_bytes(), &head[path..headers], header.as_bytes(), &head[headers..]]
+                .concat();
+        head.chunks(room).try_for_each(|piece| {
+            self.inner.buffers().output()[..piece.len()].copy_from_slice(piece);
+            self.inner.transmit_output(piece.len(), timeout)
+        })
+    }
+
+    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, ureq::Error> {
+        self.inner.await_input(timeout)
+    }
+
+    fn is_open(&mut self) -> bool {
+        self.inner.is_open()
+    }
+}

@@ -1,0 +1,175 @@
+//! The next contents of a file, written beside it and then put in its place.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use lang::error::{Context, Result};
+use tempfile::NamedTempFile;
+
+use super::{Access, Stat, link_end, os, unless_missing};
+use crate::function::Cx;
+
+const PRIVATE: u32 = 0o600;
+const ORDINARY: u32 = 0o666;
+
+/// Write to it, then commit it. One that is dropped leaves nothing behind.
+pub struct Draft {
+    file: NamedTempFile,
+    target: PathBuf,
+    old: Option<Metadata>,
+    access: Access,
+    /// Whether the draft can be renamed over the target, as far as is known before trying.
+    beside: bool,
+}
+
+impl Draft {
+    pub fn new(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
+        // The system follows the links first, so that its rules on whose links to trust hold.
+        unless_missing(fs::metadata(path))
+            .and_then(|old| Self::begin(link_end(path), old, access, cx.frame.umask))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// A file that takes the place of whatever has this name, even a symlink, and keeps nothing of it.
+    pub fn anew(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
+        Self::begin(path.to_owned(), None, access, cx.frame.umask)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    fn begin(
+        target: PathBuf,
+        old: Option<Metadata>,
+        mut access: Access,
+        umask: Option<u32>,
+    ) -> io::Result<Self> {
+        let folder = target.parent().unwrap_or(&target);
+        let (file, beside) = match &old {
+            None => {
+                access.mode = access.mode.or(umask.map(|mask| ORDINARY & !mask));
+                if access.mode.is_none() && access.names_owner() {
+                    // Only the system knows what the mask and the folder's default ACL leave.
+                    access.mode = Some(Stat::of(&scratch(folder, ORDINARY)?.as_file().metadata()?).mode);
+                }
+                (scratch(folder, if access.mode.is_some() { PRIVATE } else { ORDINARY })?, true)
+            }
+            Some(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
+            Some(old) if !old.is_file() => (NamedTempFile::new()?, false),
+            Some(_) => match scratch(folder, PRIVATE) {
+                Err(error) if takes_no_new_file(&error) => (NamedTempFile::new()?, false),
+                file => (file?, true),
+            },
+        };
+        Ok(Self { file, target, old, access, beside })
+    }
+
+    pub fn commit_bytes(mut self, bytes: &[u8]) -> Result<()> {
+        self.write_all(bytes).with_context(|| format!("cannot write {}", self.target.display()))?;
+        self.commit()
+    }
+
+    pub fn commit_copy(mut self, source: &Path) -> Result<()> {
+        File::open(source)
+            .and_then(|mut source| io::copy(&mut source, self.file.as_file_mut()))
+            .with_context(|| format!("cannot copy {} to {}", source.display(), self.target.display()))?;
+        self.commit()
+    }
+
+    pub fn commit(self) -> Result<()> {
+        let failed = format!("cannot write {}", self.target.display());
+        self.finish().context(failed)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        let Some(old) = self.old.as_ref().map(Access::of) else {
+            os::set_open(self.file.as_file(), self.access)?;
+            return rename(self.file, &self.target).map_err(|(error, _)| error);
+        };
+        if self.beside {
+            match os::take_over(&self.file, &self.target, self.access.or(old)) {
+                Err(error) if has_no_like(&error) => return self.overwrite(old),
+                result => result?,
+            }
+            // Or a power cut could leave neither the old contents nor the new.
+            self.file.as_file().sync_data()?;
+            match rename(self.file, &self.target) {
+                Err((error, file)) if is_mount_point(&error) => self.file = file,
+                result => return result.map_err(|(error, _)| error),
+            }
+        }
+        self.overwrite(old)
+    }
+
+    /// For a file that nothing can be renamed over: a bind mount, a device, or one of the kernel's.
+    fn overwrite(mut self, old: Access) -> io::Result<()> {
+        let mut target = File::options().write(true).open(&self.target)?;
+        let access = self.access.or(old);
+        if access != old {
+            os::set_open(&target, access)?;
+        }
+        if target.metadata()?.is_file() {
+            target.set_len(0)?;
+        }
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut target)?;
+        // Writing clears the set-id bits.
+        if Access::of(&target.metadata()?) != access {
+            os::set_open(&target, access)?;
+        }
+        Ok(())
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.as_file_mut().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A dot in front and a tilde behind, which programs that read a whole folder pass over.
+pub(super) fn scratch_names() -> tempfile::Builder<'static, 'static> {
+    let mut names = tempfile::Builder::new();
+    names.prefix(".saltern-").suffix("~");
+    names
+}
+
+fn scratch(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    scratch_names().make_in(folder, |path| os::create_file(path, mode))
+}
+
+fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {
+    let mut renamed = fs::rename(file.path(), target);
+    // Most who have a file open have it only for a moment: another state's look at it, or a virus scanner.
+    for pause in (0..10).map(|step| std::time::Duration::from_millis(2 << step)) {
+        if !renamed.as_ref().is_err_and(os::is_held_open) {
+            break;
+        }
+        std::thread::sleep(pause);
+        renamed = fs::rename(file.path(), target);
+    }
+    match renamed {
+        Ok(()) => {
+            file.into_temp_path().disable_cleanup(true);
+            Ok(())
+        }
+        Err(error) => Err((error, file)),
+    }
+}
+
+fn takes_no_new_file(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::NotFound)
+}
+
+/// We may write a file and yet be unable to make one like it: it is another user's, its owner has no id in
+/// this namespace, or it is mounted from a file system with attributes that its folder's lacks.
+fn has_no_like(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported)
+}
+
+fn is_mount_point(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices)
+}

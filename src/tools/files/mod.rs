@@ -1,0 +1,111 @@
+//! Changes files without a moment in which one is half written, or open to more people than it should be.
+
+mod access;
+pub mod diff;
+mod draft;
+mod edit;
+mod encoding;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod os;
+mod path;
+mod tree;
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+pub use access::{Access, Links, Stat};
+pub use draft::Draft;
+pub use edit::{Edit, Edited, lock, read, read_text, split_lines};
+pub use encoding::Encoding;
+use lang::error::{Context, Result};
+pub use lang::path::normalize;
+pub use lang::text::looks_binary;
+pub use os::{set_times, symlink};
+pub use path::{FilePath, real_path};
+pub use tree::{Found, copy_tree, relocate, walk};
+
+use crate::function::Cx;
+
+/// As many symlinks in a row as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// Gives a file new contents and keeps all else about it. A symlink is followed.
+pub fn replace(cx: &Cx, path: &Path, bytes: &[u8]) -> Result<()> {
+    replace_as(cx, path, bytes, Access::default())
+}
+
+/// As [`replace`], with the parts of `access` that are given in place of the file's own.
+pub fn replace_as(cx: &Cx, path: &Path, bytes: &[u8], access: Access) -> Result<()> {
+    Draft::new(cx, path, access)?.commit_bytes(bytes)
+}
+
+/// As [`replace_as`], with the contents of the file `source`, which may be of any size.
+pub fn copy(cx: &Cx, source: &Path, path: &Path, access: Access) -> Result<()> {
+    Draft::new(cx, path, access)?.commit_copy(source)
+}
+
+/// Makes a symlink, which in one step takes the place of any file or link that is there.
+pub fn replace_link(target: &Path, link: &Path) -> Result<()> {
+    draft::scratch_names()
+        .make_in(link.parent().unwrap_or(link), |draft| symlink(target, draft))
+        .and_then(|draft| fs::rename(draft.path(), link))
+        .with_context(|| format!("cannot make the symlink {}", link.display()))
+}
+
+/// Makes a folder and whichever of its parents are missing, each with `access`.
+pub fn create_dirs(cx: &Cx, path: &Path, access: Access) -> Result<()> {
+    let access = Access { mode: access.mode.or(cx.frame.umask.map(|mask| 0o777 & !mask)), ..access };
+    let missing: Vec<_> = path.ancestors().take_while(|it| *it != Path::new("") && !it.is_dir()).collect();
+    for folder in missing.into_iter().rev() {
+        match os::create_dir(folder, if access.mode.is_some() { 0o700 } else { 0o777 }) {
+            Ok(()) => access.apply(folder, Links::Keep)?,
+            // A parallel state was quicker.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists && folder.is_dir() => {}
+            Err(error) => return Err(error).context(format!("cannot make the folder {}", folder.display())),
+        }
+    }
+    Ok(())
+}
+
+/// The permission bits that something new in `folder` may have.
+pub fn allowed_mode(cx: &Cx, folder: &Path) -> Result<u32> {
+    if let Some(mask) = cx.frame.umask {
+        return Ok(0o777 & !mask);
+    }
+    // The process's own mask can't be read without changing it.
+    draft::scratch_names()
+        .make_in(folder, |path| os::create_file(path, 0o777))
+        .and_then(|probe| Ok(Stat::of(&probe.as_file().metadata()?).mode))
+        .with_context(|| format!("cannot write in {}", folder.display()))
+}
+
+/// Removes a file, a symlink or a whole folder, following no symlink. Tells whether there was anything.
+pub fn remove(path: &Path) -> Result<bool> {
+    // With a final slash, the system would look through a symlink.
+    let path = path.components().as_path();
+    let removal = fs::symlink_metadata(path)
+        .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { os::remove_file(path) });
+    let removed = unless_missing(removal).with_context(|| format!("cannot remove {}", path.display()))?;
+    Ok(removed.is_some())
+}
+
+/// Where a chain of symlinks ends, whether or not anything is there.
+pub fn link_end(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = fs::read_link(&path) else { break };
+        path.pop();
+        path.push(target);
+    }
+    path
+}
+
+/// Makes nothing of the error that there is no such file.
+pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}

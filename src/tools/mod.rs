@@ -1,0 +1,6 @@
+//! What modules are built from.
+
+pub mod command;
+pub mod download;
+pub mod files;
+pub mod system;

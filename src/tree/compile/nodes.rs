@@ -1,0 +1,110 @@
+//! From a sorted graph to the nodes of a plan.
+
+use std::time::Duration;
+
+use indexmap::IndexSet;
+use lang::error::{Context, Error, Result};
+use lang::value::Value;
+
+use super::{Chunk, Graph};
+use crate::config::Opts;
+use crate::function::FromValue;
+use crate::job::Packed;
+use crate::job::plan::{Node, Pace, Purpose, Requisite, Retry, Rules};
+
+impl Graph {
+    /// The nodes of the run, or everything that is wrong with it.
+    pub fn nodes(&self, opts: &Opts) -> Result<Vec<Node>, Vec<Error>> {
+        let mut errors = self.problems.errors.clone();
+        let mut places = vec![None; self.vertices.len()];
+        self.order.iter().enumerate().for_each(|(place, &vertex)| places[vertex] = Some(place));
+        let mut nodes = Vec::with_capacity(self.order.len());
+        let mut add = |chunk: &Chunk, purpose, needs: &[(Requisite, usize)]| {
+            let mut needs: Vec<_> =
+                needs.iter().filter_map(|&(kind, need)| Some((kind, places[need]?))).collect();
+            arrange(&mut needs);
+            match node(chunk, purpose, needs, opts) {
+                Ok(node) => nodes.push(node),
+                Err(error) => errors.push(self.problems.place(
+                    &chunk.origin,
+                    "",
+                    error.context(format_args!("ID '{}'", chunk.origin.id)),
+                )),
+            }
+        };
+        for &vertex in &self.order {
+            let purpose = if self.is_probe(vertex) { Purpose::Probe } else { Purpose::Apply };
+            add(self.chunk(vertex), purpose, &self.vertices[vertex].needs);
+        }
+        for listener in self.listeners() {
+            let needs: Vec<_> = listener.hears.iter().map(|&chunk| (Requisite::Listen, chunk)).collect();
+            if needs.is_empty() || listener.hears.iter().any(|&chunk| places[chunk].is_some()) {
+                add(&listener.chunk, Purpose::Listener, &needs);
+            }
+        }
+        if !errors.is_empty() {
+            return Err(errors);
+        }
+        if opts.flag("parallel") {
+            self.overlap_files(&mut nodes);
+        }
+        Ok(nodes)
+    }
+}
+
+/// Drops repeats. `mod_watch` is told of the watched states in the order of their first mention.
+fn arrange(needs: &mut Vec<(Requisite, usize)>) {
+    if needs.iter().filter(|(kind, _)| *kind == Requisite::Watch).count() > 1 {
+        let mentions: IndexSet<usize> = needs.iter().map(|&(_, need)| need).collect();
+        needs.sort_by_cached_key(|&(kind, need)| (kind, mentions.get_index_of(&need)));
+    } else {
+        needs.sort_unstable();
+    }
+    needs.dedup();
+}
+
+fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &Opts) -> Result<Node> {
+    let low = &chunk.low;
+    let for_real = !opts.flag("test") && purpose != Purpose::Probe;
+    let timeout = match low.get("state_timeout").filter(|seconds| !seconds.is_null()) {
+        Some(seconds) => Some(Duration::from_value(seconds.clone()).context("bad 'state_timeout'")?)
+            .filter(|span| !span.is_zero()),
+        None => opts.seconds("state_timeout"),
+    };
+    Ok(Node {
+        tag: chunk.tag(),
+        id: chunk.origin.id.clone(),
+        sls: chunk.origin.sls().map(str::to_owned),
+        name: low.get("name").into(),
+        low: Packed::new(low)?,
+        rules: Rules {
+            purpose,
+            pace: if low.flag("parallel") { Pace::Parallel } else { Pace::Serial },
+            failhard: for_real && low.get("failhard").map_or(opts.flag("failhard"), Value::is_truthy),
+            needs,
+        },
+        retry: low.get("retry").filter(|written| for_real && written.as_bool() != Some(false)).map(retry),
+        timeout,
+        no_log: low.flag("no_log"),
+        rescues: low.get("onfail_stop").is_some_and(|stop| !stop.is_truthy()),
+    })
+}
+
+/// As in Salt, a setting of the wrong type gives a warning and its default.
+fn retry(written: &Value) -> Retry {
+    fn setting<T: FromValue>(written: &Value, key: &str, default: T) -> T {
+        let Some(value) = written.get(key) else { return default };
+        T::from_value(value.clone())
+            .inspect_err(|error| tracing::warn!("retry: '{key}' is ignored: {error}"))
+            .unwrap_or(default)
+    }
+    if !matches!(written, Value::Map(_) | Value::Bool(_)) {
+        tracing::warn!("'retry' is neither True nor a mapping, so its defaults apply");
+    }
+    Retry {
+        attempts: setting(written, "attempts", 2),
+        until: setting(written, "until", true),
+        interval: setting(written, "interval", Duration::from_secs(30)),
+        splay: setting(written, "splay", Duration::ZERO),
+    }
+}

@@ -1,0 +1,212 @@
+//! Where custom modules are, and which names each could claim, as far as that shows without Python.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lang::value::Value;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Opts;
+use crate::function::Kind;
+use crate::tree::fileserver::{Roots, environments};
+
+/// The sorts of custom module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Form {
+    Modules,
+    States,
+    Runners,
+    Grains,
+    Pillar,
+    Utils,
+}
+
+impl Form {
+    pub const ALL: [Self; 6] =
+        [Self::Modules, Self::States, Self::Runners, Self::Grains, Self::Pillar, Self::Utils];
+
+    /// Its folder in a file root is this name after an underscore.
+    pub fn name(self) -> &'static str {
+        ["modules", "states", "runners", "grains", "pillar", "utils"][self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|form| form.name() == name)
+    }
+
+    /// The namespace that it shares with built-in functions.
+    pub fn kind(self) -> Option<Kind> {
+        [Kind::Execution, Kind::State, Kind::Runner].into_iter().find(|&kind| Self::from(kind) == self)
+    }
+
+    fn config_key(self) -> &'static str {
+        ["module_dirs", "states_dirs", "runner_dirs", "grains_dirs", "pillar_dirs", "utils_dirs"]
+            [self as usize]
+    }
+}
+
+impl From<Kind> for Form {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Execution => Self::Modules,
+            Kind::State => Self::States,
+            Kind::Runner => Self::Runners,
+        }
+    }
+}
+
+/// `NAME.py` or `NAME/__init__.py`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct File {
+    pub name: String,
+    pub path: PathBuf,
+    aliases: Aliases,
+}
+
+/// The names that `__virtual__` might give a module.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+enum Aliases {
+    /// It has no `__virtual__`.
+    None,
+    /// The words that the file has in quotes.
+    Among(Vec<String>),
+    /// Its `__virtualname__` is worked out when it runs.
+    Any,
+}
+
+impl File {
+    fn read(name: String, path: PathBuf) -> Self {
+        // If the file can't be read, importing it will say why.
+        let aliases = Aliases::of(&String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()));
+        Self { name, path, aliases }
+    }
+
+    pub fn has_virtual(&self) -> bool {
+        self.aliases != Aliases::None
+    }
+
+    /// Whether it must be imported to know what `module` means.
+    pub fn may_be(&self, module: &str) -> bool {
+        self.name == module
+            || match &self.aliases {
+                Aliases::None => false,
+                Aliases::Among(words) => words.iter().any(|word| word == module),
+                Aliases::Any => true,
+            }
+    }
+}
+
+impl Aliases {
+    fn of(source: &str) -> Self {
+        if !source.contains("__virtual") {
+            return Self::None;
+        }
+        let is_word =
+            |text: &str| !text.is_empty() && text.chars().all(|it| it.is_alphanumeric() || it == '_');
+        let mut assigned = source.lines().filter_map(|line| {
+            let value = line.trim_start().strip_prefix("__virtualname__")?.trim_start().strip_prefix('=')?;
+            value.split('#').next().map(str::trim)
+        });
+        if assigned.any(|value| !(value.starts_with(['"', '\'']) && is_word(value.trim_matches(['"', '\'']))))
+        {
+            return Self::Any;
+        }
+        let mut words: Vec<String> =
+            source.split(['"', '\'']).filter(|it| is_word(it)).map(Into::into).collect();
+        words.sort();
+        words.dedup();
+        Self::Among(words)
+    }
+}
+
+/// The environments whose roots are searched: the run's own and `base`, or all if the run names none.
+pub fn searched_environments(opts: &Opts) -> Vec<String> {
+    let mut names = match opts.text("saltenv") {
+        Some(own) => vec![own.to_owned()],
+        None => environments(opts, "file_roots"),
+    };
+    let place = usize::from(opts.text("saltenv").is_some_and(|own| own != "base"));
+    names.retain(|name| name != "base");
+    names.insert(place, "base".into());
+    names
+}
+
+/// The folders that may hold modules of a form, the first of which wins a name. Some are in the file roots.
+fn candidates(opts: &Opts, form: Form) -> Vec<(PathBuf, bool)> {
+    let (plain, underscored) = (form.name(), format!("_{}", form.name()));
+    let module_dirs = opts.paths("module_dirs");
+    let nested = module_dirs.iter().rev().flat_map(|folder| [folder.join(plain), folder.join(&underscored)]);
+    let mut folders: Vec<_> = nested.map(|folder| (folder, false)).collect();
+    for saltenv in searched_environments(opts) {
+        let roots = Roots::new(opts, "file_roots", &saltenv);
+        folders.extend(roots.folders().iter().map(|root| (root.join(&underscored), true)));
+    }
+    let extensions = opts.paths("extension_modules").into_iter().map(|folder| folder.join(plain));
+    // What a Salt on this machine once synced may have been changed or deleted in the tree since.
+    let synced = opts.cachedir().join("extmods");
+    let configured = extensions.chain(opts.paths(form.config_key())).filter(|it| !it.starts_with(&synced));
+    folders.extend(configured.map(|folder| (folder, false)));
+    folders
+}
+
+pub fn folders(opts: &Opts, form: Form) -> Vec<PathBuf> {
+    candidates(opts, form).into_iter().map(|(folder, _)| folder).filter(|folder| folder.is_dir()).collect()
+}
+
+pub fn files(opts: &Opts, form: Form) -> Vec<File> {
+    let mut files: Vec<File> = Vec::new();
+    for (folder, in_roots) in candidates(opts, form) {
+        for (name, path) in modules_in(&folder) {
+            if (!in_roots || is_allowed(opts, form.name(), &name))
+                && files.iter().all(|file| file.name != name)
+            {
+                files.push(File::read(name, path));
+            }
+        }
+    }
+    files
+}
+
+/// Whether `extmod_whitelist` and `extmod_blacklist` let a module of the file roots in.
+pub fn is_allowed(opts: &Opts, form: &str, name: &str) -> bool {
+    let lists = |key| {
+        let names = opts.get(key)?.get(form)?;
+        Some(names.as_items().iter().map(Value::text).any(|listed| listed == name))
+    };
+    lists("extmod_whitelist").unwrap_or(true) && !lists("extmod_blacklist").unwrap_or(false)
+}
+
+fn modules_in(folder: &Path) -> Vec<(String, PathBuf)> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut found: Vec<_> = entries
+        .filter_map(|entry| {
+            let leaf = entry.file_name().into_string().ok()?;
+            let (name, path) = match leaf.strip_suffix(".py") {
+                Some(name) => (name, entry.path()),
+                None => (&*leaf, entry.path().join("__init__.py")),
+            };
+            let is_public = !(name.is_empty() || name.starts_with('_') || name.contains('.'));
+            (is_public && path.is_file()).then(|| (name.to_owned(), path))
+        })
+        .collect();
+    found.sort();
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(source: &str) -> File {
+        File { name: "own".into(), path: PathBuf::new(), aliases: Aliases::of(source) }
+    }
+
+    #[test]
+    fn a_file_may_claim_only_what_its_text_allows() {
+        assert!(file("").may_be("own") && !file("x = 'cmd'").may_be("cmd"));
+        let quoted = file("__virtualname__ = 'cmd'  # it's ours\ndef __virtual__(): __salt__['pkg.version']");
+        assert!(quoted.may_be("cmd") && !quoted.may_be("pkg"));
+        assert!(file("__virtualname__ = 'c' + 'md'").may_be("cmd"));
+        assert!(file("from names import NAME\n__virtualname__ = NAME").may_be("cmd"));
+    }
+}

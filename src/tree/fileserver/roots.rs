@@ -1,0 +1,263 @@
+//! The folders of one environment, seen as a single tree in which the first root that has a file wins.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use lang::value::Value;
+
+use crate::config::Opts;
+use crate::function::Cx;
+
+/// The environment that stands for every name which has no roots of its own.
+const ANY_ENVIRONMENT: &str = "__env__";
+
+/// The names of the environments under `key`, `file_roots` or `pillar_roots`, as they are configured.
+pub fn environments(opts: &Opts, key: &str) -> Vec<String> {
+    let names = opts.get(key).and_then(Value::as_map).into_iter().flat_map(|roots| roots.keys());
+    names.map(Value::to_string).filter(|name| name != ANY_ENVIRONMENT).collect()
+}
+
+/// Cheap to clone.
+#[derive(Clone, Debug, Default)]
+pub struct Roots(Arc<Settings>);
+
+#[derive(Debug, Default)]
+struct Settings {
+    saltenv: String,
+    folders: Vec<PathBuf>,
+    /// Whether a symlink that the tree's owner placed in a root may lead out of it.
+    follow_symlinks: bool,
+    /// Whether listings leave symlinks out.
+    ignore_symlinks: bool,
+}
+
+/// The roots that this worker has set up, by config key and environment.
+#[derive(Default)]
+struct Known(Mutex<Vec<(&'static str, Roots)>>);
+
+/// Something below the roots.
+#[derive(Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub is_dir: bool,
+    pub is_symlink: bool,
+}
+
+impl Roots {
+    pub fn files(cx: &Cx, saltenv: &str) -> Self {
+        Self::known(cx, "file_roots", saltenv)
+    }
+
+    pub fn pillar(cx: &Cx, saltenv: &str) -> Self {
+        Self::known(cx, "pillar_roots", saltenv)
+    }
+
+    fn known(cx: &Cx, key: &'static str, saltenv: &str) -> Self {
+        let memo = cx.memo::<Known>();
+        let mut known = memo.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match known.iter().find(|(its_key, roots)| *its_key == key && roots.saltenv() == saltenv) {
+            Some((_, roots)) => roots.clone(),
+            None => known.push_mut((key, Self::new(cx.opts(), key, saltenv))).1.clone(),
+        }
+    }
+
+    /// The roots of `saltenv` under the config key `key`; none, if there is no such environment.
+    pub fn new(opts: &Opts, key: &str, saltenv: &str) -> Self {
+        let configured = |name| opts.get(key)?.as_map()?.iter().find(|(key, _)| key.text() == name);
+        let folders = match (configured(saltenv), configured(ANY_ENVIRONMENT)) {
+            (Some((_, folders)), _) => folders.as_items().iter().map(|it| it.to_string().into()).collect(),
+            (None, Some((_, folders))) if normalize(saltenv).is_some() => {
+                let folders = folders.as_items().iter();
+                folders.map(|it| it.text().replace(ANY_ENVIRONMENT, saltenv).into()).collect()
+            }
+            _ => Vec::new(),
+        };
+        Self(Arc::new(Settings {
+            saltenv: saltenv.to_owned(),
+            folders,
+            follow_symlinks: opts.get("fileserver_followsymlinks").is_none_or(Value::is_truthy),
+            ignore_symlinks: opts.flag("fileserver_ignoresymlinks"),
+        }))
+    }
+
+    pub fn saltenv(&self) -> &str {
+        &self.0.saltenv
+    }
+
+    pub fn folders(&self) -> &[PathBuf] {
+        &self.0.folders
+    }
+
+    /// The file of this name. No name leads out of the roots.
+    pub fn find(&self, relative: &str) -> Option<PathBuf> {
+        self.search(relative, Path::is_file)
+    }
+
+    /// As `find`, for a folder.
+    pub fn find_dir(&self, relative: &str) -> Option<PathBuf> {
+        self.search(relative, Path::is_dir)
+    }
+
+    fn search(&self, relative: &str, wanted: fn(&Path) -> bool) -> Option<PathBuf> {
+        let relative = normalize(relative)?;
+        self.folders().iter().find_map(|root| {
+            let path = root.join(&relative);
+            (wanted(&path) && self.serves(root, &path)).then_some(path)
+        })
+    }
+
+    fn serves(&self, root: &Path, path: &Path) -> bool {
+        self.0.follow_symlinks || resolves_within(root, path)
+    }
+
+    /// The file of the SLS `a.b`, which is `a/b.sls` or else `a/b/init.sls`: its name and its path.
+    pub fn find_sls(&self, dotted: &str) -> Option<(String, PathBuf)> {
+        let stem = dotted.replace('.', "/");
+        [".sls", "/init.sls"].into_iter().find_map(|ending| {
+            let relative = format!("{stem}{ending}");
+            self.find(&relative).map(|path| (relative, path))
+        })
+    }
+
+    /// The sorted names of the files that begin with `prefix`. End it with a slash to list one folder.
+    pub fn list(&self, prefix: &str) -> Vec<String> {
+        self.entries(prefix).into_iter().filter(|(_, entry)| !entry.is_dir).map(|(name, _)| name).collect()
+    }
+
+    /// As `list`, for folders.
+    pub fn list_dirs(&self, prefix: &str) -> Vec<String> {
+        self.entries(prefix).into_iter().filter(|(_, entry)| entry.is_dir).map(|(name, _)| name).collect()
+    }
+
+    /// The sorted, dotted names of all SLS files.
+    pub fn list_sls(&self) -> Vec<String> {
+        let files = self.list("");
+        let stems =
+            files.iter().filter_map(|name| name.strip_suffix("/init.sls").or(name.strip_suffix(".sls")));
+        let mut names: Vec<_> = stems.map(|stem| stem.replace('/', ".")).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// Everything whose name begins with `prefix`, by name. Only folders that can hold such a name are read.
+    pub fn entries(&self, prefix: &str) -> BTreeMap<String, Entry> {
+        let mut found = BTreeMap::new();
+        for root in self.folders() {
+            self.walk(root, "", prefix, &mut Vec::new(), &mut found);
+        }
+        found
+    }
+
+    /// `entered` holds the targets of the symlinks followed on the way here, so that a loop ends.
+    fn walk(
+        &self,
+        folder: &Path,
+        base: &str,
+        prefix: &str,
+        entered: &mut Vec<PathBuf>,
+        found: &mut BTreeMap<String, Entry>,
+    ) {
+        for item in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let (Ok(leaf), Ok(kind)) = (item.file_name().into_string(), item.file_type()) else { continue };
+            let (name, path, is_symlink) = (format!("{base}{leaf}"), item.path(), kind.is_symlink());
+            let is_dir = kind.is_dir() || (is_symlink && path.is_dir());
+            let inner = format!("{name}/");
+            if is_dir && (inner.starts_with(prefix) || prefix.starts_with(&inner)) {
+                if !is_symlink {
+                    self.walk(&path, &inner, prefix, entered, found);
+                } else if self.0.follow_symlinks
+                    && let Ok(target) = path.canonicalize()
+                    && !entered.contains(&target)
+                    && !resolves_within(&target, folder)
+                {
+                    entered.push(target);
+                    self.walk(&path, &inner, prefix, entered, found);
+                    entered.pop();
+                }
+            }
+            if name.starts_with(prefix) && !(is_symlink && self.0.ignore_symlinks) {
+                found.entry(name).or_insert(Entry { path, is_dir, is_symlink });
+            }
+        }
+    }
+}
+
+fn resolves_within(folder: &Path, path: &Path) -> bool {
+    matches!((folder.canonicalize(), path.canonicalize()), (Ok(folder), Ok(path)) if path.starts_with(&folder))
+}
+
+/// The name without `.` and `..`, unless it is absolute or climbs above where it starts.
+fn normalize(relative: &str) -> Option<PathBuf> {
+    let mut path = PathBuf::with_capacity(relative.len());
+    for component in Path::new(relative).components() {
+        match component {
+            // A colon would name a drive or a data stream.
+            Component::Normal(part) if cfg!(windows) && part.as_encoded_bytes().contains(&b':') => {
+                return None;
+            }
+            Component::Normal(part) => path.push(part),
+            Component::CurDir => {}
+            Component::ParentDir => path.pop().then_some(())?,
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    Some(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use lang::map;
+
+    use super::*;
+
+    fn tree(files: &[&str]) -> tempfile::TempDir {
+        let top = tempfile::tempdir().unwrap();
+        for path in files.iter().map(|name| top.path().join(name)) {
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, "").unwrap();
+        }
+        top
+    }
+
+    fn roots(top: &Path, saltenv: &str, follow_symlinks: bool) -> Roots {
+        let file_roots =
+            map! { "base" => vec![top.join("a"), top.join("b")], "__env__" => vec![top.join("a/__env__")] };
+        let values = map! { "file_roots" => file_roots, "fileserver_followsymlinks" => follow_symlinks };
+        Roots::new(&Opts { values }, "file_roots", saltenv)
+    }
+
+    #[test]
+    fn the_first_root_wins_and_listings_merge() {
+        let top = tree(&["a/web/init.sls", "b/web/init.sls", "b/web/tls.sls", "b/webby.sls"]);
+        let roots = roots(top.path(), "base", true);
+        assert_eq!(roots.find_sls("web"), Some(("web/init.sls".into(), top.path().join("a/web/init.sls"))));
+        assert_eq!(roots.list_sls(), ["web", "web.tls", "webby"]);
+        assert_eq!(roots.list("web/"), ["web/init.sls", "web/tls.sls"]);
+        assert_eq!(roots.list_dirs("w"), ["web"]);
+    }
+
+    #[test]
+    fn no_name_leads_out() {
+        let top = tree(&["secret", "a/dev/file"]);
+        let secret = top.path().join("secret");
+        for name in ["../secret", "dev/../../secret", secret.to_str().unwrap()] {
+            assert_eq!(roots(top.path(), "base", true).find(name), None, "{name}");
+        }
+        assert!(roots(top.path(), "dev", true).find("file").is_some());
+        assert_eq!(roots(top.path(), "..", true).find("secret"), None);
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn symlinks_lead_out_only_if_allowed_and_never_in_circles() {
+        let top = tree(&["outside/file", "a/inner/own"]);
+        std::os::unix::fs::symlink("../outside", top.path().join("a/out")).unwrap();
+        std::os::unix::fs::symlink("..", top.path().join("a/inner/up")).unwrap();
+        assert_eq!(roots(top.path(), "base", true).list(""), ["inner/own", "out/file"]);
+        assert_eq!(roots(top.path(), "base", false).list(""), ["inner/own"]);
+        assert_eq!(roots(top.path(), "base", false).find("out/file"), None);
+    }
+}

@@ -1,0 +1,90 @@
+//! Gives a Jinja template its context and its roots.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use lang::error::Result;
+use lang::jinja::{self, Cache};
+use lang::value::{Map, Value};
+
+use super::Source;
+use crate::function::{Args, Cx, Kind};
+use crate::grains::Grains;
+use crate::os::accounts;
+use crate::tools::{command, files};
+use crate::tree::fileserver::Roots;
+
+pub fn render(cx: &Cx, Source { name, path, text, roots }: &Source, variables: &Map) -> Result<String> {
+    let host = Rc::new(Host { cx: cx.clone(), roots: roots.clone() });
+    jinja::render(host, jinja::Source { name: name.as_deref(), path, text }, variables)
+}
+
+struct Host {
+    cx: Cx,
+    roots: Roots,
+}
+
+impl jinja::Host for Host {
+    fn opts(&self) -> &Map {
+        &self.cx.opts().values
+    }
+
+    fn grains(&self) -> Result<Box<dyn jinja::Grains>> {
+        Ok(Box::new(self.cx.grains()?))
+    }
+
+    fn pillar(&self) -> Result<Map> {
+        self.cx.pillar()
+    }
+
+    fn saltenv(&self) -> &str {
+        Some(self.roots.saltenv()).filter(|it| !it.is_empty()).unwrap_or(self.cx.saltenv())
+    }
+
+    fn cache(&self) -> Arc<Cache> {
+        self.cx.memo()
+    }
+
+    fn find_template(&self, name: &str) -> Option<PathBuf> {
+        self.roots.find(name)
+    }
+
+    fn has_function(&self, name: &str) -> bool {
+        self.cx.has(name)
+    }
+
+    fn function_names(&self) -> Result<Vec<String>> {
+        Ok(self.cx.runtime.catalogue(&self.cx, Kind::Execution)?.into_keys().collect())
+    }
+
+    fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Value> {
+        self.cx.call(name, Args { positional, keywords })
+    }
+
+    fn matches(&self, kind: &str, target: &str) -> Result<bool> {
+        crate::tree::target::matches(&self.cx, kind, &target.into())
+    }
+
+    fn which(&self, program: &str) -> Option<PathBuf> {
+        command::which(&self.cx, program)
+    }
+
+    fn walk(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        Ok(files::walk(folder, None)?.into_iter().map(|found| found.path).collect())
+    }
+
+    fn uid(&self, user: Option<&str>) -> Option<u32> {
+        user.map_or(Some(accounts::current_uid()), |name| Some(accounts::user_by_name(name)?.uid))
+    }
+}
+
+impl jinja::Grains for Grains {
+    fn get(&self, key: &str) -> Option<Value> {
+        self.get(key)
+    }
+
+    fn all(&self) -> Map {
+        self.all()
+    }
+}

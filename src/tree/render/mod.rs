@@ -1,0 +1,82 @@
+//! Turns templates into text and SLS files into data.
+
+mod gpg;
+pub mod jinja;
+mod pipeline;
+
+use std::path::{Path, PathBuf};
+
+pub use gpg::decrypt_within;
+use lang::error::Result;
+use lang::jinja::{file_variables, folder_of, shebang};
+use lang::value::{Map, Value};
+use lang::{bail, map};
+pub use pipeline::data_through;
+
+use crate::function::Cx;
+use crate::tree::fileserver::Roots;
+
+/// A text to render, and where it came from.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// Its path below the roots, with forward slashes, if it has one. Relative imports start from here.
+    pub name: Option<String>,
+    /// The file that messages name.
+    pub path: PathBuf,
+    pub text: String,
+    /// Where its imports are looked up.
+    pub roots: Roots,
+}
+
+impl Source {
+    pub fn read(roots: Roots, name: Option<String>, path: &Path) -> Result<Self> {
+        Ok(Self { name, path: path.to_owned(), text: lang::text::read(path)?, roots })
+    }
+
+    /// A text that is in no file. Messages call it `label`.
+    pub fn inline(roots: Roots, label: &str, text: impl Into<String>) -> Self {
+        Self { name: None, path: label.into(), text: text.into(), roots }
+    }
+}
+
+/// Renders a file to data through its shebang's pipeline, or else the configured `renderer`.
+pub fn data(cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
+    data_through(cx, source, cx.opts().text("renderer").unwrap_or("jinja|yaml"), variables)
+}
+
+/// Renders a file with the engine that a state's `template` argument names.
+pub fn text(cx: &Cx, engine: &str, source: &Source, variables: &Map) -> Result<String> {
+    match engine {
+        "jinja" => jinja::render(cx, source, variables),
+        "py" => match cx.runtime.render_python(cx, &source.path, &source.text, variables)? {
+            Value::Str(text) => Ok(text.into()),
+            other => bail!("{}: run() must return a string, not {}", source.path.display(), other.kind()),
+        },
+        _ => bail!("saltern does not support the template engine '{engine}'; it has jinja and py"),
+    }
+}
+
+/// `sls`, `tpldir`, `slspath` and their kin, for `source` as the file of the SLS named `sls`.
+pub fn location_variables(source: &Source, sls: &str) -> Map {
+    let path = source.path.to_string_lossy().replace('\\', "/");
+    let stem = sls.replace('.', "/");
+    let stem = stem.trim_end_matches('/');
+    let file = if sls.is_empty() {
+        path.rsplit('/').next().unwrap_or_default().to_owned()
+    } else {
+        let known = [format!("{stem}.sls"), format!("{stem}/init.sls")];
+        let known = known.into_iter().find(|file| path.ends_with(file));
+        known.or_else(|| source.name.clone()).unwrap_or_else(|| sls.to_owned())
+    };
+    let folder = folder_of(&file);
+    let mut variables = map! {
+        "sls" => sls,
+        "tplpath" => source.path.as_path(),
+        "slspath" => folder,
+        "slsdotpath" => folder.replace('/', "."),
+        "slscolonpath" => folder.replace('/', ":"),
+        "sls_path" => folder.replace('/', "_"),
+    };
+    variables.extend(file_variables(&file));
+    variables
+}

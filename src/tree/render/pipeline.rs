@@ -1,0 +1,102 @@
+//! Runs a file through a chain of renderers, such as `jinja|yaml|gpg`.
+
+use std::borrow::Cow;
+
+use lang::error::{Error, Result};
+use lang::value::{Map, Value};
+use lang::{bail, json, yaml};
+
+use super::{Source, gpg, jinja, shebang};
+use crate::function::Cx;
+
+#[derive(Clone, Copy)]
+enum Renderer {
+    Jinja,
+    Yaml,
+    Json,
+    Gpg,
+    Python,
+}
+
+/// Renders a file through its shebang's pipeline, or else `default_pipeline`. A pipeline that ends in a
+/// template engine gives a string.
+pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables: &Map) -> Result<Value> {
+    if source.text.trim().is_empty() {
+        return Ok(Map::new().into());
+    }
+    let file = source.path.display();
+    let renderers = match shebang(&source.text) {
+        Some(pipeline) => parse(cx, pipeline).map_err(|error| error.at(&file, 1, &source.text))?,
+        None => parse(cx, default_pipeline).map_err(|error| error.context(&file))?,
+    };
+    let mut rendered = None;
+    for renderer in renderers {
+        rendered = Some(renderer.run(cx, source, rendered, variables)?);
+    }
+    Ok(rendered.unwrap_or_default())
+}
+
+fn parse(cx: &Cx, pipeline: &str) -> Result<Vec<Renderer>> {
+    let pipeline = match pipeline {
+        "yaml_jinja" => "jinja|yaml",
+        "json_jinja" => "jinja|json",
+        other => other,
+    };
+    let list = |key| cx.opts().get(key).map(Value::as_items).unwrap_or_default();
+    let (allowed, barred) = (list("renderer_whitelist"), list("renderer_blacklist"));
+    let parse_one = |name: &str| {
+        let listed = |names: &[Value]| names.iter().any(|it| it == name);
+        if listed(barred) || !(allowed.is_empty() || listed(allowed)) {
+            bail!("the renderer '{name}' is ruled out by renderer_whitelist or renderer_blacklist");
+        }
+        Ok(match name {
+            "jinja" => Renderer::Jinja,
+            "yaml" => Renderer::Yaml,
+            "json" => Renderer::Json,
+            "gpg" => Renderer::Gpg,
+            "py" => Renderer::Python,
+            _ => {
+                bail!("saltern does not support the renderer '{name}'; it has jinja, yaml, json, gpg and py")
+            }
+        })
+    };
+    pipeline.split('|').map(str::trim).map(parse_one).collect()
+}
+
+impl Renderer {
+    /// `input` is what the renderer before this one gave, if there is one.
+    fn run(self, cx: &Cx, source: &Source, input: Option<Value>, variables: &Map) -> Result<Value> {
+        let file = source.path.display();
+        let text = match (self, input) {
+            (Self::Gpg, input) => {
+                let mut data = input.unwrap_or_else(|| source.text.as_str().into());
+                gpg::decrypt_within(cx, &mut data).map_err(|error| error.context(&file))?;
+                return Ok(data);
+            }
+            (Self::Python, _) => return cx.runtime.render_python(cx, &source.path, &source.text, variables),
+            (_, None) => Cow::Borrowed(&source.text),
+            (_, Some(Value::Str(text))) => Cow::Owned(text.into()),
+            (_, Some(other)) => bail!("{file}: a renderer that reads text was given {}", other.kind()),
+        };
+        // Line numbers count in the text that is parsed, which may no longer be the file's.
+        let label = if *text == source.text { file.to_string() } else { format!("{file} (as rendered)") };
+        match (self, text) {
+            (Self::Yaml, text) => {
+                yaml::load(&text, &label).map(|data| if data.is_truthy() { data } else { Map::new().into() })
+            }
+            (Self::Json, text) => load_json(&text, &label),
+            (_, Cow::Borrowed(_)) => jinja::render(cx, source, variables).map(Value::from),
+            (_, Cow::Owned(text)) => {
+                let (name, roots) = (source.name.clone(), source.roots.clone());
+                jinja::render(cx, &Source { name, path: label.into(), text, roots }, variables)
+                    .map(Value::from)
+            }
+        }
+    }
+}
+
+fn load_json(text: &str, label: &str) -> Result<Value, Error> {
+    // The shebang's line break stays, so that line numbers hold.
+    let body = if text.starts_with("#!") { &text[text.find('\n').unwrap_or(text.len())..] } else { text };
+    if body.trim().is_empty() { Ok(Map::new().into()) } else { json::load(body, label) }
+}
