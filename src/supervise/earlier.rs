@@ -10,11 +10,11 @@ use crate::supervise::schedule::Outcome;
 
 pub struct Earlier {
     pub jid: String,
-    states: HashMap<String, Before>,
+    states: HashMap<String, PriorOutcome>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Before {
+pub(super) struct PriorOutcome {
     /// It counts as changed if any earlier attempt changed something, or may have.
     pub outcome: Outcome,
     pub had_effects: bool,
@@ -30,7 +30,7 @@ impl Earlier {
             .filter(|jid| **jid < job.header.jid)
             .and_then(|jid| journal::find(opts, jid).ok());
         let mut states = previous.map(|job| Self::new(opts, &job).states).unwrap_or_default();
-        let mut note = |state: usize, mut before: Before| {
+        let mut note = |state: usize, mut before: PriorOutcome| {
             let tag = &job.states[state].tag;
             before.outcome.changed |= states.get(tag).is_some_and(|older| older.outcome.changed);
             states.insert(tag.clone(), before);
@@ -43,14 +43,14 @@ impl Earlier {
                 ran: report("__state_ran__").is_none_or(Value::is_truthy),
                 quiet: report("skip_req").is_some_and(Value::is_truthy),
             };
-            note(finished.state, Before { outcome, had_effects: finished.effects });
+            note(finished.state, PriorOutcome { outcome, had_effects: finished.effects });
         }
         let outcome = Outcome { result: Some(false), changed: true, ran: true, quiet: false };
-        job.unfinished.keys().for_each(|&state| note(state, Before { outcome, had_effects: false }));
+        job.unfinished.keys().for_each(|&state| note(state, PriorOutcome { outcome, had_effects: false }));
         Self { jid: job.header.jid.clone(), states }
     }
 
-    pub(super) fn get(&self, tag: &str) -> Option<Before> {
+    pub(super) fn get(&self, tag: &str) -> Option<PriorOutcome> {
         self.states.get(tag).copied()
     }
 }

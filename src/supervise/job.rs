@@ -6,7 +6,7 @@ use lang::error::{Context as _, Error, Result};
 use lang::json::Plain;
 use lang::value::{Map, Value};
 
-use super::flights::{Flights, Happening, Terms};
+use super::active::{ActiveJob, Terms, Wakeup};
 use super::run_lock::RunLocks;
 use super::{Inbox, Order, Supervisor, states};
 use crate::job::event::{self, Arguments, End, Event, Header, Observer};
@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 32;
 
 /// A job's place among its ancestors, and what it shares with them.
 #[derive(Clone)]
-pub struct Family {
+pub struct Lineage {
     pub supervisor: Arc<Supervisor>,
     pub observer: Arc<dyn Observer>,
     pub root: String,
@@ -32,7 +32,7 @@ pub struct Family {
     run_locks: Arc<RunLocks>,
 }
 
-impl Family {
+impl Lineage {
     pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, jid: &str) -> Self {
         Self {
             supervisor,
@@ -46,32 +46,32 @@ impl Family {
     }
 }
 
-pub fn run(family: Family, order: Order, inbox: Inbox) -> Returned {
+pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> Returned {
     let Order { call, context, .. } = &order;
     let (jid, opts) = (context.jid.clone(), &context.opts);
     let is_state_run = runs_states(call.kind, &call.function);
     let is_kept = (is_state_run || call.kind == Kind::Runner || order.always_journal)
         && opts.flag("job_cache")
-        && !family.secret;
+        && !lineage.secret;
     let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
-    let header = Header { parent: family.parent.clone(), retry_of, ..journal::header(&jid, call, opts) };
+    let header = Header { parent: lineage.parent.clone(), retry_of, ..journal::header(&jid, call, opts) };
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
-    let mut flights = Flights::new(family, jid.clone(), inbox, journal);
-    flights.emit(Event::Job(header));
+    let mut job = ActiveJob::new(lineage, jid.clone(), inbox, journal);
+    job.emit(Event::Job(header));
     if !is_state_run {
-        flights.emit(arguments(&order, false));
+        job.emit(arguments(&order, false));
     }
 
     let mut has_plan = false;
-    let (value, retcode) = match carry_out(&mut flights, &order, &mut has_plan) {
+    let (value, retcode) = match execute(&mut job, &order, &mut has_plan) {
         Ok((value, retcode)) => (Ok(value), retcode),
         Err(error) => (Err(error), 1),
     };
     if is_state_run && !has_plan {
         // Without a plan there is no telling what the tree would have marked `no_log`.
-        flights.emit(arguments(&order, true));
+        job.emit(arguments(&order, true));
     }
-    flights.finish(End {
+    job.finish(End {
         time: event::now(),
         retcode,
         stopped: None,
@@ -81,26 +81,26 @@ pub fn run(family: Family, order: Order, inbox: Inbox) -> Returned {
     Returned { jid, value, retcode }
 }
 
-fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Result<(Value, i32)> {
+fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(Value, i32)> {
     let Order { call, context, .. } = order;
-    let family = flights.family.clone();
-    if family.ancestors.len() > MAX_DEPTH {
+    let lineage = job.lineage.clone();
+    if lineage.ancestors.len() > MAX_DEPTH {
         lang::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
     }
-    flights.expect_not_stopped()?;
+    job.expect_not_stopped()?;
     let (keywords, mut _run_lock) = (&call.args.keywords, None);
     if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
         let queue = order.queue
             || keywords.get("queue").or(context.opts.get("state_queue")).is_some_and(Value::is_truthy);
-        match family.run_locks.acquire(order, queue, flights)? {
+        match lineage.run_locks.acquire(order, queue, job)? {
             Ok(held) => _run_lock = Some(held),
             Err(refusal) => return Ok((vec![refusal].into(), 1)),
         }
     }
-    flights.show(&Event::Begun);
-    flights.limit_run(context.opts.seconds("run_timeout"));
+    job.show(&Event::Begun);
+    job.limit_run(context.opts.seconds("run_timeout"));
 
-    let lane = family.supervisor.pool.lane();
+    let lane = lineage.supervisor.pool.lane();
     let terms = Terms {
         context: &saltern_worker::Context::new(context).context("cannot send the options")?,
         lane: runs_states(call.kind, &call.function).then_some(&lane),
@@ -109,20 +109,20 @@ fn carry_out(flights: &mut Flights, order: &Order, has_plan: &mut bool) -> Resul
         id: &call.function,
         secret: false,
     };
-    flights.launch(None, &Task::Call(call.clone()), terms);
-    let landing = loop {
-        match flights.wait() {
-            Happening::Landed(landing) => break landing,
-            Happening::WantsReports(question) => drop(question.answer(&Map::new())),
+    job.submit(None, &Task::Call(call.clone()), terms);
+    let ended = loop {
+        match job.wait() {
+            Wakeup::TaskEnded(ended) => break ended,
+            Wakeup::WantsReports(question) => drop(question.answer(&Map::new())),
             _ => {}
         }
     };
-    match (landing.output, landing.loss) {
+    match (ended.output, ended.loss) {
         (_, Some(loss)) => lang::bail!("{} {loss}", call.function),
         (Some(Output::Returned(returned)), _) => returned.value.map(|value| (value, returned.retcode)),
         (Some(Output::Planned(plan, context)), _) => {
-            flights.emit(arguments(order, plan.nodes.iter().any(|node| node.no_log)));
-            let result = states::run(flights, &plan, &context, &lane, order.earlier.as_ref());
+            job.emit(arguments(order, plan.nodes.iter().any(|node| node.no_log)));
+            let result = states::run(job, &plan, &context, &lane, order.earlier.as_ref());
             *has_plan = result.is_ok();
             result
         }

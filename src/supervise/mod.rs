@@ -2,8 +2,8 @@
 //!
 //! Each job has a thread, which reads one channel: its pool jobs' events, its children's ends, and orders to stop.
 
+mod active;
 mod earlier;
-mod flights;
 mod job;
 pub mod log;
 mod named_locks;
@@ -74,7 +74,7 @@ impl Order {
 }
 
 enum Message {
-    Pool { flight: u64, event: saltern_worker::Event<Output> },
+    Pool { task: u64, event: saltern_worker::Event<Output> },
     Child { batch: u64, place: usize, returned: Box<Returned> },
     Stop { reason: String, at_once: bool },
     RunLock(std::io::Result<std::fs::File>),
@@ -135,7 +135,7 @@ impl Supervisor {
 
     /// Carries out a job on this thread.
     pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> Returned {
-        job::run(job::Family::new(self.clone(), observer, &order.context.jid), order, inbox)
+        job::run(job::Lineage::new(self.clone(), observer, &order.context.jid), order, inbox)
     }
 
     fn make_room(&self, states: usize) {

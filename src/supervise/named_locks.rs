@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use lang::value::Value;
 use saltern_worker::Question;
 
-use super::job::Family;
+use super::job::Lineage;
 use crate::os::lock;
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct NamedLocks(Mutex<HashMap<String, Named>>);
 
 #[derive(Default)]
 struct Named {
-    /// The flights that hold it. Each is the one before it again, or one of its descendants.
+    /// The tasks that hold it. Each is the one before it again, or one of its descendants.
     holders: Vec<u64>,
     waiters: VecDeque<Waiter>,
     /// What the last holder left, for other jobs of the same root.
@@ -23,41 +23,41 @@ struct Named {
 }
 
 struct Waiter {
-    flight: u64,
+    task: u64,
     ancestors: Vec<u64>,
     root: String,
     question: Question,
 }
 
 impl NamedLocks {
-    pub fn acquire(&self, name: String, flight: u64, family: &Family, question: Question) {
+    pub fn acquire(&self, name: String, task: u64, lineage: &Lineage, question: Question) {
         let mut all = lock(&self.0);
         let named = all.entry(name).or_default();
         named.waiters.push_back(Waiter {
-            flight,
-            ancestors: family.ancestors.clone(),
-            root: family.root.clone(),
+            task,
+            ancestors: lineage.ancestors.clone(),
+            root: lineage.root.clone(),
             question,
         });
         named.grant();
     }
 
-    pub fn release(&self, name: &str, flight: u64, value: Value) {
+    pub fn release(&self, name: &str, task: u64, value: Value) {
         let mut all = lock(&self.0);
         let Some(named) = all.get_mut(name) else { return };
-        if let Some(place) = named.holders.iter().rposition(|&holder| holder == flight) {
+        if let Some(place) = named.holders.iter().rposition(|&holder| holder == task) {
             named.holders.remove(place);
             named.value = value;
             named.grant();
         }
     }
 
-    /// For a flight that has ended.
-    pub fn release_all(&self, flight: u64) {
+    /// For a task that has ended.
+    pub fn release_all(&self, task: u64) {
         lock(&self.0).retain(|_, named| {
-            named.waiters.retain(|waiter| waiter.flight != flight);
-            if named.holders.contains(&flight) {
-                named.holders.retain(|&holder| holder != flight);
+            named.waiters.retain(|waiter| waiter.task != task);
+            if named.holders.contains(&task) {
+                named.holders.retain(|&holder| holder != task);
                 named.value = Value::Null;
                 named.grant();
             }
@@ -72,7 +72,7 @@ impl Named {
             let may_take = |waiter: &Waiter| {
                 self.holders
                     .last()
-                    .is_none_or(|holder| *holder == waiter.flight || waiter.ancestors.contains(holder))
+                    .is_none_or(|holder| *holder == waiter.task || waiter.ancestors.contains(holder))
             };
             let Some(waiter) =
                 self.waiters.iter().position(may_take).and_then(|place| self.waiters.remove(place))
@@ -82,7 +82,7 @@ impl Named {
             if self.root != waiter.root {
                 (self.root, self.value) = (waiter.root, Value::Null);
             }
-            self.holders.push(waiter.flight);
+            self.holders.push(waiter.task);
             let _ = waiter.question.answer(&self.value);
         }
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use lang::error::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::flights::{Flights, Happening};
+use super::active::{ActiveJob, Wakeup};
 use super::{Message, Order};
 use crate::config::Opts;
 use crate::os::{lock, private};
@@ -43,7 +43,7 @@ impl RunLocks {
         &self,
         order: &Order,
         queue: bool,
-        flights: &mut Flights,
+        job: &mut ActiveJob,
     ) -> Result<Result<Arc<Held>, String>> {
         let folder = order.context.opts.cachedir().join("saltern");
         let path = folder.join("run.lock");
@@ -76,7 +76,7 @@ impl RunLocks {
                     return Ok(Err(refusal));
                 }
                 tracing::info!("waiting: {refusal}");
-                file = wait_for(file, flights).with_context(cannot_lock)?;
+                file = wait_for(file, job).with_context(cannot_lock)?;
                 shared = lock(&self.0);
             }
         }
@@ -104,14 +104,14 @@ pub fn expect_no_ancestor_holds_lock(opts: &Opts) -> Result<()> {
 }
 
 /// Blocks another thread, so that this one can be stopped meanwhile.
-fn wait_for(file: File, flights: &mut Flights) -> Result<File> {
-    let handle = flights.handle();
+fn wait_for(file: File, job: &mut ActiveJob) -> Result<File> {
+    let handle = job.handle();
     std::thread::Builder::new()
         .spawn(move || handle.send(Message::RunLock(file.lock().map(|()| file))))
         .context("cannot wait")?;
-    match flights.wait() {
-        Happening::RunLock(file) => file.context("the wait failed"),
-        _ => lang::bail!("the run {} while it waited", flights.stopped.as_deref().unwrap_or("was stopped")),
+    match job.wait() {
+        Wakeup::RunLock(file) => file.context("the wait failed"),
+        _ => lang::bail!("the run {} while it waited", job.stopped.as_deref().unwrap_or("was stopped")),
     }
 }
 

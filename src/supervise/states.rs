@@ -6,8 +6,8 @@ use lang::json::Plain;
 use lang::value::{Map, Value};
 use saltern_worker::Lane;
 
-use super::earlier::{Before, Earlier};
-use super::flights::{Flights, Happening, Landing, Terms};
+use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
+use super::earlier::{Earlier, PriorOutcome};
 use super::report;
 use crate::execute::Executor;
 use crate::job::StateResult;
@@ -18,7 +18,7 @@ use crate::supervise::schedule::{Outcome, Scheduler, Verdict};
 
 /// Returns the reports in the plan's shape, and the retcode.
 pub fn run(
-    flights: &mut Flights,
+    job: &mut ActiveJob,
     plan: &Plan,
     context: &Context,
     lane: &Lane,
@@ -40,13 +40,13 @@ pub fn run(
         isolate: opts.flag("isolate"),
         before: nodes.iter().zip(&states).map(before).collect(),
         changed_now: vec![false; nodes.len()],
-        underway: HashMap::new(),
+        in_progress: HashMap::new(),
         reports: vec![None; nodes.len()],
         started: 0,
         reserved: HashMap::new(),
-        flights,
+        job,
     };
-    run.flights.emit(Event::Plan { shape: plan.shape, test: opts.flag("test"), states });
+    run.job.emit(Event::Plan { shape: plan.shape, test: opts.flag("test"), states });
     run.drive();
     let failed = run.has_failed();
     let reports =
@@ -57,16 +57,16 @@ pub fn run(
 
 struct Run<'a> {
     nodes: &'a [Node],
-    flights: &'a mut Flights,
+    job: &'a mut ActiveJob,
     scheduler: Scheduler<'a>,
     context: saltern_worker::Context<Executor>,
     lane: &'a Lane,
     isolate: bool,
     /// What came of each state in the job that this one retries.
-    before: Vec<Option<Before>>,
+    before: Vec<Option<PriorOutcome>>,
     /// Which states made changes that the retried job has not acted on.
     changed_now: Vec<bool>,
-    underway: HashMap<usize, Underway>,
+    in_progress: HashMap<usize, StartedState>,
     reports: Vec<Option<Map>>,
     started: usize,
     /// By tag: Salt lists a state whose dry run was skipped at the place of that dry run.
@@ -75,7 +75,7 @@ struct Run<'a> {
 
 /// A state from its start to its last attempt.
 #[derive(Default)]
-struct Underway {
+struct StartedState {
     run_number: usize,
     /// The watched nodes that changed.
     changed: Vec<usize>,
@@ -86,13 +86,13 @@ struct Underway {
     /// What the attempts before the latest one came to.
     history: Vec<String>,
     /// The latest attempt's result, during the pause before the next.
-    resting: Option<StateResult>,
+    awaiting_retry: Option<StateResult>,
 }
 
 impl Run<'_> {
     fn drive(&mut self) {
         loop {
-            while self.flights.stopped.is_none()
+            while self.job.stopped.is_none()
                 && let Some((node, verdict)) = self.scheduler.start()
             {
                 self.start(node, verdict);
@@ -100,20 +100,20 @@ impl Run<'_> {
             if self.scheduler.running() == 0 {
                 break;
             }
-            match self.flights.wait() {
-                Happening::Landed(landing) => self.land(landing),
-                Happening::Alarm(node) => self.attempt_again(node),
-                Happening::Stopped => {
-                    let resting = self
-                        .underway
+            match self.job.wait() {
+                Wakeup::TaskEnded(ended) => self.on_task_end(ended),
+                Wakeup::RetryDue(node) => self.attempt_again(node),
+                Wakeup::Stopped => {
+                    let awaiting_retry = self
+                        .in_progress
                         .iter_mut()
-                        .filter_map(|(&node, state)| Some((node, state.resting.take()?)));
-                    resting
+                        .filter_map(|(&node, state)| Some((node, state.awaiting_retry.take()?)));
+                    awaiting_retry
                         .collect::<Vec<_>>()
                         .into_iter()
                         .for_each(|(node, result)| self.finish(node, result));
                 }
-                Happening::WantsReports(question) => {
+                Wakeup::WantsReports(question) => {
                     let reports = self
                         .nodes
                         .iter()
@@ -121,10 +121,10 @@ impl Run<'_> {
                         .filter_map(|(node, report)| Some((&node.tag, report.clone()?)));
                     let _ = question.answer(&reports.collect::<Map>());
                 }
-                Happening::RunLock(_) => {}
+                Wakeup::RunLock(_) => {}
             }
         }
-        if let Some(reason) = self.flights.stopped.clone() {
+        if let Some(reason) = self.job.stopped.clone() {
             for node in 0..self.nodes.len() {
                 let is_due = match self.nodes[node].rules.purpose {
                     Purpose::Apply => !self.succeeded_before(node),
@@ -143,13 +143,13 @@ impl Run<'_> {
         }
     }
 
-    fn number(&mut self, node: usize) -> Underway {
+    fn number(&mut self, node: usize) -> StartedState {
         let run_number = self.reserved.remove(&*self.nodes[node].tag).unwrap_or_else(|| {
             let number = self.started;
             self.started += usize::from(self.nodes[node].rules.purpose != Purpose::Probe);
             number
         });
-        Underway { run_number, ..Underway::default() }
+        StartedState { run_number, ..StartedState::default() }
     }
 
     fn succeeded_before(&self, node: usize) -> bool {
@@ -159,7 +159,8 @@ impl Run<'_> {
     /// The outcome that a state keeps from the retried job, if it need not run again.
     fn carried(&self, node: usize, verdict: &Verdict) -> Option<Outcome> {
         use Requisite::{Listen, Onchanges, OnchangesAny, Watch, WatchAny};
-        let Before { outcome, had_effects } = self.before[node].filter(|_| self.succeeded_before(node))?;
+        let PriorOutcome { outcome, had_effects } =
+            self.before[node].filter(|_| self.succeeded_before(node))?;
         let sets_off = |&(kind, need): &(Requisite, usize)| {
             matches!(kind, Watch | WatchAny | Onchanges | OnchangesAny | Listen) && self.changed_now[need]
         };
@@ -181,12 +182,12 @@ impl Run<'_> {
                     self.reserved.insert(&self.nodes[node].tag, state.run_number);
                     self.started += 1;
                 }
-                self.underway.insert(node, state);
+                self.in_progress.insert(node, state);
                 self.finish(node, report::skipped(&skip, self.nodes));
             }
             Verdict::Run { changed } => {
-                let state = Underway { changed, ..self.number(node) };
-                self.underway.insert(node, state);
+                let state = StartedState { changed, ..self.number(node) };
+                self.in_progress.insert(node, state);
                 self.attempt(node);
             }
         }
@@ -196,16 +197,12 @@ impl Run<'_> {
         let node = &self.nodes[place];
         let probe = node.rules.purpose == Purpose::Probe;
         if !probe {
-            self.flights.emit(Event::Start { state: place, time: event::now() });
+            self.job.emit(Event::Start { state: place, time: event::now() });
         }
         let changed =
-            self.underway[&place].changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
-        let task = Task::State(Attempt {
-            low: node.low.clone(),
-            probe,
-            changed,
-            effects: self.flights.effects.len(),
-        });
+            self.in_progress[&place].changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
+        let task =
+            Task::State(Attempt { low: node.low.clone(), probe, changed, effects: self.job.effects.len() });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
         let terms = Terms {
             context: &self.context,
@@ -215,11 +212,12 @@ impl Run<'_> {
             id: report::public_id(node),
             secret: node.no_log,
         };
-        self.flights.launch(Some(place), &task, terms);
+        self.job.submit(Some(place), &task, terms);
     }
 
-    fn land(&mut self, Landing { state, worker, output, loss }: Landing) {
-        let Some((node, state)) = state.and_then(|node| Some((node, self.underway.get_mut(&node)?))) else {
+    fn on_task_end(&mut self, TaskEnd { state, worker, output, loss }: TaskEnd) {
+        let Some((node, state)) = state.and_then(|node| Some((node, self.in_progress.get_mut(&node)?)))
+        else {
             return;
         };
         let (mut result, effects) = match output {
@@ -234,7 +232,7 @@ impl Run<'_> {
         }
         if self.nodes[node].rules.purpose != Purpose::Probe {
             state.had_effects |= !effects.is_empty();
-            self.flights.effects.extend(effects);
+            self.job.effects.extend(effects);
         }
         state.worker = worker.map(|(pid, _)| pid).or(state.worker);
         state.started = state.started.or(worker.map(|(_, time)| time));
@@ -243,20 +241,20 @@ impl Run<'_> {
             Some(retry)
                 if result.result != Some(retry.until)
                     && state.history.len() + 1 < retry.attempts as usize
-                    && self.flights.stopped.is_none() =>
+                    && self.job.stopped.is_none() =>
             {
-                state.resting = Some(result);
+                state.awaiting_retry = Some(result);
 
-                self.flights
-                    .set_alarm(node, retry.interval + retry.splay.mul_f64(crate::os::random_fraction()));
+                self.job
+                    .schedule_retry(node, retry.interval + retry.splay.mul_f64(crate::os::random_fraction()));
             }
             _ => self.finish(node, result),
         }
     }
 
     fn attempt_again(&mut self, node: usize) {
-        let Some(state) = self.underway.get_mut(&node) else { return };
-        let Some(StateResult { result, comment, .. }) = state.resting.take() else { return };
+        let Some(state) = self.in_progress.get_mut(&node) else { return };
+        let Some(StateResult { result, comment, .. }) = state.awaiting_retry.take() else { return };
         let (number, result) = (state.history.len() + 1, Value::from(result));
         state.history.push(format!(
             "Attempt {number}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
@@ -265,7 +263,7 @@ impl Run<'_> {
     }
 
     fn finish(&mut self, node: usize, mut result: StateResult) {
-        let mut state = self.underway.remove(&node).unwrap_or_default();
+        let mut state = self.in_progress.remove(&node).unwrap_or_default();
         let (changed, is_owed) =
             (!result.changes.is_empty(), self.before[node].is_some_and(|before| before.outcome.changed));
         // A state that runs again only for its effects has been acted on already.
@@ -293,7 +291,7 @@ impl Run<'_> {
     fn record(
         &mut self,
         node: usize,
-        Underway { run_number, started, worker, had_effects, interrupted, .. }: Underway,
+        StartedState { run_number, started, worker, had_effects, interrupted, .. }: StartedState,
         result: StateResult,
     ) {
         let ended = event::now();
@@ -303,7 +301,7 @@ impl Run<'_> {
         if self.nodes[node].no_log {
             report.insert("__id__", report::public_id(&self.nodes[node]));
         }
-        self.flights.emit(Event::Result(Finished {
+        self.job.emit(Event::Result(Finished {
             state: node,
             worker,
             started,
@@ -328,6 +326,6 @@ impl Run<'_> {
             }
         }
         // To Salt, a run without states is a failed one.
-        failed.contains(&true) || failed.is_empty() || self.flights.stopped.is_some()
+        failed.contains(&true) || failed.is_empty() || self.job.stopped.is_some()
     }
 }

@@ -1,0 +1,45 @@
+//! What a running task asks of the supervisor.
+
+use saltern_worker::Question;
+
+use super::{ActiveJob, Wakeup};
+use crate::job::event::Event;
+use crate::job::protocol::Request;
+
+/// A line of streamed output is broken once it is this long.
+const LONGEST_LINE: usize = 64 << 10;
+
+impl ActiveJob {
+    /// An answer fails only if it can't be encoded, and then the job learns that it has none.
+    pub(super) fn on_request(&mut self, id: u64, question: Question) -> Option<Wakeup> {
+        let locks = &self.lineage.supervisor.locks;
+        match question.message.decode().ok()? {
+            Request::Running => return Some(Wakeup::WantsReports(question)),
+            Request::Effects(seen) => return question.answer(&self.effects.get(seen..)?).ok().and(None),
+            Request::Children(context, calls) => {
+                return self.start_children(id, question, &context, calls).and(None);
+            }
+            Request::Acquire(name) => {
+                locks.acquire(name, id, &self.lineage, question);
+                return None;
+            }
+            Request::Release(name, value) => locks.release(&name, id, value),
+            Request::Print(text) if !self.tasks.get(&id)?.secret => self.show(&Event::Print { text }),
+            Request::Print(_) => {}
+            Request::Stream(bytes) => drop(self.stream(id, bytes, false)),
+        }
+        question.answer(&()).ok().and(None)
+    }
+
+    pub(super) fn stream(&mut self, id: u64, bytes: Vec<u8>, is_last: bool) -> Option<()> {
+        let task = self.tasks.get_mut(&id).filter(|task| !task.secret)?;
+        let held = &mut task.partial_line;
+        held.extend(bytes);
+        let whole = held.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+        let ready = if is_last || held.len() - whole > LONGEST_LINE { held.len() } else { whole };
+        let text = String::from_utf8_lossy(held.drain(..ready).as_slice()).into_owned();
+        let event = (!text.is_empty()).then(|| Event::Output { id: task.id.clone(), text })?;
+        self.show(&event);
+        Some(())
+    }
+}
