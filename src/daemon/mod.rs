@@ -1,9 +1,8 @@
 //! The supervisor as a long-lived service: its start, its clock, its reloads and its end.
 
-mod audience;
-mod board;
 pub mod client;
 mod generation;
+mod jobs;
 #[cfg_attr(unix, path = "manager/unix.rs")]
 #[cfg_attr(windows, path = "manager/windows.rs")]
 mod manager;
@@ -11,6 +10,7 @@ pub mod protocol;
 pub mod queue;
 mod schedule;
 mod server;
+mod subscribers;
 mod tags;
 
 use std::fs::File;
@@ -20,8 +20,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use board::{Board, Origin};
 use generation::Generation;
+use jobs::{ActiveJobs, Origin};
 use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::Map;
@@ -36,7 +36,7 @@ use crate::os::private;
 use crate::os::process::{self, Signal};
 
 /// How long the daemon's end waits for clients to read their last replies.
-const FAREWELL: Duration = Duration::from_secs(2);
+const LAST_REPLIES: Duration = Duration::from_secs(2);
 
 enum Order {
     /// With where to say how it went.
@@ -81,18 +81,18 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     let source = Source {
         folder: opts.text("config_dir").unwrap_or_default().into(),
         flags: opts.flags(),
-        board: Arc::default(),
+        jobs: Arc::default(),
     };
     let generation = source.load(None)?;
     let timetable = Timetable::new(&generation.schedule);
-    let board = Board::new(generation);
-    source.board.get_or_init(|| Arc::downgrade(&board));
-    board.recover()?;
+    let jobs = ActiveJobs::new(generation);
+    source.jobs.get_or_init(|| Arc::downgrade(&jobs));
+    jobs.recover()?;
 
-    let (following, farewell) = mpsc::channel();
+    let (following, all_told) = mpsc::channel();
     let following = Arc::new(following);
     let server = server::Server {
-        board: board.clone(),
+        jobs: jobs.clone(),
         orders,
         started: Instant::now(),
         following: Arc::downgrade(&following),
@@ -101,14 +101,14 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     tracing::info!("the daemon listens at {}", address.path().display());
     manager.tell(Phase::Ready);
 
-    let mut daemon = Daemon { board, source, timetable, caller, manager, inbox };
+    let mut daemon = Daemon { jobs, source, timetable, caller, manager, inbox };
     daemon.attend();
     daemon.drain();
     listener.close();
     let _ = accepting.join();
-    daemon.board.everyone.dismiss(&Reply::Ok);
+    daemon.jobs.event_subscribers.end_with(&Reply::Ok);
     drop(following);
-    let _ = farewell.recv_timeout(FAREWELL);
+    let _ = all_told.recv_timeout(LAST_REPLIES);
     Ok(())
 }
 
@@ -129,7 +129,7 @@ fn claim(opts: &Opts) -> Result<File> {
 struct Source {
     folder: PathBuf,
     flags: Map,
-    board: Arc<OnceLock<Weak<Board>>>,
+    jobs: Arc<OnceLock<Weak<ActiveJobs>>>,
 }
 
 impl Source {
@@ -141,12 +141,12 @@ impl Source {
             {
                 bail!("a change of '{key}' needs a restart");
             }
-            let board = self.board.clone();
+            let jobs = self.jobs.clone();
             let sink = move |entry: &crate::supervise::log::Entry| {
                 let line = entry.line();
                 let _ = std::io::stderr().write_all(line.as_bytes());
-                if let Some((jid, board)) = entry.jid().zip(board.get().and_then(Weak::upgrade)) {
-                    board.log(jid, &line);
+                if let Some((jid, jobs)) = entry.jid().zip(jobs.get().and_then(Weak::upgrade)) {
+                    jobs.log(jid, &line);
                 }
             };
             crate::supervise::log::start(opts, Box::new(sink))
@@ -155,7 +155,7 @@ impl Source {
 }
 
 struct Daemon {
-    board: Arc<Board>,
+    jobs: Arc<ActiveJobs>,
     source: Source,
     timetable: Timetable,
     /// What scheduled jobs inherit.
@@ -189,12 +189,12 @@ impl Daemon {
 
     fn submit_due(&mut self) {
         for entry in self.timetable.take_due() {
-            if self.board.count_scheduled(&entry.name) >= entry.max_running {
+            if self.jobs.count_scheduled(&entry.name) >= entry.max_running {
                 tracing::info!(
                     "the scheduled job '{}' is skipped, as 'maxrunning' of it have not ended",
                     entry.name
                 );
-            } else if let Err(error) = self.board.submit(
+            } else if let Err(error) = self.jobs.submit(
                 Submission::new(&entry.call, Map::new(), &self.caller),
                 Origin::Scheduled(entry.name.clone()),
                 false,
@@ -205,9 +205,9 @@ impl Daemon {
     }
 
     fn reload(&mut self) -> Result<()> {
-        let generation = self.source.load(Some(&self.board.generation()?.opts))?;
+        let generation = self.source.load(Some(&self.jobs.generation()?.opts))?;
         self.timetable.reload(&generation.schedule);
-        self.board.replace_generation(generation);
+        self.jobs.replace_generation(generation);
         tracing::info!("the config is reloaded");
         Ok(())
     }
@@ -216,19 +216,16 @@ impl Daemon {
     fn drain(&self) {
         /// How often orders are read and the manager is reassured meanwhile.
         const TICK: Duration = Duration::from_millis(100);
-        let allowed = self
-            .board
-            .generation()
-            .ok()
-            .and_then(|generation| generation.opts.seconds("daemon_stop_timeout"));
+        let allowed =
+            self.jobs.generation().ok().and_then(|generation| generation.opts.seconds("daemon_stop_timeout"));
         let mut deadline = Some(Instant::now() + allowed.unwrap_or_default());
         self.manager.tell(Phase::Stopping);
-        self.board.close();
-        while !self.board.wait_until_empty(TICK) {
+        self.jobs.close();
+        while !self.jobs.wait_until_empty(TICK) {
             self.manager.tell(Phase::Stopping);
             let at_once = self.inbox.try_iter().any(|order| matches!(order, Order::Stop { at_once: true }));
             if at_once || deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
-                self.board.stop_all(at_once);
+                self.jobs.stop_all(at_once);
             }
         }
     }

@@ -12,9 +12,9 @@ use lang::{bail, map};
 use saltern_ipc::{Listener, Stream};
 
 use super::Order;
-use super::audience::{Feed, encode};
-use super::board::{Board, Origin};
+use super::jobs::{ActiveJobs, Origin};
 use super::protocol::{Envelope, MAX_REQUEST, Reply, Request, VERSION};
+use super::subscribers::{Feed, encode};
 use crate::supervise::JOB_STACK;
 
 /// How long a client may take to state its request, and how many may be doing so.
@@ -22,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const MAX_SILENT: usize = 256;
 
 pub struct Server {
-    pub board: Arc<Board>,
+    pub jobs: Arc<ActiveJobs>,
     pub orders: Sender<Order>,
     pub started: Instant,
     /// Held by each connection that is being told of a job, so that the daemon can wait for them at its end.
@@ -36,7 +36,7 @@ impl Server {
     /// The thread ends when the listener is closed.
     pub fn start(self, listener: Arc<Listener>) -> io::Result<thread::JoinHandle<()>> {
         let (server, (watch, watched)) = (Arc::new(self), mpsc::channel());
-        thread::Builder::new().name("doorman".into()).spawn(|| drop_silent(watched))?;
+        thread::Builder::new().name("silent clients".into()).spawn(|| drop_silent(watched))?;
         let accept = move || {
             loop {
                 let welcome = |stream| {
@@ -74,7 +74,7 @@ impl Server {
             Request::Status => {
                 let uptime = self.started.elapsed().as_millis() as f64 / 1e3;
                 let mut status = map! { "pid" => std::process::id(), "version" => env!("CARGO_PKG_VERSION"), "protocol" => VERSION, "uptime" => uptime };
-                status.extend(self.board.status());
+                status.extend(self.jobs.status());
                 send(stream, &Reply::Status { status: Plain(status.into()) });
             }
             Request::Reload => {
@@ -96,18 +96,18 @@ impl Server {
             Request::Submit { job, wait, progress } => {
                 let _following = self.following.upgrade();
                 let (jid, feed) =
-                    self.board.submit(*job, if wait { Origin::Waiting } else { Origin::Async }, progress)?;
+                    self.jobs.submit(*job, if wait { Origin::Waiting } else { Origin::Async }, progress)?;
                 send(stream, &Reply::Accepted { jid });
                 if wait {
-                    pour(stream, feed);
+                    send_all(stream, feed);
                 }
             }
-            Request::Follow { jid, progress } => self.follow(stream, self.board.follow(&jid, progress)),
+            Request::Follow { jid, progress } => self.follow(stream, self.jobs.follow(&jid, progress)),
             Request::Cancel { jid, reason, at_once } => {
-                self.follow(stream, self.board.cancel(&jid, reason, at_once))
+                self.follow(stream, self.jobs.cancel(&jid, reason, at_once))
             }
             Request::Events => {
-                let feed = self.board.everyone.join(true);
+                let feed = self.jobs.event_subscribers.add(true);
                 send(stream, &Reply::Ok);
                 self.follow(stream, Some(feed));
             }
@@ -117,7 +117,7 @@ impl Server {
 
     fn follow(&self, stream: &Stream, feed: Option<Feed>) {
         let _following = self.following.upgrade();
-        feed.map_or_else(|| send(stream, &Reply::Unknown), |feed| pour(stream, feed));
+        feed.map_or_else(|| send(stream, &Reply::Unknown), |feed| send_all(stream, feed));
     }
 }
 
@@ -126,7 +126,7 @@ fn send(stream: &Stream, reply: &Reply) {
     let _ = saltern_ipc::write_frame(stream, &encode(reply));
 }
 
-fn pour(stream: &Stream, mut feed: Feed) {
+fn send_all(stream: &Stream, mut feed: Feed) {
     let _ = feed.try_for_each(|frame| saltern_ipc::write_frame(stream, &frame));
 }
 

@@ -1,0 +1,60 @@
+//! One accepted job.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use crate::daemon::protocol::{Reply, Submission};
+use crate::daemon::subscribers::Subscribers;
+use crate::job::plan::runs_states;
+use crate::supervise::{Handle, Inbox};
+
+/// Why a job was accepted, which decides what is kept of it.
+#[derive(Clone, PartialEq)]
+pub enum Origin {
+    Waiting,
+    Async,
+    /// The name of a schedule entry. It is due again after a restart, so it is not stored.
+    Scheduled(String),
+}
+
+pub struct Job {
+    pub jid: String,
+    pub submission: Submission,
+    pub origin: Origin,
+    pub takes_turns: bool,
+    pub is_stored: bool,
+    pub has_begun: AtomicBool,
+    pub handle: Handle,
+    pub subscribers: Subscribers,
+}
+
+impl Job {
+    pub fn new(jid: String, submission: Submission, origin: Origin) -> (Arc<Self>, Inbox) {
+        let (call, (handle, inbox)) = (submission.call(), Handle::new());
+        let is_state_run = runs_states(call.kind, &call.function);
+        let is_stored = origin == Origin::Async || (origin == Origin::Waiting && is_state_run);
+        let takes_turns = is_state_run && !call.args.keywords.flag("concurrent");
+        (
+            Arc::new(Self {
+                jid,
+                submission,
+                origin,
+                takes_turns,
+                is_stored,
+                has_begun: false.into(),
+                handle,
+                subscribers: Subscribers::default(),
+            }),
+            inbox,
+        )
+    }
+}
+
+pub fn deferred(job: &Job) -> Reply {
+    Reply::Refused {
+        reason: format!(
+            "the daemon is stopping; job {} stays queued, and runs when it starts again",
+            job.jid
+        ),
+    }
+}

@@ -1,0 +1,195 @@
+//! Every job that the daemon has accepted and not finished: which wait, which run, and who follows them.
+
+mod job;
+mod relay;
+mod run;
+mod state;
+mod status;
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+pub use job::Origin;
+use job::{Job, deferred};
+use lang::error::{Error, Result};
+use lang::value::Map;
+use state::State;
+
+use super::generation::Generation;
+use super::protocol::{Reply, Submission};
+use super::queue::{Queue, Stored};
+use super::subscribers::{Feed, Subscribers};
+use super::tags;
+use crate::job::event::{Arguments, Event};
+use crate::job::journal::{self, Journal};
+use crate::job::plan::runs_states;
+use crate::os::lock;
+use crate::supervise::Inbox;
+
+pub struct ActiveJobs {
+    state: Mutex<State>,
+    job_ended: Condvar,
+    queue: Queue,
+    /// Those who follow all jobs.
+    pub event_subscribers: Subscribers,
+}
+
+impl ActiveJobs {
+    pub fn new(generation: Generation) -> Arc<Self> {
+        let (queue, (by_id, roots, waiting_runs, current_run, counters)) =
+            (Queue::new(&generation.opts), Default::default());
+        let state = State {
+            generation: Some(Arc::new(generation)),
+            by_id,
+            roots,
+            waiting_runs,
+            current_run,
+            counters,
+        };
+        Arc::new(Self {
+            state: Mutex::new(state),
+            job_ended: Condvar::new(),
+            queue,
+            event_subscribers: Subscribers::default(),
+        })
+    }
+
+    pub fn generation(&self) -> Result<Arc<Generation>> {
+        lock(&self.state).generation.clone().ok_or_else(|| Error::new("the daemon is stopping"))
+    }
+
+    pub fn replace_generation(&self, generation: Generation) {
+        let mut state = lock(&self.state);
+        state.counters.reloads += 1;
+        let old = state.take_generation();
+        state.generation = Some(Arc::new(generation));
+        // Ending its workers takes time, and needs no lock.
+        drop((state, old));
+    }
+
+    /// Takes up what an earlier daemon left: queued jobs run, and those that had begun stay interrupted.
+    pub fn recover(self: &Arc<Self>) -> Result<()> {
+        let generation = self.generation()?;
+        for Stored { jid, has_begun, job } in self.queue.list() {
+            let opts = generation.opts_for(&job).unwrap_or_else(|_| generation.opts.clone());
+            let path = journal::path(&opts, &jid);
+            if !has_begun {
+                // It may have a journal from when it waited for the run lock.
+                let _ = std::fs::remove_file(path);
+                self.admit(&mut lock(&self.state), Job::new(jid, job, Origin::Async));
+                continue;
+            }
+            if opts.flag("job_cache") && !path.exists() {
+                let mut journal = Journal::create(&opts, &jid);
+                journal.note(&Event::Job(journal::header(&jid, &job.call(), &opts)));
+                journal.flush();
+            }
+            tracing::warn!("job {jid} was interrupted, and is not run again");
+            self.queue.remove(&jid);
+        }
+        Ok(())
+    }
+
+    /// Returns the job's id once it is safe, and its feed, which misses nothing.
+    pub fn submit(
+        self: &Arc<Self>,
+        submission: Submission,
+        origin: Origin,
+        progress: bool,
+    ) -> Result<(String, Feed)> {
+        let (job, inbox) = Job::new(journal::new_jid(), submission, origin);
+        let (jid, feed) = (job.jid.clone(), job.subscribers.add(progress));
+        lock(&self.state).expect_room(&job)?;
+        if job.is_stored {
+            self.queue.add(&jid, &job.submission)?;
+        }
+        let mut state = lock(&self.state);
+        state.expect_room(&job).inspect_err(|_| self.queue.remove(&jid))?;
+        self.admit(&mut state, (job, inbox));
+        Ok((jid, feed))
+    }
+
+    fn admit(self: &Arc<Self>, state: &mut State, (job, inbox): (Arc<Job>, Inbox)) {
+        state.counters.accepted += 1;
+        state.by_id.insert(job.jid.clone(), job.clone());
+        self.event_subscribers.publish(false, || {
+            let call = job.submission.call();
+            tags::new(
+                &job.jid,
+                &call.function,
+                &Arguments::new(&call, Map::new(), runs_states(call.kind, &call.function)),
+            )
+        });
+        if job.takes_turns {
+            state.waiting_runs.push_back((job, inbox));
+            self.begin_next(state);
+        } else {
+            self.begin(state, job, inbox);
+        }
+    }
+
+    pub fn follow(&self, jid: &str, progress: bool) -> Option<Feed> {
+        lock(&self.state).by_id.get(jid).map(|job| job.subscribers.add(progress))
+    }
+
+    pub fn cancel(self: &Arc<Self>, jid: &str, reason: String, at_once: bool) -> Option<Feed> {
+        let mut state = lock(&self.state);
+        let job = state.by_id.get(jid)?;
+        let feed = job.subscribers.add(false);
+        job.handle.stop(reason, at_once);
+        // Out of its turn, it reads the order to stop, says so in its journal, and ends.
+        let place = state.waiting_runs.iter().position(|(job, _)| job.jid == jid);
+        if let Some((job, inbox)) = place.and_then(|place| state.waiting_runs.remove(place)) {
+            self.begin(&mut state, job, inbox);
+        }
+        Some(feed)
+    }
+
+    /// Passes a line of the log to those who follow the job that it is about.
+    pub fn log(&self, jid: &str, line: &str) {
+        let state = lock(&self.state);
+        if let Some(job) = state.by_id.get(jid).or(state.roots.get(jid)) {
+            job.subscribers.publish(false, || Reply::Event {
+                jid: jid.to_owned(),
+                data: Event::Log { line: line.to_owned() },
+            });
+        }
+    }
+
+    pub fn count_scheduled(&self, name: &str) -> usize {
+        lock(&self.state)
+            .by_id
+            .values()
+            .filter(|job| matches!(&job.origin, Origin::Scheduled(own) if own == name))
+            .count()
+    }
+
+    /// Accepts and begins no more jobs. Stored ones that have not begun stay on disk for the next daemon.
+    pub fn close(&self) {
+        let mut state = lock(&self.state);
+        let generation = state.take_generation();
+        for (job, _) in std::mem::take(&mut state.waiting_runs) {
+            state.forget(&job);
+            job.subscribers.end_with(&deferred(&job));
+        }
+        let waiting =
+            state.by_id.values().filter(|job| job.takes_turns && !job.has_begun.load(Ordering::Relaxed));
+        waiting.for_each(|job| job.handle.stop("was put off, as the daemon stopped", false));
+        drop((state, generation));
+    }
+
+    pub fn stop_all(&self, at_once: bool) {
+        lock(&self.state)
+            .by_id
+            .values()
+            .for_each(|job| job.handle.stop("was cancelled, as the daemon stopped", at_once));
+    }
+
+    /// Returns whether every job ended in time.
+    pub fn wait_until_empty(&self, patience: Duration) -> bool {
+        let waited =
+            self.job_ended.wait_timeout_while(lock(&self.state), patience, |state| !state.by_id.is_empty());
+        waited.is_ok_and(|(state, _)| state.by_id.is_empty())
+    }
+}
