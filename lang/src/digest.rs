@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use hmac::{EagerHash, Hmac, KeyInit, Mac};
 use sha2::digest::DynDigest;
 
 use crate::error::{Context, Error, Result};
@@ -25,10 +26,7 @@ impl Hasher {
             "sha256" => Box::new(sha2::Sha256::default()),
             "sha384" => Box::new(sha2::Sha384::default()),
             "sha512" => Box::new(sha2::Sha512::default()),
-            _ => {
-                let known = ALGORITHMS.map(|(name, _)| name).join(", ");
-                return Err(Error::usage(format!("unknown hash type '{algorithm}'; use one of {known}")));
-            }
+            _ => return Err(unknown(algorithm)),
         }))
     }
 
@@ -79,15 +77,25 @@ pub fn to_hex(bytes: &[u8]) -> String {
     })
 }
 
-/// HMAC, as RFC 2104 defines it.
 pub fn hmac(algorithm: &str, key: &[u8], message: &[u8]) -> Result<Vec<u8>> {
-    let block = if matches!(algorithm, "sha384" | "sha512") { 128 } else { 64 };
-    let mut key = if key.len() > block { of(algorithm, key)? } else { key.to_vec() };
-    key.resize(block, 0);
-    let keyed = |pad: u8, text: &[u8]| {
-        of(algorithm, &key.iter().map(|byte| byte ^ pad).chain(text.iter().copied()).collect::<Vec<_>>())
-    };
-    keyed(0x5c, &keyed(0x36, message)?)
+    fn with<D: EagerHash>(key: &[u8], message: &[u8]) -> Vec<u8> {
+        let mac = Hmac::<D>::new_from_slice(key).expect("HMAC takes a key of any length");
+        mac.chain_update(message).finalize().into_bytes().to_vec()
+    }
+    Ok(match algorithm {
+        "md5" => with::<md5::Md5>(key, message),
+        "sha1" => with::<sha1::Sha1>(key, message),
+        "sha224" => with::<sha2::Sha224>(key, message),
+        "sha256" => with::<sha2::Sha256>(key, message),
+        "sha384" => with::<sha2::Sha384>(key, message),
+        "sha512" => with::<sha2::Sha512>(key, message),
+        _ => return Err(unknown(algorithm)),
+    })
+}
+
+fn unknown(algorithm: &str) -> Error {
+    let known = ALGORITHMS.map(|(name, _)| name).join(", ");
+    Error::usage(format!("unknown hash type '{algorithm}'; use one of {known}"))
 }
 
 #[cfg(test)]

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
+use mt19937::MT19937;
+use rand_core::Rng;
+
 use crate::error::{Context, Error, Result};
 use crate::value::Value;
-
-const WORDS: usize = 624;
 
 pub enum Random {
     /// The system's generator, which is fit for passwords.
     System,
-    /// The Mersenne Twister: its state, and the place of the next word in it.
-    Seeded(Box<[u32; WORDS]>, usize),
+    Seeded(Box<MT19937>),
 }
 
 impl Random {
@@ -33,7 +33,7 @@ impl Random {
         while key.len() > 1 && key.last() == Some(&0) {
             key.pop();
         }
-        Ok(Self::Seeded(initial_state(&key), 0))
+        Ok(Self::Seeded(MT19937::new_with_slice_seed(&key).into()))
     }
 
     /// As Salt seeds a sample or a shuffle.
@@ -42,16 +42,10 @@ impl Random {
     }
 
     fn word(&mut self) -> Result<u32> {
-        let Self::Seeded(state, place) = self else {
-            return getrandom::u32().ok().context("the system has no random numbers");
-        };
-        let at = std::mem::replace(place, (*place + 1) % WORDS);
-        let joined = state[at] & 0x8000_0000 | state[*place] & 0x7fff_ffff;
-        state[at] = state[(at + 397) % WORDS] ^ joined >> 1 ^ if joined & 1 == 0 { 0 } else { 0x9908_b0df };
-        let mut word = state[at] ^ state[at] >> 11;
-        word ^= word << 7 & 0x9d2c_5680;
-        word ^= word << 15 & 0xefc6_0000;
-        Ok(word ^ word >> 18)
+        match self {
+            Self::System => getrandom::u32().ok().context("the system has no random numbers"),
+            Self::Seeded(twister) => Ok(twister.next_u32()),
+        }
     }
 
     /// A number from zero up to, but not including, `limit`.
@@ -91,25 +85,17 @@ impl Random {
     }
 }
 
-/// MT19937's seeding from an array.
-fn initial_state(key: &[u32]) -> Box<[u32; WORDS]> {
-    let spread = |word: u32, factor: u32| (word ^ word >> 30).wrapping_mul(factor);
-    let mut state = Box::new([19_650_218_u32; WORDS]);
-    for at in 1..WORDS {
-        state[at] = spread(state[at - 1], 1_812_433_253).wrapping_add(at as u32);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seed_gives_the_numbers_that_python_gives() {
+        let first = |seed: Value| Random::new(&seed).unwrap().below(1_000_000_000_000).unwrap();
+        assert_eq!(first(Value::Int(0)), 424_533_559_245);
+        assert_eq!(first(Value::Int(-1 << 70)), 538_653_608_399);
+        assert_eq!(first("web1".into()), 360_006_109_426);
+        // This one is longer than the generator's state.
+        assert_eq!(first("web1".repeat(1000).into()), 540_394_309_578);
     }
-    let mut places = (1..WORDS).cycle();
-    let mut stir = |factor, addend: &dyn Fn(usize) -> u32| {
-        let at = places.next().unwrap_or(1);
-        state[at] = (state[at] ^ spread(state[at - 1], factor)).wrapping_add(addend(at));
-        state[0] = if at == WORDS - 1 { state[at] } else { state[0] };
-    };
-    for (index, word) in key.iter().enumerate().cycle().take(WORDS.max(key.len())) {
-        stir(1_664_525, &|_| word.wrapping_add(index as u32));
-    }
-    for _ in 1..WORDS {
-        stir(1_566_083_941, &|at| (at as u32).wrapping_neg());
-    }
-    state[0] = 0x8000_0000;
-    state
 }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use console::{Term, truncate_str};
+use indicatif::{ProgressBar, ProgressStyle};
 use lang::text::printable;
-use unicode_width::UnicodeWidthChar;
 
 use crate::job::event::{Event, Observer};
 use crate::os::lock;
@@ -24,26 +25,26 @@ pub struct Console(Arc<Mutex<Progress>>);
 
 #[derive(Default)]
 struct Progress {
-    is_shown: bool,
+    /// There is one only on a terminal, and until the console is closed.
+    bar: Option<ProgressBar>,
     is_ticking: bool,
     total: usize,
     done: usize,
     failed: usize,
     /// By job and state: its id, its worker, and since when.
     busy: BTreeMap<(String, usize), (String, u32, Instant)>,
-    /// How many lines of the terminal it takes up now.
-    drawn: usize,
 }
 
 impl Console {
     pub fn new() -> Self {
-        let is_shown =
-            io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        Self(Arc::new(Mutex::new(Progress { is_shown, ..Progress::default() })))
+        let bar = Some(ProgressBar::no_length())
+            .filter(|bar| !bar.is_hidden())
+            .map(|bar| bar.with_style(ProgressStyle::with_template("{msg}").expect("the template is sound")));
+        Self(Arc::new(Mutex::new(Progress { bar, ..Progress::default() })))
     }
 
     pub fn shows_progress(&self) -> bool {
-        lock(&self.0).is_shown
+        lock(&self.0).bar.is_some()
     }
 
     pub fn log(&self, text: &str) {
@@ -52,27 +53,27 @@ impl Console {
 
     /// Takes the progress off the terminal while something else uses it.
     pub fn aside(&self, other: impl FnOnce()) {
-        let mut progress = lock(&self.0);
-        progress.replace(&[]);
-        other();
+        let progress = lock(&self.0);
+        let Some(bar) = &progress.bar else { return other() };
+        // It stays away until the next tick, so that a flood of lines does not draw it after each.
+        bar.set_message("");
+        bar.suspend(other);
     }
 
     /// Takes the progress away for good.
     pub fn close(&self) {
-        let mut progress = lock(&self.0);
-        progress.replace(&[]);
-        progress.is_shown = false;
+        if let Some(bar) = lock(&self.0).bar.take() {
+            bar.finish_and_clear();
+        }
     }
 
+    /// The bar's own ticker would panic where there is no thread to be had.
     fn tick(self) {
         loop {
             std::thread::sleep(REDRAW_EVERY);
-            let mut progress = lock(&self.0);
-            if !progress.is_shown {
-                return;
-            }
-            let lines = progress.lines();
-            progress.replace(&lines);
+            let progress = lock(&self.0);
+            let Some(bar) = &progress.bar else { return };
+            bar.set_message(progress.lines().join("\n"));
         }
     }
 }
@@ -87,7 +88,7 @@ impl Observer for Console {
             }
             _ => {
                 let mut progress = lock(&self.0);
-                if progress.is_shown {
+                if progress.bar.is_some() {
                     progress.note(jid, event);
                     if !std::mem::replace(&mut progress.is_ticking, true) {
                         let console = self.clone();
@@ -121,10 +122,8 @@ impl Progress {
         if self.total == 0 {
             return Vec::new();
         }
-        let size = terminal_size::terminal_size_of(io::stderr());
-        let (width, height) =
-            size.map_or((80, 24), |(width, height)| (usize::from(width.0), usize::from(height.0)));
-        let room = height.saturating_sub(3).min(20);
+        let (height, width) = Term::stderr().size();
+        let room = usize::from(height).saturating_sub(3).min(20);
         let mut summary = format!("{}/{} states done", self.done, self.total.max(self.done));
         if self.failed > 0 {
             let _ = write!(summary, ", {} failed", self.failed);
@@ -133,22 +132,9 @@ impl Progress {
             format!("  worker {worker:<7} {:>6.1} s  {id}", since.elapsed().as_secs_f64())
         });
         let more = (self.busy.len() > room).then(|| format!("  and {} more", self.busy.len() - room));
-        // A line that wrapped would be miscounted when it is erased.
         let fit = |line: String| {
-            let mut used = 0;
-            let fits = |letter: &char| {
-                used += letter.width().unwrap_or(0);
-                used < width
-            };
-            printable(&line.replace(['\n', '\t'], " ")).chars().take_while(fits).collect()
+            truncate_str(&printable(&line.replace(['\n', '\t'], " ")), width.into(), "").into_owned()
         };
         [summary].into_iter().chain(busy).chain(more).map(fit).collect()
-    }
-
-    fn replace(&mut self, lines: &[String]) {
-        let erase = if self.drawn > 0 { format!("\x1b[{}F\x1b[J", self.drawn) } else { String::new() };
-        let text = lines.iter().fold(erase, |text, line| text + line + "\n");
-        let _ = io::stderr().write_all(text.as_bytes());
-        self.drawn = lines.len();
     }
 }

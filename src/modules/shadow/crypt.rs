@@ -1,12 +1,11 @@
 //! The `$5$` and `$6$` password hashes, as "Unix crypt using SHA-256 and SHA-512" defines them.
 
-use lang::digest;
 use lang::random::Random;
+use sha_crypt::{Params, sha256_crypt, sha512_crypt};
 
 use crate::function::prelude::*;
 
 const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-const ROUNDS: usize = 5000;
 const MAX_SALT: usize = 16;
 /// As in libxcrypt. The work grows with the square of the length.
 const MAX_PASSWORD: usize = 512;
@@ -16,11 +15,6 @@ pub fn random_salt() -> Result<String> {
 }
 
 pub fn hash(algorithm: &str, password: &str, salt: &str) -> Result<String> {
-    let id = match algorithm {
-        "sha256" => 5,
-        "sha512" => 6,
-        other => bail!("saltern hashes passwords with sha256 or sha512, not with {other}"),
-    };
     if !salt.is_ascii() || salt.contains(['$', ':', '\n']) {
         bail!("{salt:?} is not a valid salt");
     }
@@ -28,29 +22,13 @@ pub fn hash(algorithm: &str, password: &str, salt: &str) -> Result<String> {
         bail!("a password may have at most {MAX_PASSWORD} bytes");
     }
     let salt = &salt[..salt.len().min(MAX_SALT)];
-    Ok(format!("${id}${salt}${}", encode(&stretch(algorithm, password.as_bytes(), salt.as_bytes())?)))
-}
-
-fn stretch(algorithm: &str, key: &[u8], salt: &[u8]) -> Result<Vec<u8>> {
-    let digest = |parts: &[&[u8]]| digest::of(algorithm, &parts.concat());
-    let repeated =
-        |bytes: &[u8], length: usize| bytes.iter().copied().cycle().take(length).collect::<Vec<u8>>();
-
-    let alternate = digest(&[key, salt, key])?;
-    let mut start = [key, salt, &repeated(&alternate, key.len())].concat();
-    for bit in 0..usize::BITS - key.len().leading_zeros() {
-        start.extend(if key.len() >> bit & 1 == 1 { &alternate } else { key });
-    }
-    let mut state = digest(&[&start])?;
-    let key = repeated(&digest(&[&key.repeat(key.len())])?, key.len());
-    let salt = repeated(&digest(&[&salt.repeat(16 + usize::from(state[0]))])?, salt.len());
-    for round in 0..ROUNDS {
-        let (first, last) = if round % 2 == 1 { (&key, &state) } else { (&state, &key) };
-        let [salt, key] =
-            [(&salt, 3), (&key, 7)].map(|(part, every)| if round % every == 0 { &[][..] } else { part });
-        state = digest(&[first, salt, key, last])?;
-    }
-    Ok(state)
+    let (key, rounds) = (password.as_bytes(), Params::default());
+    // The crate's own formatter would encode the salt and name the rounds, and so give other hashes than Salt.
+    Ok(match algorithm {
+        "sha256" => format!("$5${salt}${}", encode(&sha256_crypt(key, salt.as_bytes(), rounds))),
+        "sha512" => format!("$6${salt}${}", encode(&sha512_crypt(key, salt.as_bytes(), rounds))),
+        other => bail!("saltern hashes passwords with sha256 or sha512, not with {other}"),
+    })
 }
 
 /// Takes a byte from each third of the digest at a time, and turns each such triple one place further.

@@ -13,64 +13,9 @@ use super::host::Host;
 use crate::function::Cx;
 use crate::tools::command::{self, Command};
 
-macro_rules! embed {
-    ($($file:literal),* $(,)?) => { &[$(($file, include_str!(concat!("../../../../python/", $file)))),*] };
-}
-
 const BOOT: &str = include_str!("../../../../python/boot.py");
-const SOURCES: &[(&str, &str)] = embed![
-    "salt/__init__.py",
-    "salt/_compat.py",
-    "salt/client.py",
-    "salt/config.py",
-    "salt/defaults/__init__.py",
-    "salt/defaults/exitcodes.py",
-    "salt/exceptions.py",
-    "salt/loader.py",
-    "salt/minion.py",
-    "salt/modules/__init__.py",
-    "salt/modules/cmdmod.py",
-    "salt/runner.py",
-    "salt/serializers/__init__.py",
-    "salt/serializers/json.py",
-    "salt/serializers/yaml.py",
-    "salt/utils/__init__.py",
-    "salt/utils/args.py",
-    "salt/utils/atomicfile.py",
-    "salt/utils/data.py",
-    "salt/utils/decorators/__init__.py",
-    "salt/utils/decorators/path.py",
-    "salt/utils/dictdiffer.py",
-    "salt/utils/dictupdate.py",
-    "salt/utils/files.py",
-    "salt/utils/functools.py",
-    "salt/utils/hashutils.py",
-    "salt/utils/http.py",
-    "salt/utils/itertools.py",
-    "salt/utils/json.py",
-    "salt/utils/network.py",
-    "salt/utils/odict.py",
-    "salt/utils/path.py",
-    "salt/utils/platform.py",
-    "salt/utils/state.py",
-    "salt/utils/stringutils.py",
-    "salt/utils/user.py",
-    "salt/utils/versions.py",
-    "salt/utils/yaml.py",
-    "salt/version.py",
-    "saltern_host/__init__.py",
-    "saltern_host/clients.py",
-    "saltern_host/data.py",
-    "saltern_host/errors.py",
-    "saltern_host/fallback.py",
-    "saltern_host/functions.py",
-    "saltern_host/link.py",
-    "saltern_host/main.py",
-    "saltern_host/modules.py",
-    "saltern_host/operations.py",
-    "saltern_host/process.py",
-    "saltern_host/values.py",
-];
+/// Each module's path below `python/`, and its text. `build.rs` lists them.
+const SOURCES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/python.rs"));
 
 /// On Windows, `python3` is often a stub that opens the Store.
 const USUAL_NAMES: &[&str] = if cfg!(windows) { &["py", "python"] } else { &["python3", "python"] };
@@ -129,16 +74,4 @@ fn log_level() -> i32 {
         (tracing::enabled!(Level::INFO), 20),
     ];
     levels.iter().find(|(enabled, _)| *enabled).map_or(30, |(_, number)| *number)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_source_file_is_embedded() {
-        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/python");
-        let pattern = format!("{}/*/**/*.py", glob::Pattern::escape(folder));
-        assert_eq!(glob::glob(&pattern).unwrap().count(), SOURCES.len());
-    }
 }

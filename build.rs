@@ -1,0 +1,19 @@
+//! Lists the Python host's modules for `include_str!`, so that the program carries them.
+//!
+//! Only a build script can make Cargo notice a new file, and a pattern keeps `__pycache__` out.
+
+use std::error::Error;
+use std::path::Path;
+use std::{env, fs};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=python");
+    let mut entries = String::new();
+    for file in glob::glob("python/*/**/*.py")? {
+        let name = file?.strip_prefix("python")?.to_string_lossy().replace('\\', "/");
+        entries += &format!(
+            "({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/python/\", {name:?}))),\n"
+        );
+    }
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("python.rs"), format!("&[{entries}]"))?)
+}
