@@ -13,7 +13,7 @@ use crate::job::{Call, Returned};
 
 pub fn check(setup: &Setup, call: Call, graph: Option<GraphFormat>) -> Result<i32> {
     let screen = Screen::open(setup, &[])?;
-    setup.config.expect_masterless(&setup.opts.flags())?;
+    setup.config.expect_masterless(&setup.opts.flags)?;
     let show = |returned, is_stopped| if is_stopped { Ok(1) } else { show(&screen, returned, graph) };
     invoke::run_here(setup, invoke::order(setup, call), show)
 }

@@ -65,7 +65,7 @@ pub fn events(setup: &Setup) -> Result<i32> {
 }
 
 pub fn submit(setup: &Setup, screen: Screen, call: Call) -> Result<i32> {
-    let (mut flags, wait) = (setup.opts.flags(), !setup.opts.flag("async"));
+    let (mut flags, wait) = (setup.opts.flags.clone(), !setup.opts.asynchronous);
     if flags.remove("workers").is_some() {
         tracing::warn!("--workers has no effect on a job in the daemon, which has its own");
     }

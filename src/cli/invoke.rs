@@ -31,9 +31,9 @@ pub fn from_words(
 }
 
 pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
-    setup.config.expect_masterless(&setup.opts.flags())?;
+    setup.config.expect_masterless(&setup.opts.flags)?;
     let screen = present::Screen::open(setup, &[])?;
-    if setup.opts.flag("daemon") || setup.opts.flag("async") {
+    if setup.opts.daemon || setup.opts.asynchronous {
         drop(setup.head_start.take());
         return super::daemon::submit(setup, screen, call);
     }

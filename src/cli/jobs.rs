@@ -242,7 +242,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
             "file_client" | "file_roots" | "pillar_roots" | "module_dirs" | "states_dirs" | "root_dir" | "id"
         )
     });
-    flags.extend(setup.opts.flags());
+    flags.extend(&setup.opts.flags);
     let setup = &Setup::with_options(
         setup.flags.clone(),
         if job.header.runner { Role::Master } else { Role::Minion },
@@ -250,11 +250,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     )?;
 
     let (screen, earlier) = (Screen::open(setup, &[])?, Earlier::new(&setup.opts, job));
-    if job.test
-        && !call.args.keywords.flag("test")
-        && call.function != "state.test"
-        && !setup.opts.flag("test")
-    {
+    if job.test && !call.args.keywords.flag("test") && call.function != "state.test" && !setup.opts.test {
         bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
     }
     let order = Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) };

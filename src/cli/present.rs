@@ -39,7 +39,7 @@ impl<'a> Screen<'a> {
     /// Finds a bad format or file before the job runs. `own_formats` are those of the command itself.
     pub fn open(Setup { flags, opts, .. }: &'a Setup, own_formats: &[&str]) -> Result<Self> {
         let known = [output::FORMATS, own_formats].concat();
-        if let Some(format) = opts.text("output").filter(|format| !known.contains(format)) {
+        if let Some(format) = opts.output.as_deref().filter(|format| !known.contains(format)) {
             bail!("there is no outputter '{format}'; the choices are {}", known.join(", "));
         }
         let open = |path| {
@@ -54,8 +54,7 @@ impl<'a> Screen<'a> {
             .as_deref()
             .map(|path| open(path).with_context(|| format!("cannot write {}", path.display())))
             .transpose()?;
-        let is_wanted = opts.get("color").is_none_or(Value::is_truthy)
-            && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let is_wanted = opts.color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let colour = flags.force_color
             || (!flags.no_color && is_wanted && file.is_none() && io::stdout().is_terminal());
         Ok(Self { opts, file, colour })
@@ -63,7 +62,7 @@ impl<'a> Screen<'a> {
 
     /// The format that the user asked for.
     pub fn format(&self) -> Option<&'a str> {
-        self.opts.text("output")
+        self.opts.output.as_deref()
     }
 
     pub fn text(&self, text: &str) -> Result<()> {
@@ -101,7 +100,7 @@ impl<'a> Screen<'a> {
     }
 
     pub fn result(&self, kind: Kind, function: &str, value: Value, has_failed: bool) -> Result<()> {
-        let opts = self.opts.with(map! { "retcode" => has_failed });
+        let opts = self.opts.with(map! { "retcode" => has_failed })?;
         let show = |usual, data: &Value| {
             self.text(&output::format(self.format().unwrap_or(usual), data, &opts, self.colour)?)
         };
@@ -130,7 +129,7 @@ impl<'a> Screen<'a> {
             .any(|key| value.get(key).is_some_and(|flag| *flag == Value::Bool(false)));
         match retcode {
             0 => says_failed.into(),
-            _ if self.opts.flag("retcode_passthrough") => as_status(retcode.into()),
+            _ if self.opts.retcode_passthrough => as_status(retcode.into()),
             _ => 1,
         }
     }

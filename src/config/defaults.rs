@@ -7,6 +7,7 @@ use lang::map;
 use lang::value::{Map, Value};
 
 use super::Role;
+use super::keys::Keys;
 
 /// Where Salt keeps its config, and below which its other folders lie.
 const SYSTEM_FOLDERS: (&str, &str) = if cfg!(windows) {
@@ -19,25 +20,10 @@ pub fn default_folder() -> PathBuf {
     std::env::var_os("SALT_CONFIG_DIR").map_or_else(|| SYSTEM_FOLDERS.0.into(), PathBuf::from)
 }
 
-fn constants() -> Map {
-    map! {
-        "test" => false, "failhard" => false, "saltenv" => (), "pillarenv" => (), "lock_saltenv" => false,
-        "pillarenv_from_saltenv" => false, "renderer" => "jinja|yaml", "hash_type" => "sha256",
-        "master" => "salt", "master_type" => "str", "state_top" => "top.sls", "state_auto_order" => true,
-        "state_max_parallel" => 0, "state_output" => "full", "state_verbose" => true,
-        "pillar_merge_lists" => false, "pillar_source_merging_strategy" => "smart",
-        "top_file_merging_strategy" => "merge", "job_cache" => true, "keep_jobs_seconds" => 86400,
-        "log_level" => "warning", "__cli" => "salt-call",
-
-        "workers" => 64, "worker_heartbeat" => 10, "kill_grace" => 2, "max_command_output" => "16M",
-        "daemon_queue_limit" => 1000, "daemon_warm_workers" => 2, "daemon_idle_timeout" => 60,
-        "daemon_stop_timeout" => 60,
-    }
-}
-
-pub fn complete(mut given: Map, role: Role) -> Result<Map> {
+pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
+    given.extend(flags);
     given.retain(|_, value| !value.is_null());
-    let mut values = constants();
+    let mut values = Keys::listed_defaults();
     values.extend(given.get("environment").map(|old_name| ("saltenv", old_name)));
     values.extend(
         given.get("keep_jobs").and_then(Value::as_f64).map(|hours| ("keep_jobs_seconds", hours * 3600.0)),
@@ -54,17 +40,20 @@ pub fn complete(mut given: Map, role: Role) -> Result<Map> {
     let root = given.get("root_dir").map(|root| absolute(&root.text())).transpose()?;
     let own = if root.is_none() { own_folder() } else { None };
     let root = root.unwrap_or_else(|| SYSTEM_FOLDERS.1.into());
+    // A path on the command line means what it does to the shell.
+    let placed = |key| {
+        let path = PathBuf::from(&*given.get(key)?.text());
+        Some(if flags.contains(key) { path } else { below(&root, &path) })
+    };
     for (key, usual) in [("cachedir", "var/cache/salt"), ("sock_dir", "var/run/salt")] {
-        let folder = match (given.get(key), &own) {
-            (Some(folder), _) => below(&root, Path::new(&*folder.text())),
+        let folder = match (placed(key), &own) {
+            (Some(folder), _) => folder,
             (None, Some(own)) => own.join(role.name()),
             (None, None) => root.join(usual).join(role.name()),
         };
         values.insert(key, folder);
     }
-    if let Some(file) = given.get("log_file") {
-        values.insert("log_file", below(&root, Path::new(&*file.text())));
-    }
+    values.extend(placed("log_file").map(|file| ("log_file", file)));
     for (key, usual) in
         [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])]
     {

@@ -6,7 +6,7 @@ use lang::bail;
 use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 
-use super::{Role, keys};
+use super::{Role, check};
 
 pub fn read(folder: &Path, role: Role) -> Result<Map> {
     let main = folder.join(role.name());
@@ -59,8 +59,11 @@ fn read_file(path: &Path) -> Result<Map> {
     };
     for (key, value) in &config {
         let key = key.text();
-        keys::check(&key, value).map_err(|error| {
-            let line = text.lines().position(|line| line.trim_start_matches(['"', '\'']).starts_with(&*key));
+        check::check(&key, value).map_err(|error| {
+            let sets_it = |line: &str| {
+                line.split(':').next().unwrap_or(line).trim_end().trim_matches(['"', '\'']) == key
+            };
+            let line = text.lines().position(sets_it);
             error.at(path.display(), line.unwrap_or(0) + 1, &text)
         })?;
     }

@@ -1,100 +1,179 @@
-//! What each config key may hold, and which of Salt's keys saltern refuses.
+//! Every config key that saltern acts on. Jinja reads its own few from the raw mapping.
+//!
+//! A key is one line: `name: Type = default => check;`, where the default and the check may be left out, and
+//! `name as "key"` spells a key that is no Rust name. The type says what the key accepts; see [`Setting`].
+//! A name with a leading underscore is only checked or listed.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use lang::bail;
+use indexmap::IndexMap;
 use lang::error::{Context, Result};
-use lang::value::{FromValue, Map, Value};
+use lang::value::{Map, Value};
+use tracing::level_filters::LevelFilter;
 
-use super::Opts;
+use super::Role;
+use super::setting::{Setting, Size, at_least_one, mapping, one_of, output_mode, true_or_false};
 
-/// In Salt these change what a run does or where its results go.
-const REFUSED: &[&str] = &[
-    "disable_modules",
-    "event_return",
-    "ext_job_cache",
-    "file_ignore_glob",
-    "file_ignore_regex",
-    "gitfs_remotes",
-    "hgfs_remotes",
-    "master_tops",
-    "minion_blackout",
-    "providers",
-    "render_dirs",
-    "renderer_blacklist",
-    "renderer_whitelist",
-    "return",
-    "snapper_states",
-    "state_aggregate",
-    "sudo_user",
-    "svnfs_remotes",
-    "whitelist_modules",
-];
+/// The folders of each environment.
+pub type RootFolders = IndexMap<String, Vec<PathBuf>>;
 
-/// These start services in Salt's daemons. They change no run, so only `check` and the daemon speak of them.
-const UNUSED: &[&str] = &["beacons", "engines", "mine_functions", "reactor"];
+declare_keys! {
+    // `__opts__` shows these even where the config is silent.
+    Listed {
+        test: bool = false;
+        failhard: bool = false;
+        saltenv: Option<String>;
+        pillarenv: Option<String>;
+        lock_saltenv: bool = false;
+        pillarenv_from_saltenv: bool = false;
+        renderer: String = "jinja|yaml";
+        hash_type: String = "sha256";
+        /// One name, or a list of them.
+        master: Value = "salt";
+        _master_type as "master_type": Value = "str";
+        state_top: String = "top.sls";
+        state_auto_order: bool = true;
+        state_max_parallel: Option<usize> = 0;
+        state_output: String = "full" => output_mode;
+        state_verbose: bool = true;
+        pillar_merge_lists: bool = false;
+        pillar_source_merging_strategy: String = "smart";
+        top_file_merging_strategy: String = "merge";
+        job_cache: bool = true => true_or_false;
+        keep_jobs_seconds: Option<Duration> = 86400;
+        log_level: LevelFilter = "warning";
+        _cli as "__cli": Value = "salt-call";
 
-pub fn unused_keys(opts: &Opts) -> impl Iterator<Item = &'static str> {
-    UNUSED.iter().copied().filter(|key| opts.flag(key))
-}
-
-pub fn check(key: &str, value: &Value) -> Result<()> {
-    if value.is_null() {
-        return Ok(());
+        workers: usize = 64 => at_least_one;
+        worker_heartbeat: Option<Duration> = 10;
+        kill_grace: Duration = 2;
+        max_command_output: Option<Size> = "16M";
+        daemon_queue_limit: usize = 1000 => at_least_one;
+        daemon_warm_workers: usize = 2;
+        daemon_idle_timeout: Option<Duration> = 60;
+        daemon_stop_timeout: Option<Duration> = 60;
     }
-    if REFUSED.contains(&key) && value.is_truthy() {
-        bail!("saltern does not support the option '{key}', and results would differ without it");
-    }
-    check_value(key, value).with_context(|| format!("option '{key}'"))
-}
 
-fn check_value(key: &str, value: &Value) -> Result<()> {
-    let one_of = |known: &[&str]| match value.as_items().iter().find(|item| !known.contains(&&*item.text())) {
-        Some(other) => bail!("'{other}' is not supported; the choices are {}", known.join(", ")),
-        None => Ok(()),
-    };
-    match key {
-        "workers" | "daemon_queue_limit" if value.as_i64().is_none_or(|count| count < 1) => {
-            bail!("expected a whole number of at least 1, found {}", value.repr())
-        }
-        "worker_max_jobs" | "daemon_warm_workers" | "state_max_parallel"
-            if value.as_i64().is_none_or(|count| count < 0) =>
-        {
-            bail!("expected a whole number, found {}", value.repr())
-        }
-        "state_timeout"
-        | "run_timeout"
-        | "worker_heartbeat"
-        | "kill_grace"
-        | "keep_jobs_seconds"
-        | "daemon_idle_timeout"
-        | "daemon_stop_timeout" => Duration::from_value(value.clone()).map(drop),
-        "worker_max_memory" | "max_command_output" => {
-            super::opts::size(value).map(drop).context("expected a size such as 512M")
-        }
-        "isolate" | "stream" | "daemon" | "async" | "salt_fallback" | "job_cache"
-            if value.as_bool().is_none() =>
-        {
-            bail!("expected True or False, found {}", value.repr())
-        }
-        "id" | "root_dir" | "cachedir" | "sock_dir" | "log_file" | "python" => {
-            String::from_value(value.clone()).map(drop)
-        }
-        "grains" | "nodegroups" | "schedule" => Map::from_value(value.clone()).map(drop),
-        "file_roots" | "pillar_roots" => Map::from_value(value.clone())?
-            .values()
-            .try_for_each(|folders| Vec::<String>::from_value(folders.clone()).map(drop)),
-        "parallel" if value.is_truthy() => one_of(&["sls"]),
-        "state_output"
-            if !["full", "terse", "mixed", "changes", "filter"]
-                .iter()
-                .any(|mode| value.text().to_lowercase().starts_with(mode)) =>
-        {
-            bail!("'{value}' is none of full, terse, mixed, changes and filter")
-        }
-        "fileserver_backend" => one_of(&["roots"]),
-        "module_executors" => one_of(&["direct_call"]),
-        "log_level" | "log_level_logfile" => super::log_level(&value.text()).map(drop),
-        _ => Ok(()),
+    Unlisted {
+        // Worked out when the options are settled, and so always there. The paths are absolute.
+        id: String = "";
+        _root_dir as "root_dir": PathBuf = "";
+        cachedir: PathBuf = "";
+        sock_dir: PathBuf = "";
+        file_roots: RootFolders => mapping;
+        pillar_roots: RootFolders => mapping;
+        config_dir: PathBuf = "";
+        conf_file: PathBuf = "";
+        role as "__role": Role;
+        /// What the command line set.
+        flags as "__flags": Map;
+
+        // Runs and workers.
+        isolate: bool => true_or_false;
+        stream: bool => true_or_false;
+        daemon: bool => true_or_false;
+        asynchronous as "async": bool => true_or_false;
+        parallel: bool => one_of(&["sls"]);
+        mock: bool;
+        state_queue: bool;
+        state_timeout: Option<Duration>;
+        run_timeout: Option<Duration>;
+        worker_max_jobs: Option<usize>;
+        worker_max_memory: Option<Size>;
+        disabled_requisites: Vec<String>;
+        global_state_conditions: IndexMap<String, Vec<Value>>;
+        _module_executors as "module_executors": Value => one_of(&["direct_call"]);
+
+        // The daemon.
+        schedule: Map => mapping;
+        startup_states: Option<String>;
+        sls_list: Value;
+        top_file: Option<String>;
+
+        // Output and the log.
+        output: Option<String>;
+        /// A number, or `pretty`.
+        output_indent: Value;
+        color: bool = true;
+        /// Whether the result that is being shown is a failure.
+        retcode: bool;
+        retcode_passthrough: bool;
+        state_output_diff: bool;
+        state_output_exclude: Vec<Value>;
+        state_output_terse: Vec<Value>;
+        state_output_pct: bool;
+        state_output_profile: bool = true;
+        state_compress_ids: bool;
+        /// True, or a format.
+        state_tabular: Value;
+        log_file: Option<PathBuf>;
+        log_level_logfile: Option<LevelFilter>;
+
+        // The tree.
+        _fileserver_backend as "fileserver_backend": Value => one_of(&["roots"]);
+        fileserver_followsymlinks: bool = true;
+        fileserver_ignoresymlinks: bool;
+        state_top_saltenv: Option<String>;
+        default_top: String = "base";
+        env_order: Vec<String>;
+        nodegroups: Map => mapping;
+        gpg_keydir: Option<PathBuf>;
+        gpg_decrypt_must_succeed: bool = true;
+
+        // The pillar.
+        pillar: Map;
+        pillar_opts: bool;
+        pillar_includes_override_sls: bool;
+        pillar_raise_on_missing: bool;
+        pillar_mask_output: bool = true;
+        ext_pillar: Vec<Value>;
+        ext_pillar_first: bool;
+        exclude_ext_pillar: Vec<Value>;
+        decrypt_pillar: Vec<Value>;
+        decrypt_pillar_default: String = "gpg";
+        decrypt_pillar_delimiter: String = ":";
+
+        // Grains.
+        grains: Map => mapping;
+        grains_blacklist: Vec<String>;
+        grains_deep_merge: bool;
+        append_domain: Value;
+        enable_fqdns_grains: bool = cfg!(target_os = "linux");
+
+        // Python and custom modules.
+        python: Option<String>;
+        salt_fallback: bool => true_or_false;
+        extension_modules: Vec<PathBuf>;
+        module_dirs: Vec<PathBuf>;
+        states_dirs: Vec<PathBuf>;
+        runner_dirs: Vec<PathBuf>;
+        grains_dirs: Vec<PathBuf>;
+        pillar_dirs: Vec<PathBuf>;
+        utils_dirs: Vec<PathBuf>;
+        extmod_whitelist: IndexMap<String, Vec<String>>;
+        extmod_blacklist: IndexMap<String, Vec<String>>;
+
+        // Downloads.
+        http_connect_timeout: Option<Duration> = 20;
+        http_request_timeout: Option<Duration> = 3600;
+        http_max_body: Option<Size>;
+        verify_ssl: bool = true;
+        ca_bundle: Option<PathBuf>;
+        proxy_host: Option<String>;
+        proxy_port: Option<u16>;
+        proxy_username: Option<String>;
+        proxy_password: Option<String>;
+        no_proxy: Vec<String>;
+
+        // Single modules.
+        backup_mode: Option<String>;
+        obfuscate_templates: bool;
+        cmd_safe: bool = true;
+        cmd_blacklist_glob: Vec<String>;
+        cmd_whitelist_glob: Vec<String>;
+        pki_dir: String = "/etc/salt/pki/minion";
+        systemd_scope as "systemd.scope": bool = true;
+        venv_bin: Option<String>;
     }
 }

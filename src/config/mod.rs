@@ -1,20 +1,27 @@
 //! Salt's configuration: the `minion` and `master` files, and the flags that override them.
 
+#[macro_use]
+mod declare;
+
+mod check;
 mod defaults;
 mod files;
 mod keys;
-mod log_level;
 mod opts;
+mod setting;
+#[cfg(test)]
+mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub use check::unused_keys;
 pub use defaults::default_folder;
-pub use keys::unused_keys;
+pub use keys::RootFolders;
 use lang::error::{Context, Result};
-use lang::value::{Map, Value};
-pub use log_level::log_level;
+use lang::value::Map;
 pub use opts::Opts;
 use serde::{Deserialize, Serialize};
+pub use setting::Size;
 
 /// Which config file applies: `minion` for `call` and `apply`, `master` for `run`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,17 +61,15 @@ impl Config {
 
     /// The options of a job: the defaults, under the files, under `flags`.
     pub fn settle(&self, flags: &Map) -> Result<Opts> {
-        flags.iter().try_for_each(|(key, value)| keys::check(&key.text(), value))?;
-        let mut given = self.written.clone();
-        given.extend(flags);
-        let mut values = defaults::complete(given, self.role)?;
+        flags.iter().try_for_each(|(key, value)| check::check(&key.text(), value))?;
+        let mut values = defaults::complete(self.written.clone(), flags, self.role)?;
         values.extend(lang::map! {
             "config_dir" => self.folder.as_path(),
             "conf_file" => self.folder.join(self.role.name()),
             "__role" => self.role.name(),
             "__flags" => flags.clone(),
         });
-        Ok(Opts { values })
+        Opts::new(values)
     }
 
     /// Refuses a config that asks for a master, since results would silently differ without one.
@@ -79,43 +84,5 @@ impl Config {
             }
             _ => Ok(()),
         }
-    }
-}
-
-impl Opts {
-    pub fn role(&self) -> Role {
-        if self.text("__role") == Some("master") { Role::Master } else { Role::Minion }
-    }
-
-    /// What the command line set.
-    pub fn flags(&self) -> Map {
-        self.values.get_map("__flags").cloned().unwrap_or_default()
-    }
-
-    /// The options for a job of `role` that this job starts: from that role's file, or else from the same one.
-    pub fn for_role(&self, role: Role) -> Result<Self> {
-        let folder = Path::new(self.text("config_dir").unwrap_or_default());
-        if role != self.role() && folder.join(role.name()).exists() {
-            return Config::read(folder, role)?.settle(&self.flags());
-        }
-        let mut opts = self.clone();
-        // What the arguments of one run chose is not for the next.
-        if let Some(Value::Map(configured)) = opts.values.remove("__configured") {
-            opts.values.extend(configured);
-        }
-        Ok(opts)
-    }
-
-    /// These options with some replaced for one run.
-    pub fn with(&self, changes: Map) -> Self {
-        let mut values = self.values.clone();
-        for (key, value) in changes {
-            let before = values.insert(key.clone(), value);
-            let configured = values.child("__configured");
-            if configured.lookup(&key).is_none() {
-                configured.insert(key, before);
-            }
-        }
-        Self { values }
     }
 }

@@ -1,64 +1,100 @@
-//! The settled options of a job: Salt's `__opts__`.
+//! The settled options of a job, both typed and as Salt's `__opts__`.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
-use lang::value::{FromValue, Map, Value};
+use lang::error::Result;
+use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-/// Defaults, config files and flags, merged and checked when they were loaded. Paths are absolute.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+use super::keys::Keys;
+use super::{Config, Role};
+
+/// Defaults, config files and flags, merged and checked. The fields are those of [`Keys`].
+///
+/// It is cheap to clone and can't be changed in place, so the fields and the mapping always agree. Only the
+/// mapping travels between processes.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Map", into = "Map")]
 pub struct Opts {
-    pub values: Map,
+    keys: Arc<Keys>,
+    raw: Map,
 }
 
 impl Opts {
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        self.values.get(key).filter(|value| !value.is_null())
+    pub fn new(raw: Map) -> Result<Self> {
+        Ok(Self { keys: Arc::new(Keys::read(&raw)?), raw })
     }
 
-    pub fn flag(&self, key: &str) -> bool {
-        self.values.flag(key)
+    /// What templates, Python and `config.get` see, with the keys that saltern does not know.
+    pub fn raw(&self) -> &Map {
+        &self.raw
     }
 
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.values.get_str(key)
+    /// The options for a job of `role` that this job starts: from that role's file, or else from the same one.
+    pub fn for_role(&self, role: Role) -> Result<Self> {
+        if role != self.role && self.config_dir.join(role.name()).exists() {
+            return Config::read(&self.config_dir, role)?.settle(&self.flags);
+        }
+        let mut raw = self.raw.clone();
+        // What the arguments of one run chose is not for the next.
+        if let Some(Value::Map(configured)) = raw.remove("__configured") {
+            raw.extend(configured);
+        }
+        Self::new(raw)
     }
 
-    /// A number of bytes, which may be written as `16M` or `1.5GiB`. Zero means no limit.
-    pub fn size(&self, key: &str) -> Option<u64> {
-        self.get(key).and_then(size).filter(|&bytes| bytes > 0)
+    /// These options with some replaced for one run.
+    pub fn with(&self, changes: Map) -> Result<Self> {
+        let mut raw = self.raw.clone();
+        for (key, value) in changes {
+            let before = raw.insert(key.clone(), value);
+            let configured = raw.child("__configured");
+            if configured.lookup(&key).is_none() {
+                configured.insert(key, before);
+            }
+        }
+        Self::new(raw)
     }
 
-    /// A number of seconds. Zero means no limit.
-    pub fn seconds(&self, key: &str) -> Option<Duration> {
-        Duration::from_value(self.get(key)?.clone()).ok().filter(|span| !span.is_zero())
-    }
-
-    /// Zero means no limit.
-    pub fn count(&self, key: &str) -> Option<usize> {
-        usize::try_from(self.get(key)?.as_i64()?).ok().filter(|&count| count > 0)
-    }
-
-    pub fn id(&self) -> &str {
-        self.text("id").unwrap_or_default()
-    }
-
-    pub fn cachedir(&self) -> &Path {
-        Path::new(self.text("cachedir").unwrap_or_default())
-    }
-
-    /// A list of paths, such as `module_dirs`.
-    pub fn paths(&self, key: &str) -> Vec<PathBuf> {
-        let items = self.get(key).map(Value::as_items).unwrap_or_default();
-        items.iter().map(|path| PathBuf::from(&*path.text())).collect()
+    /// These options in or out of test mode, for a job and for all that it starts.
+    pub fn with_test(mut self, test: bool) -> Result<Self> {
+        self.raw.insert("test", test);
+        Self::new(self.raw)
     }
 }
 
-pub(super) fn size(value: &Value) -> Option<u64> {
-    let text = value.text().to_ascii_uppercase();
-    let text = text.trim_end_matches('B').trim_end_matches('I');
-    let power = text.chars().last().and_then(|unit| "KMGT".find(unit)).map_or(0, |place| place as i32 + 1);
-    let number: f64 = text[..text.len() - usize::from(power > 0)].trim().parse().ok()?;
-    (number >= 0.0).then(|| (number * 1024_f64.powi(power)) as u64)
+impl Deref for Opts {
+    type Target = Keys;
+
+    fn deref(&self) -> &Keys {
+        &self.keys
+    }
+}
+
+impl Default for Opts {
+    fn default() -> Self {
+        Self::new(Map::new()).expect("each key accepts its default")
+    }
+}
+
+impl TryFrom<Map> for Opts {
+    type Error = lang::error::Error;
+
+    fn try_from(raw: Map) -> Result<Self> {
+        Self::new(raw)
+    }
+}
+
+impl From<Opts> for Map {
+    fn from(opts: Opts) -> Self {
+        opts.raw
+    }
+}
+
+impl fmt::Debug for Opts {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.raw.fmt(out)
+    }
 }

@@ -1,7 +1,6 @@
 //! One request to the daemon, and its replies.
 
 use std::io::ErrorKind;
-use std::path::Path;
 
 use lang::bail;
 use lang::error::{Context, Error, Result};
@@ -12,7 +11,7 @@ use crate::config::Opts;
 
 /// Where the daemon of a minion config listens.
 pub fn address(opts: &Opts) -> Address {
-    Address::new(Path::new(opts.text("sock_dir").unwrap_or_default()), "saltern")
+    Address::new(&opts.sock_dir, "saltern")
 }
 
 pub struct Connection(Stream);
@@ -23,7 +22,7 @@ impl Connection {
         let address = address(opts);
         let stream = Stream::connect(&address).map_err(|error| match error.kind() {
             ErrorKind::NotFound | ErrorKind::ConnectionRefused => {
-                let folder = opts.text("config_dir").unwrap_or_default();
+                let folder = opts.config_dir.display();
                 Error::unavailable(format!(
                     "no daemon is running for {folder}; start one with 'saltern daemon start -c {folder}'"
                 ))

@@ -35,7 +35,7 @@ impl Generation {
     }
 
     pub fn opts_for(&self, job: &Submission) -> Result<Opts> {
-        let mut flags = self.opts.flags();
+        let mut flags = self.opts.flags.clone();
         flags.extend(job.arguments.flags.map());
         if job.runner { &self.master } else { &self.minion }.settle(&flags)
     }

@@ -78,11 +78,7 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
         Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?,
     );
 
-    let source = Source {
-        folder: opts.text("config_dir").unwrap_or_default().into(),
-        flags: opts.flags(),
-        jobs: Arc::default(),
-    };
+    let source = Source { folder: opts.config_dir.clone(), flags: opts.flags.clone(), jobs: Arc::default() };
     let generation = source.load(None)?;
     let timetable = Timetable::new(&generation.schedule);
     let jobs = ActiveJobs::new(generation);
@@ -114,7 +110,7 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
 
 /// Two daemons on one queue would run its jobs twice.
 fn claim(opts: &Opts) -> Result<File> {
-    let folder = opts.cachedir().join("saltern");
+    let folder = opts.cachedir.join("saltern");
     let path = folder.join("daemon.lock");
     let file = private::folder(&folder)
         .and_then(|()| private::append(&path))
@@ -135,11 +131,11 @@ struct Source {
 impl Source {
     fn load(&self, old: Option<&Opts>) -> Result<Generation> {
         Generation::load(Path::new(&self.folder), &self.flags, |opts| {
-            if let Some(key) = ["cachedir", "sock_dir"]
-                .into_iter()
-                .find(|key| old.is_some_and(|old| old.get(key) != opts.get(key)))
-            {
-                bail!("a change of '{key}' needs a restart");
+            if old.is_some_and(|old| old.cachedir != opts.cachedir) {
+                bail!("a change of 'cachedir' needs a restart");
+            }
+            if old.is_some_and(|old| old.sock_dir != opts.sock_dir) {
+                bail!("a change of 'sock_dir' needs a restart");
             }
             let jobs = self.jobs.clone();
             let sink = move |entry: &crate::supervise::log::Entry| {
@@ -216,8 +212,7 @@ impl Daemon {
     fn drain(&self) {
         /// How often orders are read and the manager is reassured meanwhile.
         const TICK: Duration = Duration::from_millis(100);
-        let allowed =
-            self.jobs.generation().ok().and_then(|generation| generation.opts.seconds("daemon_stop_timeout"));
+        let allowed = self.jobs.generation().ok().and_then(|generation| generation.opts.daemon_stop_timeout);
         let mut deadline = Some(Instant::now() + allowed.unwrap_or_default());
         self.manager.tell(Phase::Stopping);
         self.jobs.close();

@@ -33,7 +33,7 @@ pub struct Queue(PathBuf);
 
 impl Queue {
     pub fn new(opts: &Opts) -> Self {
-        Self(opts.cachedir().join("saltern").join("queue"))
+        Self(opts.cachedir.join("saltern").join("queue"))
     }
 
     fn path(&self, jid: &str, stage: &str) -> PathBuf {

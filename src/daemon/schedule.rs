@@ -62,7 +62,7 @@ enum Rhythm {
 }
 
 pub fn read(opts: &Opts) -> Result<Vec<Entry>> {
-    let mut schedule = opts.values.get_map("schedule").cloned().unwrap_or_default();
+    let mut schedule = opts.schedule.clone();
     if schedule.remove("enabled").is_some_and(|enabled| !enabled.is_truthy()) {
         schedule = Map::new();
     }
@@ -74,15 +74,21 @@ pub fn read(opts: &Opts) -> Result<Vec<Entry>> {
 }
 
 fn startup(opts: &Opts) -> Result<Option<Entry>> {
-    let (function, args) = match opts.text("startup_states").unwrap_or_default() {
+    let (function, args) = match opts.startup_states.as_deref().unwrap_or_default() {
         "" => return Ok(None),
         "highstate" => ("state.highstate", args![]),
-        "sls" => {
-            ("state.sls", args![opts.get("sls_list").context("'startup_states: sls' needs an 'sls_list'")?])
-        }
-        "top" => {
-            ("state.top", args![opts.get("top_file").context("'startup_states: top' needs a 'top_file'")?])
-        }
+        "sls" => (
+            "state.sls",
+            args![
+                Some(&opts.sls_list)
+                    .filter(|list| !list.is_null())
+                    .context("'startup_states: sls' needs an 'sls_list'")?
+            ],
+        ),
+        "top" => (
+            "state.top",
+            args![opts.top_file.as_deref().context("'startup_states: top' needs a 'top_file'")?],
+        ),
         other => bail!("'startup_states' is '{other}'; the choices are highstate, sls and top"),
     };
     let (name, call) =

@@ -53,7 +53,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
             return verify(session, &cx, &low, skipped);
         }
     }
-    if cx.opts().flag("mock") {
+    if cx.opts().mock {
         return Ok(StateResult::ok("Not called, mocked"));
     }
 

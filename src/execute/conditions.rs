@@ -112,10 +112,10 @@ pub fn barred(cx: &Cx, function: &str) -> Result<Option<StateResult>> {
             "The state function '{function}' is disabled by '{entry}' in the grain 'state_runs_disabled'"
         ))));
     }
-    let conditions = cx.opts().values.get_map("global_state_conditions").into_iter().flatten();
+    let conditions = cx.opts().global_state_conditions.iter();
     for condition in conditions
         .filter(|(scope, _)| *scope == "*" || *scope == module)
-        .flat_map(|(_, conditions)| conditions.as_items())
+        .flat_map(|(_, conditions)| conditions)
     {
         if !crate::tree::target::matches(cx, "compound", condition)? {
             return Ok(Some(StateResult::pending(format!(

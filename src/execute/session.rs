@@ -95,7 +95,7 @@ impl Session {
     }
 
     pub fn cx(self: &Arc<Self>) -> Cx {
-        Cx { runtime: self.clone(), frame: Frame { test: self.opts.flag("test"), ..Frame::default() } }
+        Cx { runtime: self.clone(), frame: Frame { test: self.opts.test, ..Frame::default() } }
     }
 
     pub fn jid(&self) -> &str {
@@ -277,11 +277,11 @@ impl Runtime for Session {
         let mut facts = Facts { environment: self.environment(), ..Facts::default() };
         // A whole other config may name another machine, with other roots.
         let (opts, loader) =
-            if options.get("conf_file").is_some_and(|file| self.opts.get("conf_file") != Some(file)) {
-                (Opts { values: options }, Arc::new(Loader::new(None)))
+            if options.get_str("conf_file").is_some_and(|file| Path::new(file) != self.opts.conf_file) {
+                (Opts::new(options)?, Arc::new(Loader::new(None)))
             } else {
                 facts.grains = lock(&self.facts).grains.clone();
-                (self.opts.with(options), self.loader.clone())
+                (self.opts.with(options)?, self.loader.clone())
             };
         let mut derived = Self::assemble(self.link.clone(), opts, inline, loader, facts).cx();
         derived.frame.grains.clone_from(&cx.frame.grains);
@@ -321,9 +321,8 @@ impl Runtime for Session {
 
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>> {
         let for_runners = calls.iter().any(|call| call.kind == Kind::Runner);
-        let mut opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role() })?;
-        opts.values.insert("test", cx.test());
-        let mut context = Box::new(self.context(opts, None));
+        let opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role })?;
+        let mut context = Box::new(self.context(opts.with_test(cx.test())?, None));
         context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
         self.link.control.ask_parked(&Request::Children(context, calls)).context("the job was stopped")
     }

@@ -113,7 +113,7 @@ impl Cx {
 
     /// Where `salt://` is looked up.
     pub fn saltenv(&self) -> &str {
-        self.frame.saltenv.as_deref().or_else(|| self.opts().text("saltenv")).unwrap_or("base")
+        self.frame.saltenv.as_deref().or_else(|| self.opts().saltenv.as_deref()).unwrap_or("base")
     }
 
     pub fn grains(&self) -> Result<Grains> {

@@ -28,16 +28,20 @@ pub const GROUPS: &[Group] = &[
 ];
 
 fn identity(probe: &Probe) -> Map {
-    let id = probe.settings.get_str("id").unwrap_or_default();
+    let id = probe.settings.id.as_str();
     let digest = lang::digest::of("sha256", id.as_bytes()).unwrap_or_default();
     let mut grains = map! {
         "id" => id,
-        "master" => probe.settings.get("master").cloned().unwrap_or_else(|| "salt".into()),
+        "master" => probe.settings.master.clone(),
         "server_id" => digest.last_chunk().map(|low| u32::from_be_bytes(*low) % (1 << 31)),
         "saltversion" => "3008.4",
         "saltversioninfo" => vec![3008, 4],
     };
-    grains.extend(probe.settings.get("append_domain").map(|domain| ("append_domain", domain)));
+    grains.extend(
+        Some(&probe.settings.append_domain)
+            .filter(|it| !it.is_null())
+            .map(|domain| ("append_domain", domain)),
+    );
     grains
 }
 
@@ -55,8 +59,7 @@ fn named_addresses(probe: &Probe) -> Map {
 }
 
 fn all_names(probe: &Probe) -> Map {
-    let wanted =
-        probe.settings.get("enable_fqdns_grains").map_or(cfg!(target_os = "linux"), Value::is_truthy);
+    let wanted = probe.settings.enable_fqdns_grains;
     map! { "fqdns" => if wanted { net::fqdns() } else { Vec::new() } }
 }
 
@@ -92,7 +95,7 @@ fn process(_: &Probe) -> Map {
 /// The interpreter for custom modules. Trees read its version to choose between `python-` and `python3-`
 /// packages, so there is one even without Python: the oldest that Salt 3008 runs on.
 fn python(probe: &Probe) -> Map {
-    let executable = on_path(probe.settings.get_str("python").unwrap_or("python3"));
+    let executable = on_path(probe.settings.python.as_deref().unwrap_or("python3"));
     let real = executable.as_ref().and_then(|path| path.canonicalize().ok());
     let minor =
         real.and_then(|path| path.file_name()?.to_str()?.strip_prefix("python3.")?.parse::<u32>().ok());

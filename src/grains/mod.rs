@@ -35,21 +35,15 @@ pub struct Grains {
 impl Grains {
     /// The core grains, under those of the `grains` file and the config.
     pub fn load(opts: &Opts) -> Result<Self> {
-        let file = file(opts).map_or_else(|| Ok(Map::new()), |path| read_file(&path));
-        let config = match opts.get("grains") {
-            None => Map::new(),
-            Some(Value::Map(grains)) => grains.clone(),
-            Some(other) => bail!("the config key 'grains' must be a mapping, not {}", other.kind()),
-        };
-        let blacklist = opts.get("grains_blacklist").map(Value::as_items).unwrap_or_default();
+        let file = read_file(&file(opts));
         Ok(Self {
             core: Probe::new(opts),
             file: file
                 .inspect_err(|error| tracing::warn!("ignoring the grains file: {error}"))
                 .unwrap_or_default(),
-            config,
-            deep_merge: opts.flag("grains_deep_merge"),
-            blacklist: blacklist.iter().map(Value::to_string).collect(),
+            config: opts.grains.clone(),
+            deep_merge: opts.grains_deep_merge,
+            blacklist: opts.grains_blacklist.clone(),
             ..Self::default()
         })
     }
@@ -124,9 +118,8 @@ impl Grains {
 }
 
 /// Where the grains that outlast a run are kept: beside the config.
-pub fn file(opts: &Opts) -> Option<PathBuf> {
-    let beside = || Path::new(opts.text("conf_file")?).parent();
-    opts.text("config_dir").map(Path::new).or_else(beside).map(|folder| folder.join("grains"))
+pub fn file(opts: &Opts) -> PathBuf {
+    opts.config_dir.join("grains")
 }
 
 /// The grains in such a file, which need not exist.
@@ -148,7 +141,7 @@ mod tests {
     use super::*;
 
     fn load(values: Map) -> Grains {
-        Grains::load(&Opts { values }).unwrap()
+        Grains::load(&Opts::new(values).unwrap()).unwrap()
     }
 
     #[test]

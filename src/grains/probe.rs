@@ -16,18 +16,31 @@ fn groups() -> impl Iterator<Item = &'static Group> {
 }
 
 /// The config keys that detection depends on.
-const SETTINGS: [&str; 5] = ["id", "master", "append_domain", "enable_fqdns_grains", "python"];
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub id: String,
+    pub master: Value,
+    pub append_domain: Value,
+    pub enable_fqdns_grains: bool,
+    pub python: Option<String>,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "Sent", into = "Sent")]
 pub struct Probe {
-    pub settings: Map,
+    pub settings: Settings,
     known: Arc<[OnceLock<Map>]>,
 }
 
 impl Probe {
     pub fn new(opts: &Opts) -> Self {
-        let settings = SETTINGS.into_iter().filter_map(|key| Some((key, opts.get(key)?))).collect();
+        let settings = Settings {
+            id: opts.id.clone(),
+            master: opts.master.clone(),
+            append_domain: opts.append_domain.clone(),
+            enable_fqdns_grains: opts.enable_fqdns_grains,
+            python: opts.python.clone(),
+        };
         Sent { settings, known: Vec::new() }.into()
     }
 
@@ -55,13 +68,13 @@ impl Probe {
 
 impl Default for Probe {
     fn default() -> Self {
-        Self::new(&Opts::default())
+        Sent { settings: Settings::default(), known: Vec::new() }.into()
     }
 }
 
 #[derive(Serialize, Deserialize)]
 struct Sent {
-    settings: Map,
+    settings: Settings,
     known: Vec<Option<Map>>,
 }
 

@@ -18,7 +18,7 @@ pub fn register(module: &mut Module) {
         merge,
         "Returns a top-level key of the config and the pillar, joining lists and mappings.",
     );
-    module.function("items", |cx, NoArgs| Ok(cx.opts().values.clone()), "Returns the whole config.");
+    module.function("items", |cx, NoArgs| Ok(cx.opts().raw().clone()), "Returns the whole config.");
     module.function("dot_vals", dot_vals, "Returns the settings whose names begin with `value` and a dot.");
     module.function("backup_mode", backup_mode, "Returns `backup`, or else the setting `backup_mode`.");
     module.function("manage_mode", manage_mode, "Returns a file mode as four digits.");
@@ -99,7 +99,7 @@ impl Source {
 
     fn whole(self, cx: &Cx) -> Result<Map> {
         Ok(match self {
-            Self::Opts => cx.opts().values.clone(),
+            Self::Opts => cx.opts().raw().clone(),
             Self::Grains => cx.grains()?.all(),
             Self::Pillar => cx.pillar()?,
             Self::Master => cx.pillar()?.get_map("master").cloned().unwrap_or_default(),
@@ -192,7 +192,7 @@ fn merge(cx: &Cx, args: Merge) -> Result<Value> {
 
 fn dot_vals(cx: &Cx, Prefix { value }: Prefix) -> Result<Map> {
     let (master, prefix) = (Source::Master.whole(cx)?, format!("{value}."));
-    Ok(master.iter().chain(&cx.opts().values).filter(|(key, _)| key.text().starts_with(&prefix)).collect())
+    Ok(master.iter().chain(cx.opts().raw()).filter(|(key, _)| key.text().starts_with(&prefix)).collect())
 }
 
 fn backup_mode(cx: &Cx, Backup { backup }: Backup) -> Result<Value> {

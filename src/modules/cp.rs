@@ -41,7 +41,7 @@ pub fn register(module: &mut Module) {
     module.function("stat_file", stat_file, "Returns the mode of a salt:// or local file.");
     module.function(
         "envs",
-        |cx, NoArgs| Ok(fileserver::environments(cx.opts(), "file_roots")),
+        |cx, NoArgs| Ok(fileserver::environments(&cx.opts().file_roots)),
         "Lists the environments.",
     );
     module.function(
@@ -242,7 +242,7 @@ fn get_template(cx: &Cx, args: GetTemplate) -> Result<PathBuf> {
     };
     let dest = if *args.dest == *Path::new("") {
         let name = digest::hex("sha256", format!("{location}\0{text}").as_bytes())?;
-        destination(cx, &cx.opts().cachedir().join("rendered").join(name), &location, true)?
+        destination(cx, &cx.opts().cachedir.join("rendered").join(name), &location, true)?
     } else {
         destination(cx, &args.dest, &location, args.makedirs)?
     };
@@ -253,7 +253,7 @@ fn get_template(cx: &Cx, args: GetTemplate) -> Result<PathBuf> {
 
 fn hash_file(cx: &Cx, args: Source) -> Result<Value> {
     let location = locate(cx, &args.path, &args.saltenv)?;
-    let algorithm = cx.opts().text("hash_type").unwrap_or("sha256");
+    let algorithm = cx.opts().hash_type.as_str();
     Ok(match location.find(cx) {
         Some(path) => {
             map! { "hash_type" => algorithm, "hsum" => digest::hex_of_file(algorithm, &path)? }.into()

@@ -101,8 +101,7 @@ impl Query {
         let mut request = Request::new(&self.method, &url);
         request.credentials =
             self.username.clone().map(|user| (user, self.password.clone())).or(request.credentials);
-        request.verify_ssl =
-            self.verify_ssl.unwrap_or_else(|| cx.opts().get("verify_ssl").is_none_or(Value::is_truthy));
+        request.verify_ssl = self.verify_ssl.unwrap_or(cx.opts().verify_ssl);
         request.ca_bundle = self.ca_bundle.clone();
         request.timeout = self.timeout;
         request.body = match (&self.data_file, &self.data) {

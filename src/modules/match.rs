@@ -86,7 +86,7 @@ arguments! {
 }
 
 fn matcher<'a>(cx: &'a Cx, id: Option<&'a str>) -> Matcher<'a> {
-    Matcher { id: id.unwrap_or(cx.opts().id()), ..Matcher::new(cx) }
+    Matcher { id: id.unwrap_or(cx.opts().id.as_str()), ..Matcher::new(cx) }
 }
 
 /// As in Salt, a faulty target is logged and matches nothing.

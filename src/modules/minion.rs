@@ -13,7 +13,7 @@ pub fn register(module: &mut Module) {
 }
 
 fn list(cx: &Cx, _: NoArgs) -> Result<Map> {
-    let keys = cx.opts().text("pki_dir").unwrap_or("/etc/salt/pki/minion").replace("minion", "master");
+    let keys = cx.opts().pki_dir.replace("minion", "master");
     let names_in = |folder: &str| {
         let entries = std::fs::read_dir(Path::new(&keys).join(folder)).into_iter().flatten().flatten();
         let files = entries

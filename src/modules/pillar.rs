@@ -84,7 +84,7 @@ arguments! {
 
 /// The run's pillar, unless another environment or further data is asked for.
 fn chosen(cx: &Cx, pillarenv: Option<String>, saltenv: Option<String>, inline: Option<Map>) -> Result<Map> {
-    let pillarenv = pillarenv.or(saltenv.filter(|_| cx.opts().flag("pillarenv_from_saltenv")));
+    let pillarenv = pillarenv.or(saltenv.filter(|_| cx.opts().pillarenv_from_saltenv));
     if cx.frame.pillar.is_some() || (pillarenv.is_none() && inline.is_none()) {
         return cx.pillar();
     }
@@ -120,7 +120,7 @@ fn get(cx: &Cx, args: Get) -> Result<Value> {
         (Some(Value::Map(found)), Some(Value::Map(mut default))) if args.merge => {
             default.merge(
                 found.clone(),
-                args.merge_nested_lists.unwrap_or_else(|| cx.opts().flag("pillar_merge_lists")),
+                args.merge_nested_lists.unwrap_or_else(|| cx.opts().pillar_merge_lists),
             );
             default.into()
         }
@@ -129,7 +129,7 @@ fn get(cx: &Cx, args: Get) -> Result<Value> {
         }
         (Some(found), _) => found.clone(),
         (None, Some(default)) => default,
-        (None, None) if cx.opts().flag("pillar_raise_on_missing") => {
+        (None, None) if cx.opts().pillar_raise_on_missing => {
             bail!("Pillar key not found: {}", args.key)
         }
         (None, None) => "".into(),
@@ -152,7 +152,7 @@ fn selected(cx: &Cx, args: Items) -> Result<Map> {
 }
 
 fn items(cx: &Cx, args: Items) -> Result<Value> {
-    let configured = cx.opts().get("pillar_mask_output").is_some_and(|mask| !mask.is_truthy());
+    let configured = !cx.opts().pillar_mask_output;
     let unmask = args.unmask.or(configured.then_some(true));
     Ok(shown(cx, selected(cx, args)?.into(), unmask))
 }
@@ -197,6 +197,6 @@ fn filter_by(cx: &Cx, args: FilterBy) -> Result<Value> {
 }
 
 fn file_exists(cx: &Cx, args: FileExists) -> Result<bool> {
-    let names = args.saltenv.map_or_else(|| environments(cx.opts(), "pillar_roots"), |name| vec![name]);
+    let names = args.saltenv.map_or_else(|| environments(&cx.opts().pillar_roots), |name| vec![name]);
     Ok(names.iter().any(|saltenv| Roots::pillar(cx, saltenv).find(&args.path).is_some()))
 }

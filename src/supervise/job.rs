@@ -51,7 +51,7 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> Returned {
     let (jid, opts) = (context.jid.clone(), &context.opts);
     let is_state_run = runs_states(call.kind, &call.function);
     let is_kept = (is_state_run || call.kind == Kind::Runner || order.always_journal)
-        && opts.flag("job_cache")
+        && opts.job_cache
         && !lineage.secret;
     let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
     let header = Header { parent: lineage.parent.clone(), retry_of, ..journal::header(&jid, call, opts) };
@@ -90,21 +90,20 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(V
     job.expect_not_stopped()?;
     let (keywords, mut _run_lock) = (&call.args.keywords, None);
     if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
-        let queue = order.queue
-            || keywords.get("queue").or(context.opts.get("state_queue")).is_some_and(Value::is_truthy);
+        let queue = order.queue || keywords.get("queue").map_or(context.opts.state_queue, Value::is_truthy);
         match lineage.run_locks.acquire(order, queue, job)? {
             Ok(held) => _run_lock = Some(held),
             Err(refusal) => return Ok((vec![refusal].into(), 1)),
         }
     }
     job.show(&Event::Begun);
-    job.limit_run(context.opts.seconds("run_timeout"));
+    job.limit_run(context.opts.run_timeout);
 
     let lane = lineage.supervisor.pool.lane();
     let terms = Terms {
         context: &saltern_worker::Context::new(context).context("cannot send the options")?,
         lane: runs_states(call.kind, &call.function).then_some(&lane),
-        isolated: context.opts.flag("isolate"),
+        isolated: context.opts.isolate,
         timeout: None,
         id: &call.function,
         secret: false,
@@ -131,5 +130,5 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(V
 }
 
 fn arguments(order: &Order, withhold: bool) -> Event {
-    Event::Arguments(Arguments::new(&order.call, order.context.opts.flags(), withhold))
+    Event::Arguments(Arguments::new(&order.call, order.context.opts.flags.clone(), withhold))
 }

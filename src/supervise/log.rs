@@ -10,7 +10,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Level, Metadata, Subscriber};
 
-use crate::config::{Opts, log_level};
+use crate::config::Opts;
 
 pub struct Entry {
     pub level: Level,
@@ -39,9 +39,8 @@ static SINKS: RwLock<Vec<(LevelFilter, Sink)>> = RwLock::new(Vec::new());
 
 /// Sends the log to `console`, and to the `log_file` if there is one, in place of any earlier sinks.
 pub fn start(opts: &Opts, console: Sink) -> Result<()> {
-    let console_level = log_level(opts.text("log_level").unwrap_or("warning"))?;
-    let mut sinks = vec![(console_level, console)];
-    if let Some(path) = opts.text("log_file").map(std::path::Path::new) {
+    let mut sinks = vec![(opts.log_level, console)];
+    if let Some(path) = &opts.log_file {
         let file = path
             .parent()
             .map_or(Ok(()), std::fs::create_dir_all)
@@ -52,7 +51,7 @@ pub fn start(opts: &Opts, console: Sink) -> Result<()> {
             // There is nowhere left to report a failure to log.
             let _ = (&file).write_all(format!("{now} {}", entry.line()).as_bytes());
         };
-        sinks.push((opts.text("log_level_logfile").map_or(Ok(console_level), log_level)?, Box::new(write)));
+        sinks.push((opts.log_level_logfile.unwrap_or(opts.log_level), Box::new(write)));
     }
     *SINKS.write().unwrap_or_else(|poisoned| poisoned.into_inner()) = sinks;
     // It is set already when a daemon reloads.

@@ -22,7 +22,7 @@ use lang::error::{Context as _, Result};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
 
-use crate::config::Opts;
+use crate::config::{Opts, Size};
 use crate::execute::Executor;
 use crate::job::event::Observer;
 use crate::job::protocol::{Context, Output};
@@ -106,23 +106,22 @@ impl Handle {
 impl Supervisor {
     /// A `lasting` supervisor keeps some workers warm, and retires the rest when they are idle.
     pub fn start(opts: &Opts, lasting: bool, head_start: Option<HeadStart>) -> Result<Arc<Self>> {
-        let workers = opts.count("workers").unwrap_or(1);
+        let workers = opts.workers;
         let mut builder = head_start
             .map_or_else(Pool::builder, |HeadStart(builder)| builder)
             .workers(workers)
             // The first worker starts while the job takes its lock and opens its journal.
             .warm(1)
-            .max_jobs(opts.count("worker_max_jobs").map(|count| count as u64))
-            .max_memory(opts.size("worker_max_memory"))
-            .grace(opts.seconds("kill_grace").unwrap_or_default())
+            .max_jobs(opts.worker_max_jobs.map(|count| count as u64))
+            .max_memory(opts.worker_max_memory.map(Size::bytes))
+            .grace(opts.kill_grace)
             .log_level(crate::supervise::log::threshold());
-        if let Some(heartbeat) = opts.seconds("worker_heartbeat") {
+        if let Some(heartbeat) = opts.worker_heartbeat {
             builder = builder.heartbeat(heartbeat);
         }
         if lasting {
-            builder = builder
-                .warm(opts.count("daemon_warm_workers").unwrap_or(0).min(workers))
-                .idle_timeout(opts.seconds("daemon_idle_timeout"));
+            builder =
+                builder.warm(opts.daemon_warm_workers.min(workers)).idle_timeout(opts.daemon_idle_timeout);
         }
         let idle = Context {
             caller: crate::job::protocol::Caller { umask: 0o077, cwd: "/".into(), ..Default::default() },

@@ -45,7 +45,7 @@ impl RunLocks {
         queue: bool,
         job: &mut ActiveJob,
     ) -> Result<Result<Arc<Held>, String>> {
-        let folder = order.context.opts.cachedir().join("saltern");
+        let folder = order.context.opts.cachedir.join("saltern");
         let path = folder.join("run.lock");
         let cannot_lock = || format!("cannot lock {}", path.display());
         let mut shared = lock(&self.0);
@@ -95,7 +95,7 @@ impl RunLocks {
 
 /// Refuses to wait for a daemon's queue where the run that holds it up is waiting for this very process.
 pub fn expect_no_ancestor_holds_lock(opts: &Opts) -> Result<()> {
-    let path = opts.cachedir().join("saltern").join("run.lock");
+    let path = opts.cachedir.join("saltern").join("run.lock");
     let holder = Holder::read(&path).filter(|holder| crate::os::process::descends_from(holder.pid));
     match holder.filter(|_| File::open(&path).is_ok_and(|file| file.try_lock_shared().is_err())) {
         Some(holder) => lang::bail!("{}. {OWN_PARENT}, or --async", holder.describe()),

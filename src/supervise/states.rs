@@ -31,13 +31,10 @@ pub fn run(
     };
     let mut run = Run {
         nodes,
-        scheduler: Scheduler::new(
-            nodes.iter().map(|node| &node.rules).collect(),
-            opts.count("state_max_parallel"),
-        ),
+        scheduler: Scheduler::new(nodes.iter().map(|node| &node.rules).collect(), opts.state_max_parallel),
         context: saltern_worker::Context::new(context).context("cannot send the grains and pillar")?,
         lane,
-        isolate: opts.flag("isolate"),
+        isolate: opts.isolate,
         before: nodes.iter().zip(&states).map(before).collect(),
         changed_now: vec![false; nodes.len()],
         in_progress: HashMap::new(),
@@ -46,12 +43,12 @@ pub fn run(
         reserved: HashMap::new(),
         job,
     };
-    run.job.emit(Event::Plan { shape: plan.shape, test: opts.flag("test"), states });
+    run.job.emit(Event::Plan { shape: plan.shape, test: opts.test, states });
     run.drive();
     let failed = run.has_failed();
     let reports =
         nodes.iter().zip(run.reports).filter_map(|(node, report)| Some((node.tag.clone(), report?)));
-    let value = plan.shape.wrap(crate::job::journal::assemble(reports.collect()).into(), opts.id(), failed);
+    let value = plan.shape.wrap(crate::job::journal::assemble(reports.collect()).into(), &opts.id, failed);
     Ok((value, if failed { 2 } else { 0 }))
 }
 

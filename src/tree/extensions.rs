@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lang::value::Value;
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
@@ -39,9 +39,15 @@ impl Form {
         [Kind::Execution, Kind::State, Kind::Runner].into_iter().find(|&kind| Self::from(kind) == self)
     }
 
-    fn config_key(self) -> &'static str {
-        ["module_dirs", "states_dirs", "runner_dirs", "grains_dirs", "pillar_dirs", "utils_dirs"]
-            [self as usize]
+    fn configured_folders(self, opts: &Opts) -> &[PathBuf] {
+        match self {
+            Self::Modules => &opts.module_dirs,
+            Self::States => &opts.states_dirs,
+            Self::Runners => &opts.runner_dirs,
+            Self::Grains => &opts.grains_dirs,
+            Self::Pillar => &opts.pillar_dirs,
+            Self::Utils => &opts.utils_dirs,
+        }
     }
 }
 
@@ -121,11 +127,11 @@ impl Aliases {
 
 /// The environments whose roots are searched: the run's own and `base`, or all if the run names none.
 pub fn searched_environments(opts: &Opts) -> Vec<String> {
-    let mut names = match opts.text("saltenv") {
+    let mut names = match opts.saltenv.as_deref() {
         Some(own) => vec![own.to_owned()],
-        None => environments(opts, "file_roots"),
+        None => environments(&opts.file_roots),
     };
-    let place = usize::from(opts.text("saltenv").is_some_and(|own| own != "base"));
+    let place = usize::from(opts.saltenv.as_deref().is_some_and(|own| own != "base"));
     names.retain(|name| name != "base");
     names.insert(place, "base".into());
     names
@@ -134,17 +140,18 @@ pub fn searched_environments(opts: &Opts) -> Vec<String> {
 /// The folders that may hold modules of a form, the first of which wins a name. Some are in the file roots.
 fn candidates(opts: &Opts, form: Form) -> Vec<(PathBuf, bool)> {
     let (plain, underscored) = (form.name(), format!("_{}", form.name()));
-    let module_dirs = opts.paths("module_dirs");
+    let module_dirs = &opts.module_dirs;
     let nested = module_dirs.iter().rev().flat_map(|folder| [folder.join(plain), folder.join(&underscored)]);
     let mut folders: Vec<_> = nested.map(|folder| (folder, false)).collect();
     for saltenv in searched_environments(opts) {
-        let roots = Roots::new(opts, "file_roots", &saltenv);
+        let roots = Roots::new(opts, &opts.file_roots, &saltenv);
         folders.extend(roots.folders().iter().map(|root| (root.join(&underscored), true)));
     }
-    let extensions = opts.paths("extension_modules").into_iter().map(|folder| folder.join(plain));
+    let extensions = opts.extension_modules.iter().map(|folder| folder.join(plain));
     // What a Salt on this machine once synced may have been changed or deleted in the tree since.
-    let synced = opts.cachedir().join("extmods");
-    let configured = extensions.chain(opts.paths(form.config_key())).filter(|it| !it.starts_with(&synced));
+    let synced = opts.cachedir.join("extmods");
+    let configured =
+        extensions.chain(form.configured_folders(opts).iter().cloned()).filter(|it| !it.starts_with(&synced));
     folders.extend(configured.map(|folder| (folder, false)));
     folders
 }
@@ -169,11 +176,9 @@ pub fn files(opts: &Opts, form: Form) -> Vec<File> {
 
 /// Whether `extmod_whitelist` and `extmod_blacklist` let a module of the file roots in.
 pub fn is_allowed(opts: &Opts, form: &str, name: &str) -> bool {
-    let lists = |key| {
-        let names = opts.get(key)?.get(form)?;
-        Some(names.as_items().iter().map(Value::text).any(|listed| listed == name))
-    };
-    lists("extmod_whitelist").unwrap_or(true) && !lists("extmod_blacklist").unwrap_or(false)
+    let lists =
+        |by_form: &IndexMap<String, Vec<String>>| Some(by_form.get(form)?.iter().any(|it| it == name));
+    lists(&opts.extmod_whitelist).unwrap_or(true) && !lists(&opts.extmod_blacklist).unwrap_or(false)
 }
 
 fn modules_in(folder: &Path) -> Vec<(String, PathBuf)> {

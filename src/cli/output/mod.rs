@@ -28,12 +28,12 @@ const MAX_INDENT: i64 = 256;
 /// `state_*` keys from `opts`, and `retcode`, which turns `nested` red if it is not zero.
 pub fn format(format: &str, data: &Value, opts: &Opts, colour: bool) -> Result<String> {
     let painter = Painter { enabled: colour };
-    let indent = opts.get("output_indent").and_then(Value::as_i64).map(|indent| indent.min(MAX_INDENT));
-    let nested = || nested::format(data, 0, painter, opts.flag("retcode").then_some(Colour::Red));
+    let indent = opts.output_indent.as_i64().map(|indent| indent.min(MAX_INDENT));
+    let nested = || nested::format(data, 0, painter, opts.retcode.then_some(Colour::Red));
     let mut text = match format {
         "highstate" => highstate::format(data, opts, painter)?.unwrap_or_else(nested),
         "nested" => nested(),
-        "json" => as_json(data, indent, opts.text("output_indent") == Some("pretty")),
+        "json" => as_json(data, indent, opts.output_indent.as_str() == Some("pretty")),
         "yaml" => as_yaml(data, indent)?,
         "txt" | "text" => printable(&as_lines(data)).into_owned(),
         "raw" => printable(&data.text()).into_owned(),

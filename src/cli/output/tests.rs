@@ -7,7 +7,7 @@ use super::{FORMATS, format};
 use crate::config::Opts;
 
 fn plain(outputter: &str, result: impl Into<Value>, values: Map) -> String {
-    format(outputter, &map! { "local" => result }.into(), &Opts { values }, false).unwrap()
+    format(outputter, &map! { "local" => result }.into(), &Opts::new(values).unwrap(), false).unwrap()
 }
 
 #[test]
@@ -19,9 +19,10 @@ fn every_layout_is_salts_to_the_byte() {
     for (name, case) in cases.as_map().unwrap() {
         for options in case.get("options").unwrap().as_items() {
             for colour in [false, true] {
-                let opts = Opts { values: options.as_map().unwrap().clone() };
+                let opts = Opts::new(options.as_map().unwrap().clone()).unwrap();
                 let ours =
-                    format(opts.text("out").unwrap(), case.get("data").unwrap(), &opts, colour).unwrap();
+                    format(opts.raw().get_str("out").unwrap(), case.get("data").unwrap(), &opts, colour)
+                        .unwrap();
                 let salts = texts.next().unwrap().text();
                 let differing = ours.split('\n').zip(salts.split('\n')).find(|(a, b)| a != b);
                 if ours != salts {
@@ -51,7 +52,7 @@ fn no_outputter_lets_text_act_on_a_terminal() {
     for result in [Value::from(states), vec![text].into(), text.into()] {
         let data = Value::from(map! { text => result });
         for (outputter, values) in FORMATS.iter().flat_map(|name| settings.iter().map(move |it| (name, it))) {
-            let out = format(outputter, &data, &Opts { values: values.clone() }, false).unwrap();
+            let out = format(outputter, &data, &Opts::new(values.clone()).unwrap(), false).unwrap();
             assert!(!out.contains(|it: char| it.is_control() && it != '\n'), "{outputter}: {out:?}");
         }
         assert_eq!(
@@ -79,7 +80,8 @@ fn outputters_that_salt_has_dropped_still_work() {
 
 #[test]
 fn bad_settings_are_named() {
-    let fault = |name, values| format(name, &Value::Null, &Opts { values }, false).unwrap_err().message;
+    let fault =
+        |name, values| format(name, &Value::Null, &Opts::new(values).unwrap(), false).unwrap_err().message;
     assert!(fault("xml", map! {}).starts_with("no outputter 'xml'"));
     assert!(fault("highstate", map! { "state_tabular" => "{9}" }).starts_with("state_tabular: {9} is not"));
 }

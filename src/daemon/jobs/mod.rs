@@ -80,7 +80,7 @@ impl ActiveJobs {
                 self.admit(&mut lock(&self.state), Job::new(jid, job, Origin::Async));
                 continue;
             }
-            if opts.flag("job_cache") && !path.exists() {
+            if opts.job_cache && !path.exists() {
                 let mut journal = Journal::create(&opts, &jid);
                 journal.note(&Event::Job(journal::header(&jid, &job.call(), &opts)));
                 journal.flush();

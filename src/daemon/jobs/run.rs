@@ -27,7 +27,7 @@ impl ActiveJobs {
     pub(super) fn begin(self: &Arc<Self>, state: &mut State, job: Arc<Job>, inbox: Inbox) {
         let Some(generation) = state.generation.clone() else { return };
         let relay =
-            Arc::new(Relay { jobs: self.clone(), job: job.clone(), minion: generation.opts.id().to_owned() });
+            Arc::new(Relay { jobs: self.clone(), job: job.clone(), minion: generation.opts.id.clone() });
         let run = move || {
             let Relay { jobs, job, .. } = &*relay;
             let returned = match generation.order(&job.jid, &job.submission) {

@@ -49,12 +49,12 @@ impl State {
         let Some(Generation { opts, .. }) = self.generation.as_deref() else {
             bail!("the daemon is stopping")
         };
-        let limit = opts.count("daemon_queue_limit").unwrap_or(usize::MAX);
+        let limit = opts.daemon_queue_limit;
         // Other calls wait only for a worker.
         let waiting = if job.takes_turns {
             self.waiting_runs.len()
         } else {
-            (self.by_id.len() - self.waiting_runs.len()).saturating_sub(opts.count("workers").unwrap_or(0))
+            (self.by_id.len() - self.waiting_runs.len()).saturating_sub(opts.workers)
         };
         if waiting >= limit {
             self.counters.refused += 1;

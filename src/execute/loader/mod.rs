@@ -182,9 +182,7 @@ impl Loader {
                 let details =
                     map! { "address" => resolve::address(file, module, name), "so_far" => grains.clone() };
                 match self.0.run(cx, Screen::Aside, "grains", details) {
-                    Ok(Value::Map(found)) if cx.opts().flag("grains_deep_merge") => {
-                        grains.merge(found, false)
-                    }
+                    Ok(Value::Map(found)) if cx.opts().grains_deep_merge => grains.merge(found, false),
                     Ok(found) => grains.extend(found.as_map().into_iter().flatten()),
                     Err(error) => tracing::error!("the grains function {module}.{name} failed: {error}"),
                 }
@@ -208,7 +206,7 @@ impl Loader {
         let Target::Python { address, .. } = self.0.require(cx, Form::Pillar, &function)? else {
             bail!("'{function}' is not a Python function");
         };
-        let mut args = crate::args![cx.opts().id(), pillar.clone()];
+        let mut args = crate::args![cx.opts().id.as_str(), pillar.clone()];
         match config.clone() {
             Value::Map(keywords) => args.keywords = keywords,
             Value::List(items) => args.positional.extend(items),

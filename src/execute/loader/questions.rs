@@ -75,7 +75,7 @@ impl Resolver {
             "data" => {
                 let name: String = details.take("name")?;
                 let current = match &*name {
-                    "opts" => cx.opts().values.clone(),
+                    "opts" => cx.opts().raw().clone(),
                     "grains" => cx.grains()?.all(),
                     "pillar" => cx.pillar()?,
                     "low" => cx.frame.low.clone().unwrap_or_default(),
@@ -144,7 +144,7 @@ fn call(cx: &Cx, mut details: Details) -> Result<Value> {
 
 /// This machine under its minion config, which differs from a runner's in id, grains and roots.
 fn as_minion(cx: &Cx) -> Result<Cx> {
-    let minion = cx.runtime.derive(cx, cx.opts().for_role(Role::Minion)?.values, Map::new())?;
+    let minion = cx.runtime.derive(cx, cx.opts().for_role(Role::Minion)?.into(), Map::new())?;
     Ok(minion.with(|frame| frame.test = cx.test()))
 }
 
@@ -170,7 +170,7 @@ fn publish(cx: &Cx, mut details: Details) -> Result<Map> {
     let Returned { jid, value, retcode } = run_job(&minion, details)?;
     let retcode = if value.is_err() { retcode.max(1) } else { retcode };
     let value = value.unwrap_or_else(|error| format!("ERROR: {error}").into());
-    Ok(map! { minion.opts().id() => map! { "ret" => value, "retcode" => retcode, "jid" => jid } })
+    Ok(map! { minion.opts().id.as_str() => map! { "ret" => value, "retcode" => retcode, "jid" => jid } })
 }
 
 fn dump_yaml(mut details: Details) -> Result<String> {

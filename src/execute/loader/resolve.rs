@@ -47,7 +47,7 @@ pub fn address(file: &File, module: &str, name: &str) -> Map {
 }
 
 fn uses_fallback(cx: &Cx, form: Form) -> bool {
-    form.kind().is_some() && cx.opts().flag("salt_fallback")
+    form.kind().is_some() && cx.opts().salt_fallback
 }
 
 impl Resolver {
@@ -58,7 +58,7 @@ impl Resolver {
     }
 
     pub fn files(&self, cx: &Cx, form: Form) -> Arc<[File]> {
-        let saltenv = cx.opts().text("saltenv");
+        let saltenv = cx.opts().saltenv.as_deref();
         let known = &mut lock(&self.index).files;
         match known.iter().find(|(its_form, its_env, _)| *its_form == form && its_env.as_deref() == saltenv) {
             Some((.., files)) => files.clone(),

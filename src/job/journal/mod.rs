@@ -23,7 +23,7 @@ const VERSION: u32 = 1;
 const JID_LAYOUT: &str = "%Y%m%d%H%M%S%6f";
 
 fn folder(opts: &Opts) -> PathBuf {
-    opts.cachedir().join("saltern").join("jobs")
+    opts.cachedir.join("saltern").join("jobs")
 }
 
 /// Where a job's journal is, if it has one.
@@ -41,7 +41,7 @@ pub fn header(jid: &str, call: &Call, opts: &Opts) -> Header {
         retry_of: None,
         function: call.function.clone(),
         runner: call.kind == Kind::Runner,
-        minion: opts.id().to_owned(),
+        minion: opts.id.clone(),
         user: crate::os::process::user(),
         pid: std::process::id(),
         time: crate::job::event::now(),

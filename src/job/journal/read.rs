@@ -66,11 +66,11 @@ pub(super) fn journals(folder: &Path) -> impl Iterator<Item = (String, PathBuf)>
 
 /// Calls and runners have a cache folder each, and a user asks about both.
 fn folders(opts: &Opts) -> Vec<PathBuf> {
-    let folder = Path::new(opts.text("config_dir").unwrap_or_default());
-    let of_role = |role| crate::config::Config::read(folder, role)?.settle(&opts.flags());
+    let folder = &opts.config_dir;
+    let of_role = |role| crate::config::Config::read(folder, role)?.settle(&opts.flags);
     let others = [Role::Minion, Role::Master]
         .into_iter()
-        .filter(|&role| role != opts.role())
+        .filter(|&role| role != opts.role)
         .filter_map(|role| of_role(role).ok());
     others.chain([opts.clone()]).map(|opts| super::folder(&opts)).collect()
 }

@@ -31,7 +31,7 @@ impl Journal {
             Ok(file)
         };
         let file = open().inspect_err(|error| warn(&path, error)).ok();
-        if let Some(keep) = opts.seconds("keep_jobs_seconds") {
+        if let Some(keep) = opts.keep_jobs_seconds {
             prune(&folder, keep);
         }
         Self { file: file.map(|file| (file, path)), pending: Vec::new(), unsynced: None }

@@ -71,7 +71,7 @@ struct LastDigest(PathBuf);
 impl LastDigest {
     fn of(cx: &Cx, location: &Location, top: &Path) -> Result<Self> {
         let key = digest::hex("sha256", format!("{location}\0{}", top.display()).as_bytes())?;
-        Ok(Self(cx.opts().cachedir().join("archive_hash").join(key)))
+        Ok(Self(cx.opts().cachedir.join("archive_hash").join(key)))
     }
 
     fn read(&self) -> Option<Checksum> {

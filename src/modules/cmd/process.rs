@@ -83,11 +83,12 @@ pub const TIMED_OUT: &str = "Timed out after";
 
 /// Applies `cmd_blacklist_glob` and `cmd_whitelist_glob`, which as in Salt cover only direct calls.
 pub fn check_permitted(cx: &Cx, line: &str) -> Result<()> {
-    let matches = |key| {
-        let globs = cx.opts().get(key).filter(|globs| cx.frame.direct && globs.is_truthy())?;
-        Some(globs.as_items().iter().any(|glob| pattern::glob(&glob.text(), line)))
+    let matches = |globs: &[String]| {
+        (cx.frame.direct && !globs.is_empty()).then(|| globs.iter().any(|glob| pattern::glob(glob, line)))
     };
-    if matches("cmd_blacklist_glob") == Some(true) || matches("cmd_whitelist_glob") == Some(false) {
+    if matches(&cx.opts().cmd_blacklist_glob) == Some(true)
+        || matches(&cx.opts().cmd_whitelist_glob) == Some(false)
+    {
         bail!("cmd_blacklist_glob or cmd_whitelist_glob does not permit the command \"{line}\"");
     }
     Ok(())
@@ -147,7 +148,7 @@ impl Process {
     fn command(&self, cx: &Cx) -> Result<Command> {
         let shell =
             self.shell.clone().filter(|shell| !shell.is_empty()).unwrap_or_else(command::default_shell);
-        let trusting = cx.frame.direct || cx.opts().get("cmd_safe").is_some_and(|safe| !safe.is_truthy());
+        let trusting = cx.frame.direct || !cx.opts().cmd_safe;
         let mut command = match &self.cmd {
             // A list is split already, so that no shell need read it unless one is asked for.
             Value::List(words) if self.python_shell != Some(true) => {

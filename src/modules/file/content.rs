@@ -160,7 +160,7 @@ impl Placement<'_> {
 
     fn diff(&self, cx: &Cx, old: &Content, new: &Content) -> Result<String> {
         match self.show_changes {
-            _ if cx.opts().flag("obfuscate_templates") => Ok("<Obfuscated Template>".into()),
+            _ if cx.opts().obfuscate_templates => Ok("<Obfuscated Template>".into()),
             false => Ok(HIDDEN_DIFF.into()),
             true => old.diff(new),
         }
@@ -254,7 +254,7 @@ impl Placement<'_> {
     }
 
     fn back_up(&self, cx: &Cx, found: &Metadata) -> Result<()> {
-        let mode = Some(self.backup).filter(|it| !it.is_empty()).or(cx.opts().text("backup_mode"));
+        let mode = Some(self.backup).filter(|it| !it.is_empty()).or(cx.opts().backup_mode.as_deref());
         if !matches!(mode, Some("minion" | "both")) {
             return Ok(());
         }
@@ -265,9 +265,9 @@ impl Placement<'_> {
             below.trim_start_matches(std::path::is_separator),
             chrono::Local::now().format(stamp)
         );
-        let copy = cx.opts().cachedir().join("file_backup").join(name);
+        let copy = cx.opts().cachedir.join("file_backup").join(name);
         // The original may have been guarded by its folder.
-        files::create_dirs(cx, cx.opts().cachedir(), Access::default())?;
+        files::create_dirs(cx, &cx.opts().cachedir, Access::default())?;
         files::create_dirs(cx, copy.parent().unwrap_or(&copy), Access::with_mode(0o700))?;
         files::copy(cx, self.path, &copy, Access::of(found).within_our_power())
     }

@@ -19,7 +19,7 @@ pub struct Store<'a> {
 
 impl<'a> Store<'a> {
     pub fn open(cx: &'a Cx) -> Result<Self> {
-        let path = grains::file(cx.opts()).context("there is no config folder to keep grains in")?;
+        let path = grains::file(cx.opts());
         let _lock = cx.lock("grains file")?;
         Ok(Self { cx, contents: grains::read_file(&path)?, path, _lock })
     }

@@ -163,10 +163,10 @@ fn proxy(cx: &Cx, given: Option<Value>) -> Option<String> {
     if let Some(given) = given {
         return given.is_truthy().then(|| given.to_string());
     }
-    let [host, port, user, password] = ["proxy_host", "proxy_port", "proxy_username", "proxy_password"]
-        .map(|key| cx.opts().get(key).filter(|value| value.is_truthy()));
+    let opts = cx.opts();
+    let (user, password) = (opts.proxy_username.as_ref(), opts.proxy_password.as_ref());
     let login = user.zip(password).map(|(user, password)| format!("{user}:{password}@")).unwrap_or_default();
-    Some(format!("http://{login}{}:{}", host?, port?))
+    Some(format!("http://{login}{}:{}", opts.proxy_host.as_ref()?, opts.proxy_port?))
 }
 
 fn install(cx: &Cx, args: Install) -> Result<Map> {

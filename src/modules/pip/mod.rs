@@ -59,7 +59,7 @@ arguments! {
 /// The Python that stands in for the one that Salt itself would run on.
 pub fn default_python(cx: &Cx) -> &str {
     let usual = || if command::which(cx, "python3").is_some() { "python3" } else { "python" };
-    cx.opts().text("python").unwrap_or_else(usual)
+    cx.opts().python.as_deref().unwrap_or_else(usual)
 }
 
 /// The interpreter of a virtual environment.

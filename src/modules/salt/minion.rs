@@ -55,7 +55,7 @@ arguments! {
 
 /// The context of this machine as a minion, if the target means it.
 fn minion(cx: &Cx, target: &Value, kind: &str) -> Result<Option<Cx>> {
-    let options = cx.opts().for_role(Role::Minion)?.values;
+    let options = cx.opts().for_role(Role::Minion)?.into();
     let mut minion = cx.runtime.derive(cx, options, Map::new())?;
     minion.frame.test = cx.test();
     Ok(crate::tree::target::matches(&minion, kind, target)?.then_some(minion))
@@ -97,7 +97,7 @@ fn state(cx: &Cx, state: State) -> Result<StateResult> {
     args.keywords.retain(|_, value| !value.is_null());
     let returned = run(&minion, function, args)?;
 
-    let (id, states, failed) = (minion.opts().id(), value_of(&returned), returned.retcode != 0);
+    let (id, states, failed) = (minion.opts().id.as_str(), value_of(&returned), returned.retcode != 0);
     let changed = states.as_map().is_some_and(|states| {
         states.values().any(|state| state.get("changes").is_some_and(Value::is_truthy))
     });
@@ -135,7 +135,7 @@ fn function(
     args.keywords.extend(kwarg.unwrap_or_default());
     let returned = run(&minion, &name, args)?;
 
-    let (id, value) = (minion.opts().id(), value_of(&returned));
+    let (id, value) = (minion.opts().id.as_str(), value_of(&returned));
     let is_good = value != Value::Bool(false)
         && fail_function.map_or(Ok(true.into()), |judge| cx.call(&judge, args![&value]))?.is_truthy();
     let result = if returned.retcode != 0 || !(is_good || is_listed(fail_minions, id)) {

@@ -106,7 +106,7 @@ fn changed(cx: &Cx, form: &str, environments: &[String]) -> Result<Vec<String>> 
         }
         return Ok(Vec::new());
     }
-    let folder = cx.opts().cachedir().join("synced");
+    let folder = cx.opts().cachedir.join("synced");
     let record = folder.join(format!("{form}.json"));
     let before = fs::read_to_string(&record).ok().and_then(|text| json::load(&text, "").ok());
     let before = before.as_ref().and_then(Value::as_map).cloned().unwrap_or_default();

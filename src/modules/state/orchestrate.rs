@@ -55,5 +55,5 @@ fn orchestrate_high(cx: &Cx, Data { data, test, options }: Data) -> Result<Value
 }
 
 fn orchestrate_show_sls(cx: &Cx, args: Sls) -> Result<Map> {
-    Ok(map! { cx.opts().id() => show::show_sls(cx, args)? })
+    Ok(map! { cx.opts().id.as_str() => show::show_sls(cx, args)? })
 }

@@ -74,16 +74,13 @@ impl Run {
         let opts = cx.opts();
         let mut changes = map! { "test" => test.or(options.test).unwrap_or(cx.test()) };
         if let Some(saltenv) = &options.saltenv {
-            if opts.flag("lock_saltenv") && opts.text("saltenv") != Some(saltenv) {
+            if opts.lock_saltenv && opts.saltenv.as_deref() != Some(saltenv) {
                 bail!("lock_saltenv is enabled, so saltenv can't be changed");
             }
             changes.insert("saltenv", saltenv);
         }
-        let implied = options
-            .saltenv
-            .as_deref()
-            .or(opts.text("saltenv"))
-            .filter(|_| opts.flag("pillarenv_from_saltenv"));
+        let implied =
+            options.saltenv.as_deref().or(opts.saltenv.as_deref()).filter(|_| opts.pillarenv_from_saltenv);
         changes.extend(options.pillarenv.as_deref().or(implied).map(|pillarenv| ("pillarenv", pillarenv)));
         changes.extend(options.mock.then_some(("mock", true)));
         Ok(Self { cx: cx.runtime.derive(cx, changes, options.pillar.take().unwrap_or_default())?, options })
@@ -91,7 +88,7 @@ impl Run {
 
     /// Hands the plan over and returns null, or else returns why there is none.
     pub fn apply(&self, selection: Selection, shape: Shape) -> Result<Value> {
-        let refuse = |reasons: Value| Ok(shape.wrap(reasons, self.cx.opts().id(), true));
+        let refuse = |reasons: Value| Ok(shape.wrap(reasons, &self.cx.opts().id, true));
         if let Some(errors) = self.pillar_errors()? {
             return refuse(errors);
         }

@@ -151,12 +151,12 @@ fn rand_sleep(cx: &Cx, RandomSleep { max }: RandomSleep) -> Result<bool> {
 }
 
 fn random_hash(cx: &Cx, RandomHash { size, hash_type }: RandomHash) -> Result<String> {
-    let algorithm = hash_type.as_deref().or(cx.opts().text("hash_type")).unwrap_or("sha256");
+    let algorithm = hash_type.as_deref().unwrap_or(&cx.opts().hash_type);
     lang::digest::hex(algorithm, random(size)?.to_string().as_bytes())
 }
 
 fn get_opts(cx: &Cx, _: NoArgs) -> Result<Map> {
-    Ok(cx.opts().values.clone())
+    Ok(cx.opts().raw().clone())
 }
 
 fn cross_test(cx: &Cx, Cross { func, args }: Cross) -> Result<Value> {

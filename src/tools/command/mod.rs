@@ -187,9 +187,9 @@ impl Command {
         // Our own copies of the writing ends would keep the pipes from ever closing.
         drop((command, to_stderr));
 
-        let limit = cx.opts().size("max_command_output").unwrap_or(u64::MAX);
+        let limit = cx.opts().max_command_output.map_or(u64::MAX, |size| size.bytes());
         let mut captures = [Capture::new(limit), Capture::new(limit)];
-        let streamed = self.streamed && cx.opts().flag("stream");
+        let streamed = self.streamed && cx.opts().stream;
         let mut collect = |stream: usize, bytes: &[u8]| {
             captures[stream].push(bytes);
             if streamed {

@@ -17,9 +17,6 @@ use crate::function::Cx;
 
 pub type Response = http::Response<ureq::Body>;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(3600);
-
 /// What people leave in a URL although it may not be there.
 const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
@@ -62,8 +59,8 @@ impl Request {
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
             .user_agent(concat!("saltern/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(opts.seconds("http_connect_timeout").or(Some(CONNECT_TIMEOUT)))
-            .timeout_global(self.timeout.or(opts.seconds("http_request_timeout")).or(Some(REQUEST_TIMEOUT)))
+            .timeout_connect(opts.http_connect_timeout)
+            .timeout_global(self.timeout.or(opts.http_request_timeout))
             .proxy(proxy::choose(cx, &uri).context("bad proxy")?)
             .tls_config(self.tls(cx)?)
             .max_idle_connections(0)
@@ -82,7 +79,7 @@ impl Request {
     }
 
     fn tls(&self, cx: &Cx) -> Result<TlsConfig> {
-        let roots = match self.ca_bundle.clone().or(cx.opts().text("ca_bundle").map(PathBuf::from)) {
+        let roots = match self.ca_bundle.clone().or_else(|| cx.opts().ca_bundle.clone()) {
             None => RootCerts::PlatformVerifier,
             Some(path) => {
                 let pem = lang::text::read(&path)?;

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 
 use lang::bail;
 use lang::error::{Context, Result};
-use lang::value::Value;
 use ureq::http::Uri;
 use ureq::unversioned::transport::{
     Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
@@ -13,21 +12,22 @@ use ureq::unversioned::transport::{
 use ureq::{Agent, Proxy, ProxyProtocol};
 
 use super::{basic_auth, split_credentials};
-use crate::function::{Cx, FromValue};
+use crate::function::Cx;
 
 /// The config's `proxy_host`, or else the run's `http_proxy` or `https_proxy`, which are not for this machine.
 pub fn choose(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
     let (opts, environment) = (cx.opts(), cx.runtime.environment());
-    let setting = |key| opts.get(key).filter(|it| it.is_truthy()).map(Value::to_string);
     let variable = |name: &str| {
         let spelt = |name: &str| environment.get(OsStr::new(name))?.to_str().filter(|it| !it.is_empty());
         spelt(name).or_else(|| spelt(&name.to_ascii_uppercase()))
     };
-    let mut exempt: Vec<String> = Vec::from_value(opts.get("no_proxy").cloned().unwrap_or_default())?;
-    let (builder, credentials) = if let Some((host, port)) = setting("proxy_host").zip(setting("proxy_port"))
-    {
-        let builder = Proxy::builder(ProxyProtocol::Http).host(&host).port(u16::from_value(port.into())?);
-        (builder, setting("proxy_username").map(|user| (user, setting("proxy_password").unwrap_or_default())))
+    let mut exempt = opts.no_proxy.clone();
+    let (builder, credentials) = if let Some((host, port)) = opts.proxy_host.as_ref().zip(opts.proxy_port) {
+        let builder = Proxy::builder(ProxyProtocol::Http).host(host).port(port);
+        (
+            builder,
+            opts.proxy_username.clone().map(|user| (user, opts.proxy_password.clone().unwrap_or_default())),
+        )
     } else if let Some(url) = variable(&format!("{}_proxy", uri.scheme_str().unwrap_or("http")))
         && !is_loopback(uri.host().unwrap_or_default())
     {

@@ -25,7 +25,7 @@ pub fn tool(program: &str) -> Command {
 
 /// A [`tool`] that goes on if it restarts the systemd unit in which saltern runs.
 pub fn scoped_tool(cx: &Cx, program: &str) -> Command {
-    let wanted = cx.opts().get("systemd.scope").is_none_or(Value::is_truthy);
+    let wanted = cx.opts().systemd_scope;
     if wanted && systemd_is_booted() && crate::os::accounts::current_uid() == 0 && has_tool(cx, "systemd-run")
     {
         tool("systemd-run").args(["--scope", "--quiet", program])

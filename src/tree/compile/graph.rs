@@ -42,7 +42,7 @@ impl Graph {
         mut problems: Problems,
     ) -> Self {
         chunks.iter_mut().for_each(|chunk| demote_watches(cx, chunk));
-        let disabled = cx.opts().get("disabled_requisites").map(Value::as_items).unwrap_or_default();
+        let disabled = &cx.opts().disabled_requisites;
         let mut edges = Edges((0..chunks.len()).map(|chunk| Vertex { chunk, ..Vertex::default() }).collect());
         let lookup = LazyCell::new(|| Lookup::new(&chunks));
         for (place, chunk) in chunks.iter().enumerate() {

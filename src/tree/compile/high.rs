@@ -166,7 +166,7 @@ impl High {
         if !includers.is_empty() {
             marks.insert("__sls_included_from__", includers.to_vec());
         }
-        let auto_order = cx.opts().flag("state_auto_order");
+        let auto_order = cx.opts().state_auto_order;
         file.into_iter().for_each(|(id, body)| self.declare(id, body, &marks, auto_order));
     }
 

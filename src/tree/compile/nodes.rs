@@ -45,7 +45,7 @@ impl Graph {
         if !errors.is_empty() {
             return Err(errors);
         }
-        if opts.flag("parallel") {
+        if opts.parallel {
             self.overlap_files(&mut nodes);
         }
         Ok(nodes)
@@ -65,11 +65,11 @@ fn arrange(needs: &mut Vec<(Requisite, usize)>) {
 
 fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &Opts) -> Result<Node> {
     let low = &chunk.low;
-    let for_real = !opts.flag("test") && purpose != Purpose::Probe;
+    let for_real = !opts.test && purpose != Purpose::Probe;
     let timeout = match low.get("state_timeout").filter(|seconds| !seconds.is_null()) {
         Some(seconds) => Some(Duration::from_value(seconds.clone()).context("bad 'state_timeout'")?)
             .filter(|span| !span.is_zero()),
-        None => opts.seconds("state_timeout"),
+        None => opts.state_timeout,
     };
     Ok(Node {
         tag: chunk.tag(),
@@ -80,7 +80,7 @@ fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &
         rules: Rules {
             purpose,
             pace: if low.flag("parallel") { Pace::Parallel } else { Pace::Serial },
-            failhard: for_real && low.get("failhard").map_or(opts.flag("failhard"), Value::is_truthy),
+            failhard: for_real && low.get("failhard").map_or(opts.failhard, Value::is_truthy),
             needs,
         },
         retry: low.get("retry").filter(|written| for_real && written.as_bool() != Some(false)).map(retry),

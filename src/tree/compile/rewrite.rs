@@ -28,12 +28,14 @@ pub fn apply(
             }
         }
     }
-    let disabled = cx.opts().get("disabled_requisites").map(Value::as_items).unwrap_or_default();
+    let disabled = &cx.opts().disabled_requisites;
     for place in 0..all.list.len() {
         let acts =
             |key: &str| key == "use" || (key.ends_with("_in") && is_requisite(key) && key != "listen_in");
-        let acting =
-            all.list[place].arguments.iter().filter(|(key, _)| acts(&key.text()) && !disabled.contains(key));
+        let acting = all.list[place]
+            .arguments
+            .iter()
+            .filter(|(key, _)| acts(&key.text()) && !disabled.iter().any(|name| *key == name.as_str()));
         for (key, targets) in
             acting.map(|(key, targets)| (key.to_string(), targets.clone())).collect::<Vec<_>>()
         {

@@ -86,7 +86,7 @@ impl Fetch {
         files::create_dirs(cx, folder.parent().unwrap_or(folder), Access::default())?;
         files::create_dirs(cx, folder, Access::with_mode(0o700))?;
         let mut draft = Draft::anew(cx, path, Access::default())?;
-        let limit = cx.opts().size("http_max_body").unwrap_or(u64::MAX);
+        let limit = cx.opts().http_max_body.map_or(u64::MAX, |size| size.bytes());
         io::copy(&mut response.body_mut().with_config().limit(limit).reader(), &mut draft)
             .context("the transfer failed")?;
         files::remove(&etag_path)?;
@@ -100,6 +100,6 @@ pub fn cache_path(cx: &Cx, url: &str) -> Result<PathBuf> {
     let is_plain = |letter: &char| letter.is_ascii_alphanumeric() || "._+-~".contains(*letter);
     let name: String = Location::Web(url.to_owned()).file_name().chars().filter(is_plain).collect();
     let name = name[name.len().saturating_sub(200)..].trim_matches('.');
-    let folder = cx.opts().cachedir().join("extrn_files").join(&digest::hex("sha256", url.as_bytes())?[..32]);
+    let folder = cx.opts().cachedir.join("extrn_files").join(&digest::hex("sha256", url.as_bytes())?[..32]);
     Ok(folder.join(if name.is_empty() { "index.html" } else { name }))
 }

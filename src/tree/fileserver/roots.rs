@@ -5,18 +5,15 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use lang::value::Value;
-
-use crate::config::Opts;
+use crate::config::{Opts, RootFolders};
 use crate::function::Cx;
 
 /// The environment that stands for every name which has no roots of its own.
 const ANY_ENVIRONMENT: &str = "__env__";
 
-/// The names of the environments under `key`, `file_roots` or `pillar_roots`, as they are configured.
-pub fn environments(opts: &Opts, key: &str) -> Vec<String> {
-    let names = opts.get(key).and_then(Value::as_map).into_iter().flat_map(|roots| roots.keys());
-    names.map(Value::to_string).filter(|name| name != ANY_ENVIRONMENT).collect()
+/// The names of the environments, as they are configured.
+pub fn environments(roots: &RootFolders) -> Vec<String> {
+    roots.keys().filter(|name| *name != ANY_ENVIRONMENT).cloned().collect()
 }
 
 /// Cheap to clone.
@@ -47,38 +44,37 @@ pub struct Entry {
 
 impl Roots {
     pub fn files(cx: &Cx, saltenv: &str) -> Self {
-        Self::known(cx, "file_roots", saltenv)
+        Self::known(cx, "file_roots", &cx.opts().file_roots, saltenv)
     }
 
     pub fn pillar(cx: &Cx, saltenv: &str) -> Self {
-        Self::known(cx, "pillar_roots", saltenv)
+        Self::known(cx, "pillar_roots", &cx.opts().pillar_roots, saltenv)
     }
 
-    fn known(cx: &Cx, key: &'static str, saltenv: &str) -> Self {
+    fn known(cx: &Cx, key: &'static str, all: &RootFolders, saltenv: &str) -> Self {
         let memo = cx.memo::<Known>();
         let mut known = memo.0.lock().unwrap_or_else(PoisonError::into_inner);
         match known.iter().find(|(its_key, roots)| *its_key == key && roots.saltenv() == saltenv) {
             Some((_, roots)) => roots.clone(),
-            None => known.push_mut((key, Self::new(cx.opts(), key, saltenv))).1.clone(),
+            None => known.push_mut((key, Self::new(cx.opts(), all, saltenv))).1.clone(),
         }
     }
 
-    /// The roots of `saltenv` under the config key `key`; none, if there is no such environment.
-    pub fn new(opts: &Opts, key: &str, saltenv: &str) -> Self {
-        let configured = |name| opts.get(key)?.as_map()?.iter().find(|(key, _)| key.text() == name);
-        let folders = match (configured(saltenv), configured(ANY_ENVIRONMENT)) {
-            (Some((_, folders)), _) => folders.as_items().iter().map(|it| it.to_string().into()).collect(),
-            (None, Some((_, folders))) if normalize(saltenv).is_some() => {
-                let folders = folders.as_items().iter();
-                folders.map(|it| it.text().replace(ANY_ENVIRONMENT, saltenv).into()).collect()
-            }
+    /// The roots of `saltenv` among `all`; none, if there is no such environment.
+    pub fn new(opts: &Opts, all: &RootFolders, saltenv: &str) -> Self {
+        let folders = match (all.get(saltenv), all.get(ANY_ENVIRONMENT)) {
+            (Some(folders), _) => folders.clone(),
+            (None, Some(folders)) if normalize(saltenv).is_some() => folders
+                .iter()
+                .map(|it| it.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into())
+                .collect(),
             _ => Vec::new(),
         };
         Self(Arc::new(Settings {
             saltenv: saltenv.to_owned(),
             folders,
-            follow_symlinks: opts.get("fileserver_followsymlinks").is_none_or(Value::is_truthy),
-            ignore_symlinks: opts.flag("fileserver_ignoresymlinks"),
+            follow_symlinks: opts.fileserver_followsymlinks,
+            ignore_symlinks: opts.fileserver_ignoresymlinks,
         }))
     }
 
@@ -226,7 +222,8 @@ mod tests {
         let file_roots =
             map! { "base" => vec![top.join("a"), top.join("b")], "__env__" => vec![top.join("a/__env__")] };
         let values = map! { "file_roots" => file_roots, "fileserver_followsymlinks" => follow_symlinks };
-        Roots::new(&Opts { values }, "file_roots", saltenv)
+        let opts = Opts::new(values).unwrap();
+        Roots::new(&opts, &opts.file_roots, saltenv)
     }
 
     #[test]

@@ -12,17 +12,15 @@ impl Build {
     /// Each source sees the pillar so far, and is merged over it.
     pub(super) fn add_external(&mut self, pillar: &mut Map) {
         let cx = self.cx.clone();
-        let listed = |key| cx.opts().get(key).map(Value::as_items).unwrap_or_default();
-        for item in listed("ext_pillar") {
+        let opts = cx.opts();
+        for item in &opts.ext_pillar {
             let Value::Map(sources) = item else {
                 return self.fail(&Error::new(format!(
                     "each item of ext_pillar must be a mapping, not {}",
                     item.kind()
                 )));
             };
-            for (name, config) in
-                sources.iter().filter(|(name, _)| !listed("exclude_ext_pillar").contains(name))
-            {
+            for (name, config) in sources.iter().filter(|(name, _)| !opts.exclude_ext_pillar.contains(name)) {
                 let cx = cx.with(|frame| frame.pillar = Some(pillar.clone()));
                 let data =
                     fetch(&cx, &name.text(), config, pillar).with_context(|| format!("ext_pillar '{name}'"));
@@ -52,7 +50,7 @@ fn fetch(cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
 /// A command that fails without output is an error: states must not run as if it had no data for them.
 fn output(cx: &Cx, config: &Value, shell: bool) -> Result<String> {
     let command = config.get("command").or_else(|| config.as_items().first()).and_then(Value::as_str);
-    let id = shlex::try_quote(cx.opts().id()).context("the minion id")?;
+    let id = shlex::try_quote(&cx.opts().id).context("the minion id")?;
     let command = command.context("expected a command line")?.replace("%s", &id);
     let ran = cx.call("cmd.run_all", args![command; "python_shell" => shell, "ignore_retcode" => true])?;
     let field = |name| ran.get(name).unwrap_or(&Value::Null);

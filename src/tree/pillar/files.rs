@@ -104,7 +104,7 @@ impl Files<'_> {
                 layers.extend((!data.is_empty()).then(|| include.nest(data)));
             }
         }
-        let overridden = self.build.cx.opts().flag("pillar_includes_override_sls");
+        let overridden = self.build.cx.opts().pillar_includes_override_sls;
         layers.insert(if overridden { 0 } else { layers.len() }, own);
         let merged = layers.into_iter().reduce(|mut under, over| {
             self.build.merge(&mut under, over);

@@ -15,9 +15,9 @@ use crate::tree::top::{self, Top};
 /// The pillar of `cx.opts()`, with `inline` merged over it. What failed to render is listed under `_errors`.
 pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
     let mut build = Build::new(cx)?;
-    let mut pillar = cx.opts().get("pillar").and_then(Value::as_map).cloned().unwrap_or_default();
+    let mut pillar = cx.opts().pillar.clone();
     build.cx.frame.pillar = Some(pillar.clone());
-    if cx.opts().flag("ext_pillar_first") {
+    if cx.opts().ext_pillar_first {
         build.merge(&mut pillar, inline.clone());
         build.add_external(&mut pillar);
         build.cx.frame.pillar = Some(pillar.clone());
@@ -28,8 +28,8 @@ pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
         build.merge(&mut pillar, inline.clone());
         build.add_external(&mut pillar);
     }
-    if cx.opts().flag("pillar_opts") {
-        pillar.insert("master", cx.opts().values.clone());
+    if cx.opts().pillar_opts {
+        pillar.insert("master", cx.opts().raw().clone());
     }
     build.merge(&mut pillar, inline.clone());
     let decrypted = decrypt(&build.cx, &mut pillar).context("decrypt_pillar");
@@ -43,10 +43,10 @@ pub fn compile(cx: &Cx, inline: &Map) -> Result<Map> {
 /// Decrypts what is under the paths in `decrypt_pillar`, each of which may name its renderer.
 fn decrypt(cx: &Cx, pillar: &mut Map) -> Result<()> {
     let opts = cx.opts();
-    let delimiter = opts.text("decrypt_pillar_delimiter").unwrap_or(":");
-    for item in opts.get("decrypt_pillar").map(Value::as_items).unwrap_or_default() {
+    let delimiter = opts.decrypt_pillar_delimiter.as_str();
+    for item in &opts.decrypt_pillar {
         for (path, renderer) in item.as_map().cloned().unwrap_or_else(|| lang::map! { item => () }) {
-            let renderer = renderer.as_str().or(opts.text("decrypt_pillar_default")).unwrap_or("gpg");
+            let renderer = renderer.as_str().unwrap_or(&opts.decrypt_pillar_default);
             if renderer != "gpg" {
                 lang::bail!("saltern decrypts only with gpg, not with '{renderer}'");
             }
@@ -87,7 +87,7 @@ impl Build {
         Ok(Self {
             cx: cx.with(|frame| frame.pillar = Some(Map::new())),
             strategy: Strategy::named(strategy)?,
-            merge_lists: cx.opts().flag("pillar_merge_lists") && strategy != "none",
+            merge_lists: cx.opts().pillar_merge_lists && strategy != "none",
             errors: Vec::new(),
         })
     }
@@ -142,7 +142,7 @@ impl Build {
                 }
             }
         }
-        let order = top::env_order(self.cx.opts());
+        let order = &self.cx.opts().env_order;
         selected
             .sort_by_cached_key(|saltenv, _| order.iter().position(|it| it == saltenv).unwrap_or(usize::MAX));
         selected
@@ -154,7 +154,7 @@ impl Build {
         let sources = match only {
             Some(saltenv) => vec![saltenv.to_owned()],
             None if strategy(opts) == "none" => {
-                vec![top::setting(opts, "saltenv").unwrap_or_else(|| "base".into())]
+                vec![opts.saltenv.clone().unwrap_or_else(|| "base".into())]
             }
             None => environments(opts),
         };
@@ -170,7 +170,7 @@ impl Build {
 }
 
 fn strategy(opts: &Opts) -> &str {
-    match opts.text("pillar_source_merging_strategy").unwrap_or("smart") {
+    match opts.pillar_source_merging_strategy.as_str() {
         // The two differ only for the tags of the yamlex renderer, which saltern lacks.
         "aggregate" => "overwrite",
         other => other,
@@ -178,15 +178,14 @@ fn strategy(opts: &Opts) -> &str {
 }
 
 fn pillarenv(opts: &Opts) -> Option<String> {
-    top::setting(opts, "pillarenv")
-        .or_else(|| top::setting(opts, "saltenv").filter(|_| opts.flag("pillarenv_from_saltenv")))
+    opts.pillarenv.clone().or_else(|| opts.saltenv.clone().filter(|_| opts.pillarenv_from_saltenv))
 }
 
 /// The configured environments, and the one that `__env__` stands for in this run.
 fn environments(opts: &Opts) -> Vec<String> {
-    let mut names = top::base_first(opts, "pillar_roots");
-    if opts.get("pillar_roots").is_some_and(|roots| roots.get("__env__").is_some()) {
-        let dynamic = pillarenv(opts).or_else(|| top::setting(opts, "saltenv"));
+    let mut names = top::base_first(&opts.pillar_roots);
+    if opts.pillar_roots.contains_key("__env__") {
+        let dynamic = pillarenv(opts).or_else(|| opts.saltenv.clone());
         names.extend(dynamic.filter(|name| !names.contains(name)));
     }
     names

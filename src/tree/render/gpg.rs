@@ -1,7 +1,7 @@
 //! The `gpg` renderer: replaces armoured PGP messages with what they decrypt to.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use lang::bail;
 use lang::error::{Context, Result};
@@ -60,7 +60,7 @@ fn decrypt(cx: &Cx, message: &str) -> Result<Vec<u8>> {
     }
     let cause = String::from_utf8_lossy(&output.stderr);
     let complaint = format!("cannot decrypt a message with the keys in {}: {}", keys.display(), cause.trim());
-    if cx.opts().get("gpg_decrypt_must_succeed").is_none_or(Value::is_truthy) {
+    if cx.opts().gpg_decrypt_must_succeed {
         bail!("{complaint}");
     }
     tracing::warn!("{complaint}");
@@ -68,11 +68,5 @@ fn decrypt(cx: &Cx, message: &str) -> Result<Vec<u8>> {
 }
 
 fn key_folder(cx: &Cx) -> PathBuf {
-    let opts = cx.opts();
-    let config =
-        || opts.text("config_dir").map(Path::new).or_else(|| Path::new(opts.text("conf_file")?).parent());
-    match opts.text("gpg_keydir") {
-        Some(folder) => folder.into(),
-        None => config().unwrap_or(Path::new("/etc/salt")).join("gpgkeys"),
-    }
+    cx.opts().gpg_keydir.clone().unwrap_or_else(|| cx.opts().config_dir.join("gpgkeys"))
 }

@@ -27,7 +27,7 @@ struct Host {
 
 impl jinja::Host for Host {
     fn opts(&self) -> &Map {
-        &self.cx.opts().values
+        self.cx.opts().raw()
     }
 
     fn grains(&self) -> Result<Box<dyn jinja::Grains>> {

@@ -41,7 +41,7 @@ impl Source {
 
 /// Renders a file to data through its shebang's pipeline, or else the configured `renderer`.
 pub fn data(cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
-    data_through(cx, source, cx.opts().text("renderer").unwrap_or("jinja|yaml"), variables)
+    data_through(cx, source, &cx.opts().renderer, variables)
 }
 
 /// Renders a file with the engine that a state's `template` argument names.

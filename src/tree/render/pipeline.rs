@@ -26,8 +26,8 @@ pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables:
     }
     let file = source.path.display();
     let renderers = match shebang(&source.text) {
-        Some(pipeline) => parse(cx, pipeline).map_err(|error| error.at(&file, 1, &source.text))?,
-        None => parse(cx, default_pipeline).map_err(|error| error.context(&file))?,
+        Some(pipeline) => parse(pipeline).map_err(|error| error.at(&file, 1, &source.text))?,
+        None => parse(default_pipeline).map_err(|error| error.context(&file))?,
     };
     let mut rendered = None;
     for renderer in renderers {
@@ -36,19 +36,13 @@ pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables:
     Ok(rendered.unwrap_or_default())
 }
 
-fn parse(cx: &Cx, pipeline: &str) -> Result<Vec<Renderer>> {
+fn parse(pipeline: &str) -> Result<Vec<Renderer>> {
     let pipeline = match pipeline {
         "yaml_jinja" => "jinja|yaml",
         "json_jinja" => "jinja|json",
         other => other,
     };
-    let list = |key| cx.opts().get(key).map(Value::as_items).unwrap_or_default();
-    let (allowed, barred) = (list("renderer_whitelist"), list("renderer_blacklist"));
     let parse_one = |name: &str| {
-        let listed = |names: &[Value]| names.iter().any(|it| it == name);
-        if listed(barred) || !(allowed.is_empty() || listed(allowed)) {
-            bail!("the renderer '{name}' is ruled out by renderer_whitelist or renderer_blacklist");
-        }
         Ok(match name {
             "jinja" => Renderer::Jinja,
             "yaml" => Renderer::Yaml,

@@ -42,7 +42,7 @@ fn expand(matcher: Matcher, words: Vec<String>, open: &mut Vec<String>, out: &mu
             out.push(word);
             continue;
         };
-        let group = matcher.cx.opts().get("nodegroups").and_then(|groups| groups.get(name));
+        let group = matcher.cx.opts().nodegroups.get(name);
         let Some(members) = group.filter(|_| !open.iter().any(|it| it == name)).map(words_of) else {
             tracing::warn!("the nodegroup '{name}' is not defined, or contains itself");
             continue;

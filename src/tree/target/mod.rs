@@ -43,7 +43,7 @@ pub struct Matcher<'a> {
 
 impl<'a> Matcher<'a> {
     pub fn new(cx: &'a Cx) -> Self {
-        Self { cx, id: cx.opts().id(), delimiter: ":" }
+        Self { cx, id: &cx.opts().id, delimiter: ":" }
     }
 
     pub fn matches(self, kind: &str, expression: &Value) -> Result<bool> {

@@ -55,7 +55,7 @@ impl Entry {
 
 /// The top file of these roots and then those that it includes; none if there is no top file.
 pub fn read(cx: &Cx, roots: &Roots, file: Option<&str>) -> Result<Vec<Top>> {
-    let name = file.or_else(|| cx.opts().text("state_top")).unwrap_or("top.sls");
+    let name = file.unwrap_or(&cx.opts().state_top);
     let name = name.strip_prefix("salt://").unwrap_or(name).trim_start_matches('/');
     let mut files: IndexSet<(String, PathBuf)> =
         roots.find(name).map(|path| (name.to_owned(), path)).into_iter().collect();

@@ -8,15 +8,15 @@ use lang::bail;
 use lang::error::Result;
 use lang::value::Value;
 
-use crate::config::Opts;
+use crate::config::{Opts, RootFolders};
 use crate::function::Cx;
 use crate::tree::fileserver::{Roots, environments};
 
 /// The matching SLS names or globs by environment, from the state top files, or from the one named `file`.
 pub fn states(cx: &Cx, file: Option<&str>) -> Result<IndexMap<String, Vec<String>>> {
     let opts = cx.opts();
-    let only = setting(opts, "saltenv");
-    let sources = match only.clone().or_else(|| setting(opts, "state_top_saltenv")) {
+    let only = &opts.saltenv;
+    let sources = match only.clone().or_else(|| opts.state_top_saltenv.clone()) {
         Some(saltenv) => vec![saltenv],
         None => state_environments(opts),
     };
@@ -34,24 +34,15 @@ pub fn states(cx: &Cx, file: Option<&str>) -> Result<IndexMap<String, Vec<String
     Ok(matched)
 }
 
-/// The name of an environment in the config, which YAML may have made a number.
-pub fn setting(opts: &Opts, key: &str) -> Option<String> {
-    opts.get(key).filter(|value| value.is_truthy()).map(Value::to_string)
-}
-
-/// `base`, and then the environments under `key` as they are configured.
-pub fn base_first(opts: &Opts, key: &str) -> Vec<String> {
+/// `base`, and then the other environments as they are configured.
+pub fn base_first(roots: &RootFolders) -> Vec<String> {
     std::iter::once("base".into())
-        .chain(environments(opts, key).into_iter().filter(|name| name != "base"))
+        .chain(environments(roots).into_iter().filter(|name| name != "base"))
         .collect()
 }
 
-pub fn env_order(opts: &Opts) -> Vec<String> {
-    opts.get("env_order").map(Value::as_items).unwrap_or_default().iter().map(Value::to_string).collect()
-}
-
 fn state_environments(opts: &Opts) -> Vec<String> {
-    Some(env_order(opts)).filter(|order| !order.is_empty()).unwrap_or_else(|| base_first(opts, "file_roots"))
+    if opts.env_order.is_empty() { base_first(&opts.file_roots) } else { opts.env_order.clone() }
 }
 
 /// Makes one top of the files that each environment has, by `top_file_merging_strategy`.
@@ -70,7 +61,7 @@ fn merge(opts: &Opts, tops: &IndexMap<String, Vec<Top>>) -> Result<Top> {
         }
     };
     let of = |saltenv: &str| tops.get(saltenv).map(Vec::as_slice).unwrap_or_default();
-    match opts.text("top_file_merging_strategy").unwrap_or("merge") {
+    match opts.top_file_merging_strategy.as_str() {
         // The file in `base` speaks for any environment, and the others only for themselves where it is silent.
         "merge" => {
             adopt(of("base"), &|_, _| true, false);
@@ -79,7 +70,7 @@ fn merge(opts: &Opts, tops: &IndexMap<String, Vec<Top>>) -> Result<Top> {
             }
         }
         "same" => {
-            let fallback = of(opts.text("default_top").unwrap_or("base"));
+            let fallback = of(&opts.default_top);
             for (own, files) in tops {
                 let files = if files.iter().all(Top::is_empty) { fallback } else { files };
                 adopt(files, &|_, saltenv| saltenv == own, false);
@@ -105,7 +96,7 @@ fn select(cx: &Cx, saltenv: &str, entry: &Entry, matched: &mut IndexMap<String, 
             let key = key.to_string();
             if key == "subfilter" {
                 entry.nested(value)?.values().try_for_each(|inner| select(cx, saltenv, inner, matched))?;
-            } else if base_first(cx.opts(), "file_roots").contains(&key) {
+            } else if base_first(&cx.opts().file_roots).contains(&key) {
                 matched.entry(key).or_default().push(value.to_string());
             }
         }

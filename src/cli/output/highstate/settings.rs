@@ -38,30 +38,29 @@ pub enum Detail {
 
 impl Settings {
     pub fn read(opts: &Opts) -> Result<Self> {
-        let on_by_default = |key| opts.get(key).is_none_or(Value::is_truthy);
-        let results = |key| {
-            let items = opts.get(key).map(Value::as_items).unwrap_or_default();
+        let results = |items: &[Value]| {
             items.iter().flat_map(|item| item.text().split(',').map(Into::into).collect::<Vec<_>>()).collect()
         };
-        let output = opts.text("state_output").unwrap_or_default().to_lowercase();
+        let output = opts.state_output.to_lowercase();
         let mode = match output.split('_').next() {
             Some("terse") => Mode::Terse,
             Some("mixed") => Mode::Mixed,
             Some("changes") => Mode::Changes,
             Some("filter") => Mode::Filter {
-                terse: results("state_output_terse"),
-                exclude: results("state_output_exclude"),
+                terse: results(&opts.state_output_terse),
+                exclude: results(&opts.state_output_exclude),
             },
             _ => Mode::Full,
         };
         Ok(Self {
             mode,
-            hide_clean: opts.flag("state_output_diff") || !on_by_default("state_verbose"),
+            hide_clean: opts.state_output_diff || !opts.state_verbose,
             by_id: output.ends_with("_id"),
-            profile: on_by_default("state_output_profile"),
-            percentages: opts.flag("state_output_pct"),
-            compress_ids: opts.flag("state_compress_ids"),
-            shape: Shape::read(opts.get("state_tabular")).context("state_tabular")?,
+            profile: opts.state_output_profile,
+            percentages: opts.state_output_pct,
+            compress_ids: opts.state_compress_ids,
+            shape: Shape::read(Some(&opts.state_tabular).filter(|it| !it.is_null()))
+                .context("state_tabular")?,
         })
     }
 

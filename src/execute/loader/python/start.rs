@@ -28,7 +28,7 @@ pub fn host(cx: &Cx) -> Result<Arc<Host>> {
 
 fn start(cx: &Cx) -> Result<Arc<Host>> {
     let usual = || USUAL_NAMES.iter().copied().find(|name| command::which(cx, name).is_some());
-    let program = cx.opts().text("python").or_else(usual).unwrap_or(USUAL_NAMES[0]);
+    let program = cx.opts().python.as_deref().or_else(usual).unwrap_or(USUAL_NAMES[0]);
     // Any Python can parse this line. It reads byte by byte, so as to leave what follows in the pipe.
     let first_line = format!(
         "import os, sys; sys.version_info < (3, 8) and sys.exit('saltern needs Python 3.8 or later'); \
@@ -57,7 +57,7 @@ fn start(cx: &Cx) -> Result<Arc<Host>> {
     let setup = map! {
         "sources" => SOURCES.iter().copied().collect::<Map>(),
         "log_level" => log_level(),
-        "fallback" => cx.opts().flag("salt_fallback"),
+        "fallback" => cx.opts().salt_fallback,
     };
     started
         .context("cannot start a thread")

@@ -1,0 +1,57 @@
+//! Makes the struct of options, its defaults and its checks from the one list in `keys.rs`.
+
+macro_rules! first {
+    ($first:expr $(, $rest:expr)*) => {
+        $first
+    };
+}
+
+macro_rules! declare_keys {
+    ($($group:ident {$(
+        $(#[doc = $doc:literal])*
+        $field:ident $(as $key:literal)?: $type:ty $(= $default:expr)? $(=> $check:expr)?;
+    )*})*) => {
+        /// The options of a job, each in its own type.
+        pub struct Keys {
+            $($($(#[doc = $doc])* pub $field: $type,)*)*
+        }
+
+        /// Whether a key's default is in the raw mapping.
+        enum Group {
+            Listed,
+            Unlisted,
+        }
+
+        impl Keys {
+            /// A key that is missing or null has its default.
+            pub(super) fn read(raw: &Map) -> Result<Self> {
+                fn field<T: Setting>(raw: &Map, key: &str, default: Value) -> Result<T> {
+                    let value = raw.get(key).filter(|value| !value.is_null()).unwrap_or(&default);
+                    T::read(value).with_context(|| format!("option '{key}'"))
+                }
+                Ok(Self {$($(
+                    $field: field(raw, first!($($key,)? stringify!($field)), first!($($default.into(),)? Value::Null))?,
+                )*)*})
+            }
+
+            pub(super) fn listed_defaults() -> Map {
+                let mut defaults = Map::new();
+                $(if let Group::Listed = Group::$group {
+                    defaults.extend([$(
+                        (first!($($key,)? stringify!($field)), first!($(Value::from($default),)? Value::Null)),
+                    )*]);
+                })*
+                defaults
+            }
+
+            /// Any other key passes: users keep their own in the config, for `config.get`.
+            pub(super) fn check(key: &str, value: &Value) -> Result<()> {
+                $($(if key == first!($($key,)? stringify!($field)) {
+                    $($check(value)?;)?
+                    return <$type>::read(value).map(drop);
+                })*)*
+                Ok(())
+            }
+        }
+    };
+}
