@@ -1,9 +1,16 @@
 //! Real sockets and pipes, in scratch folders.
 
+#[macro_use]
+extern crate harness;
+
 use std::io::{ErrorKind, Read};
 use std::thread;
 
 use saltern_ipc::{Address, Listener, Stream, read_frame, receive, send, write_frame};
+
+fn main() -> std::process::ExitCode {
+    harness::main()
+}
 
 fn pair() -> [Stream; 2] {
     let listener = Listener::temporary(None).unwrap();
@@ -131,7 +138,7 @@ mod unix {
         use std::process::{Command, Stdio};
 
         if !nix::unistd::geteuid().is_root() {
-            return eprintln!("skipped: only root can start a process as another user");
+            harness::skip("only root can start a process as another user");
         }
         let scratch = tempfile::tempdir_in("/tmp").unwrap();
         let listener = Listener::bind(&Address::new(scratch.path(), "ours")).unwrap();

@@ -182,7 +182,8 @@ mod tools {
         let other = Some(65534);
         if !nix::unistd::geteuid().is_root() {
             tree.apply(&[]).exits(0);
-            return assert!(tree.read("work/guarded/keys").contains(KEY));
+            assert!(tree.read("work/guarded/keys").contains(KEY));
+            crate::fixture::skip("it takes root to give a link to another user");
         }
         chown(tree.path("work/home"), other, other).unwrap();
         lchown(tree.path("work/home/keys"), other, other).unwrap();

@@ -10,7 +10,7 @@ use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGSTOP, SIGTERM};
 use serde_json::{Value, json};
 
 use crate::background::{Background, assert_has, gate, wait_until_gone};
-use crate::fixture::{Run, SALTERN, Tree, wait_until};
+use crate::fixture::{Run, SALTERN, Tree, skip, wait_until};
 
 const SOCKET: &str = "var/run/salt/minion/saltern/socket";
 
@@ -46,7 +46,7 @@ fn a_newer_client_can_stop_the_daemon_and_start_no_job() {
 #[test]
 fn another_user_is_refused_even_through_open_folders() {
     if !nix::unistd::geteuid().is_root() {
-        return eprintln!("skipped: it takes root to be another user");
+        skip("it takes root to be another user");
     }
     let tree = Tree::new();
     let _daemon = tree.start_daemon(&[]);

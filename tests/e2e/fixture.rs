@@ -1,10 +1,14 @@
 //! A scratch Salt tree with its config, and what came of running saltern on it.
+//!
+//! A test that cannot run on this machine calls `skip("why")`, and is reported as ignored. It never just returns,
+//! which would be reported as a pass.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+pub use harness::skip;
 use serde_json::{Value, json};
 
 pub const SALTERN: &str = env!("CARGO_BIN_EXE_saltern");

@@ -255,7 +255,7 @@ fn gpg_decrypts_values_with_the_configured_keys() {
     let Ok(made) =
         run("gpg", "--batch --passphrase= --quick-generate-key test@example.invalid future-default")
     else {
-        return eprintln!("skipped: there is no gpg");
+        crate::fixture::skip("there is no gpg");
     };
     assert!(made.status.success(), "{made:?}");
     let message =

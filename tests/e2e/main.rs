@@ -1,5 +1,8 @@
 //! The real binary, driven from outside in scratch folders.
 
+#[macro_use]
+extern crate harness;
+
 mod background;
 mod check;
 mod command_line;
@@ -24,3 +27,7 @@ mod reference;
 mod system;
 #[cfg(target_os = "linux")]
 mod workers;
+
+fn main() -> std::process::ExitCode {
+    harness::main()
+}

@@ -1,7 +1,7 @@
 //! Custom modules in Python, and the fallback to an installed Salt.
 //!
 //! `TEST_PYTHON` picks the interpreter. `SALT_PYTHON` names one that has Salt; without it, the fallback's tests
-//! do nothing.
+//! are ignored.
 #![cfg(unix)]
 
 mod fallback;

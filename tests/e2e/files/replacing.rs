@@ -90,7 +90,7 @@ mod linux {
     use std::process::Command;
 
     use super::*;
-    use crate::fixture::{Run, SALTERN};
+    use crate::fixture::{Run, SALTERN, skip};
 
     const ACL: &str = "system.posix_acl_access";
 
@@ -107,46 +107,42 @@ mod linux {
         [2, 0, 0, 0].into_iter().chain(entries.into_iter().flat_map(entry)).collect()
     }
 
-    fn set(path: &Path, name: &str, value: &[u8]) -> bool {
+    fn set_or_skip(path: &Path, name: &str, value: &[u8]) {
         xattr::set(path, name, value)
-            .inspect_err(|error| eprintln!("skipped: cannot set {name} here: {error}"))
-            .is_ok()
+            .unwrap_or_else(|error| skip(format!("cannot set {name} here: {error}")));
     }
 
     #[test]
     fn extended_attributes_are_kept() {
         let tree = managed("contents: new");
         let path = tree.file("work/file", "old\n").path("work/file");
-        if set(&path, "user.origin", b"pan 7") {
-            tree.apply(&[]).exits(0);
-            assert_eq!(
-                (xattr::get(&path, "user.origin").unwrap().unwrap(), &*tree.read("work/file")),
-                (b"pan 7".into(), "new\n")
-            );
-        }
+        set_or_skip(&path, "user.origin", b"pan 7");
+        tree.apply(&[]).exits(0);
+        assert_eq!(
+            (xattr::get(&path, "user.origin").unwrap().unwrap(), &*tree.read("work/file")),
+            (b"pan 7".into(), "new\n")
+        );
     }
 
     #[test]
     fn an_acl_is_kept_under_the_new_mode() {
         let tree = managed("contents: new, mode: 640");
         let path = tree.file("work/file", "old\n").path("work/file");
-        if set(&path, ACL, &acl(6)) {
-            tree.apply(&[]).exits(0);
-            assert_eq!((xattr::get(&path, ACL).unwrap(), mode(&path)), (Some(acl(4)), 0o640));
-        }
+        set_or_skip(&path, ACL, &acl(6));
+        tree.apply(&[]).exits(0);
+        assert_eq!((xattr::get(&path, ACL).unwrap(), mode(&path)), (Some(acl(4)), 0o640));
     }
 
     #[test]
     fn a_file_without_an_acl_does_not_gain_its_folders() {
         let tree = managed("contents: new");
         tree.file("work/file", "old\n");
-        if set(&tree.path("work"), "system.posix_acl_default", &acl(6)) {
-            tree.apply(&[]).exits(0);
-            assert_eq!(
-                (xattr::get(tree.path("work/file"), ACL).unwrap(), &*tree.read("work/file")),
-                (None, "new\n")
-            );
-        }
+        set_or_skip(&tree.path("work"), "system.posix_acl_default", &acl(6));
+        tree.apply(&[]).exits(0);
+        assert_eq!(
+            (xattr::get(tree.path("work/file"), ACL).unwrap(), &*tree.read("work/file")),
+            (None, "new\n")
+        );
     }
 
     #[test]
@@ -163,7 +159,7 @@ mod linux {
                 .map(Run::from)
         };
         if !in_namespace("true").is_ok_and(|run| run.status == Some(0)) {
-            return eprintln!("skipped: a private mount namespace is not permitted here");
+            skip("a private mount namespace is not permitted here");
         }
         in_namespace("\"$0\" -c etc call state.apply main").unwrap().exits(0);
         assert_eq!((&*tree.read("work/real"), mode(&tree.path("work/real"))), ("new\n", 0o600));

@@ -3,20 +3,19 @@
 use serde_json::json;
 
 use super::{example, with_pillar};
-use crate::fixture::Tree;
+use crate::fixture::{Tree, skip};
 
-fn with_salt() -> Option<Tree> {
-    let python =
-        std::env::var("SALT_PYTHON").inspect_err(|_| eprintln!("skipped: SALT_PYTHON is not set")).ok()?;
+fn with_salt() -> Tree {
+    let Ok(python) = std::env::var("SALT_PYTHON") else { skip("SALT_PYTHON is not set") };
     let tree = Tree::new();
     tree.config(&format!("python: {}\nsalt_fallback: true", json!(python)));
     tree.config("aliases.file: '@ROOT@/work/aliases'");
-    Some(tree)
+    tree
 }
 
 #[test]
 fn a_state_that_saltern_lacks_runs_serial_and_parallel() {
-    let Some(tree) = with_salt() else { return };
+    let tree = with_salt();
     let serial = std::fs::read_to_string(example("salt/aliases.sls")).unwrap();
     tree.file("salt/main.sls", &(serial + "abuse: {alias.present: [target: warden, parallel: true]}"));
     tree.file("work/aliases", "");
@@ -33,7 +32,7 @@ fn a_state_that_saltern_lacks_runs_serial_and_parallel() {
 
 #[test]
 fn salt_and_custom_modules_call_each_other() {
-    let Some(tree) = with_salt() else { return };
+    let tree = with_salt();
     let source = r#"
 import salt.client, salt.utils.xmlutil
 def __virtual__():

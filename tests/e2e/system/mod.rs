@@ -6,7 +6,7 @@ use crate::fixture::Tree;
 mod in_a_throwaway_root {
     use std::process::Command;
 
-    use crate::fixture::{Run, SALTERN};
+    use crate::fixture::{Run, SALTERN, skip};
 
     /// The script's exit status without root, namespaces or a Debian system.
     const SKIPPED: i32 = 77;
@@ -15,7 +15,7 @@ mod in_a_throwaway_root {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/system-cases");
         let run = Run::from(Command::new(script).args(["--saltern", SALTERN, case]).output().unwrap());
         if run.status == Some(SKIPPED) {
-            return eprintln!("skipped: {}", run.stderr);
+            skip(format!("no throwaway root of a Debian-like system: {}", run.stderr.trim()));
         }
         run.exits(0).says("1 passed");
     }
