@@ -31,6 +31,7 @@ arguments! {
 }
 
 fn present(cx: &Cx, Present { name, ip, comment, clean }: Present) -> Result<StateResult> {
+    let _file = super::hosts::lock(cx)?;
     let hosts = Map::from_value(cx.call("hosts.list_hosts", args![])?)?;
     let has_name =
         |host: &Value| host.get("aliases").is_some_and(|it| it.as_items().contains(&name.as_str().into()));
@@ -76,6 +77,7 @@ fn present(cx: &Cx, Present { name, ip, comment, clean }: Present) -> Result<Sta
 }
 
 fn absent(cx: &Cx, Absent { name, ip }: Absent) -> Result<StateResult> {
+    let _file = super::hosts::lock(cx)?;
     let mut result = StateResult::ok("");
     for address in &ip {
         if !cx.call("hosts.has_pair", args![address, &name])?.is_truthy() {
@@ -93,6 +95,7 @@ fn absent(cx: &Cx, Absent { name, ip }: Absent) -> Result<StateResult> {
 }
 
 fn only(cx: &Cx, Only { name, hostnames }: Only) -> Result<StateResult> {
+    let _file = super::hosts::lock(cx)?;
     let old = system::texts(&cx.call("hosts.get_alias", args![&name])?).join(" ");
     let new = hostnames.join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
     if old == new {

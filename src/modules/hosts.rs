@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use crate::function::prelude::*;
+use crate::tools::files::{self, FileLock, verbatim};
 use crate::tools::system::{Lines, one_line};
 
 pub fn register(module: &mut Module) {
@@ -57,6 +58,11 @@ fn path(cx: &Cx) -> Result<String> {
         _ if cx.grain("kernel")? == *"Windows" => Ok(r"C:\Windows\System32\drivers\etc\hosts".into()),
         _ => Ok("/etc/hosts".into()),
     }
+}
+
+/// For a state, so that what it has read still holds when it acts on it.
+pub fn lock(cx: &Cx) -> Result<FileLock<'_>> {
+    files::lock(cx, path(cx)?.as_ref())
 }
 
 #[derive(Default)]
@@ -143,10 +149,10 @@ pub fn check(address: &str, names: &str) -> Result<()> {
 
 fn list_hosts(cx: &Cx, _: NoArgs) -> Result<Map> {
     let described = read(cx)?.into_iter().map(|(key, entry)| match key {
-        Key::Comment(count, text) => (format!("comment-{count}"), Value::from(vec![text])),
+        Key::Comment(count, text) => (format!("comment-{count}"), Value::from(vec![verbatim::shown(&text)])),
         Key::Address(address) => {
             let mut host = map! { "aliases" => entry.aliases };
-            host.extend(entry.comment.map(|comment| ("comment", comment)));
+            host.extend(entry.comment.map(|comment| ("comment", verbatim::shown(&comment))));
             (address, host.into())
         }
     });

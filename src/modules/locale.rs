@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::function::prelude::*;
 use crate::tools::command::operand;
+use crate::tools::files;
 use crate::tools::system::{self, Lines, demand, has_tool, tool};
 
 /// Debian's list of the locales that `locale-gen` builds, and of those that it can.
@@ -56,6 +57,7 @@ fn get_locale(cx: &Cx, _: NoArgs) -> Result<String> {
 fn set_locale(cx: &Cx, Locale { locale }: Locale) -> Result<bool> {
     let file = config_file(cx)?;
     split(&locale)?;
+    let _file = files::lock(cx, Path::new(file))?;
     if has_tool(cx, "update-locale") {
         // Makes the file in Debian's layout. It objects to a locale that a later state may still build.
         tool("update-locale").run(cx)?;

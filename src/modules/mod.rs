@@ -1,4 +1,6 @@
 //! The built-in modules. Each holds the execution functions, states and runners of one Salt module.
+// A file is written only under its lock; see `clippy.toml`.
+#![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod alternatives;
 mod archive;

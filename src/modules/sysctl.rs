@@ -92,7 +92,6 @@ fn persist(cx: &Cx, Persist { name, value, config }: Persist) -> Result<&'static
     }
     let wanted = format!("{name} = {}", one_line(&value)?);
     let written = Lines::edit(cx, &config, |lines| {
-        let before = lines.clone();
         if !config.exists() {
             lines.extend(["#", "# Kernel sysctl configuration", "#"].map(String::from));
         }
@@ -105,7 +104,7 @@ fn persist(cx: &Cx, Persist { name, value, config }: Persist) -> Result<&'static
             .iter_mut()
             .filter(|line| value_in(line) == Some(false))
             .for_each(|line| line.clone_from(&wanted));
-        *lines != before
+        lines.changed()
     })?;
     if !written && same(&get(cx, &name)?, &value) {
         return Ok("Already set");

@@ -81,11 +81,7 @@ fn set_zone(cx: &Cx, Zone { timezone }: Zone) -> Result<bool> {
     let (file, _lock) = (zone_file(&timezone)?, cx.lock("timezone")?);
     // timedated also tells the kernel and running services, but may be out of reach, as in a container.
     if !(has_timedated(cx) && tool("timedatectl").args(["set-timezone", &timezone]).run(cx)?.succeeded()) {
-        let draft = Path::new("/etc/.localtime.saltern");
-        files::remove(draft)?;
-        files::symlink(&file, draft)
-            .and_then(|()| fs::rename(draft, LOCALTIME))
-            .context(format!("cannot link {LOCALTIME}"))?;
+        files::replace_link(&files::lock(cx, Path::new(LOCALTIME))?, &file)?;
     }
     if Path::new(NAME_FILE).exists() || system::family(cx)? == "Debian" {
         Lines::edit(cx, NAME_FILE, |lines| **lines = vec![timezone])?;

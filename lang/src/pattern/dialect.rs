@@ -21,6 +21,9 @@ pub fn translate(pattern: &str, flags: &str) -> String {
         match letter {
             '\\' => escape(&mut letters, &mut out, ascii, false),
             '[' => class(&mut letters, &mut out, ascii),
+            '(' if !verbose && let Some(end) = take_run_up_to(&mut letters) => {
+                out.push_str(&format!("(?>.*?{})", translate(&end, "")));
+            }
             '$' if !multiline => out.push_str(r"(?=\n?\z)"),
             '#' if verbose => while letters.next_if(|&next| next != '\n').is_some() {},
             '{' => {
@@ -39,6 +42,29 @@ pub fn translate(pattern: &str, flags: &str) -> String {
         }
     }
     out
+}
+
+/// Takes the rest of `(?:(?!END).)*END` for a plain text `END`, and returns that text. As it stands, this idiom
+/// keeps a way back for every letter that it passes, although it can end only at the first `END`.
+fn take_run_up_to(letters: &mut Peekable<Chars>) -> Option<String> {
+    let take = |ahead: &mut Peekable<Chars>, text: &str| text.chars().all(|it| ahead.next() == Some(it));
+    let (mut ahead, mut end) = (letters.clone(), String::new());
+    if !take(&mut ahead, "?:(?!") {
+        return None;
+    }
+    loop {
+        match ahead.next()? {
+            ')' => break,
+            '\\' => end.extend(['\\', ahead.next().filter(|&it| it == 'n' || !it.is_ascii_alphanumeric())?]),
+            letter if ".^$*+?{[|(".contains(letter) => return None,
+            letter => end.push(letter),
+        }
+    }
+    let fits = !end.is_empty() && take(&mut ahead, ".)*") && take(&mut ahead, &end);
+    (fits && ahead.peek().is_none_or(|&next| !"*+?{".contains(next))).then(|| {
+        *letters = ahead;
+        end
+    })
 }
 
 fn literal(letter: char, out: &mut String) {

@@ -1,9 +1,12 @@
 //! Python's `re`, on `fancy_regex`.
 
-use fancy_regex::Captures;
+use fancy_regex::{Captures, Error as Failure, RuntimeError};
 
 use crate::bail;
 use crate::error::{Context, Result};
+
+/// The default is spent by merely scanning a file of a megabyte.
+const MAX_STEPS_BACK: usize = 1_000_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Regex(fancy_regex::Regex);
@@ -23,8 +26,7 @@ impl Regex {
     /// `flags` holds the letters of Python's inline flags, such as `im`.
     pub fn with_flags(pattern: &str, flags: &str) -> Result<Self> {
         fancy_regex::RegexBuilder::new(&super::dialect::translate(pattern, flags))
-            // The default is spent by merely scanning a file of a megabyte.
-            .backtrack_limit(1_000_000_000)
+            .backtrack_limit(MAX_STEPS_BACK)
             .build()
             .map(Self)
             .with_context(|| format!("bad regular expression '{pattern}'"))
@@ -114,7 +116,16 @@ impl Regex {
             span: captures.get(0).map_or(0..0, |whole| whole.range()),
             groups: captures.iter().map(|group| group.map(|group| group.as_str())).collect(),
         };
-        Ok(self.0.captures_from_pos(text, from).context("the regular expression gave up")?.map(describe))
+        match self.0.captures_from_pos(text, from) {
+            Err(Failure::RuntimeError(RuntimeError::StackOverflow)) => bail!(
+                "the regular expression repeats more than the limit of 1,000,000 times in one match, which \
+                 holds for a pattern with a look-around or a back reference; a lazy repeat such as .*? has no limit"
+            ),
+            Err(Failure::RuntimeError(RuntimeError::BacktrackLimitExceeded)) => {
+                bail!("the regular expression backtracks more than the limit of {MAX_STEPS_BACK} times")
+            }
+            found => Ok(found.context("the regular expression gave up")?.map(describe)),
+        }
     }
 }
 
@@ -129,6 +140,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_long_run_up_to_a_marker_matches_or_names_the_limit() {
+        let text = format!("a BEGIN{}END b END", "123456789\n".repeat(110_000));
+        let replace = |pattern| Regex::new(pattern).unwrap().replace(&text, "_", 0);
+        assert_eq!(replace("(?s)BEGIN(?:(?!END).)*END").unwrap().0, "a _ b END");
+        let refusal = replace("(?s)BEGIN(?:(?!END|STOP).)*END").unwrap_err();
+        assert!(refusal.to_string().contains("limit of 1,000,000"), "{refusal}");
+    }
+
+    #[test]
     fn replacements_agree_with_python() {
         for (pattern, template, text, expected) in [
             ("a$", "b", "a\n", "b\n"),
@@ -139,6 +159,8 @@ mod tests {
             ("x*", "-", "axb", "-a--b-"),
             ("{a}|b{,2}c", "_", "{a}bbc", "__"),
             (r"\ \0", "$1", " \0", "$1"),
+            (r"<(?:(?!\.>).)*\.>!", "_", "<a.>b.>! <c\n.>! <d.>!", "<a.>b.>! <c\n.>! _"),
+            ("(?i)<(?:(?!ab).)*ab?", "_", "<xAB", "_"),
         ] {
             assert_eq!(
                 Regex::new(pattern).unwrap().replace(text, template, 0).unwrap().0,

@@ -146,13 +146,14 @@ impl Unpacker<'_> {
                 Ok(())
             }
             Kind::File => {
-                let mut draft = Draft::anew(self.cx, &path, access)?;
+                let file = files::lock(self.cx, &path)?;
+                let mut draft = Draft::anew(&file, access)?;
                 io::copy(contents, &mut draft).context("cannot copy it")?;
                 draft.commit()?;
                 set_time(&path, &member)
             }
             Kind::Symlink(target) => {
-                files::replace_link(target, &path)?;
+                files::replace_link(&files::lock(self.cx, &path)?, target)?;
                 Access { mode: None, ..access }.apply(&path, Links::Keep)
             }
             Kind::HardLink(target) => {

@@ -4,7 +4,7 @@ mod schedule;
 mod states;
 mod tab;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schedule::Schedule;
 use tab::{Job, Outcome, Tab};
@@ -12,6 +12,7 @@ use tab::{Job, Outcome, Tab};
 use crate::function::prelude::*;
 use crate::os::accounts;
 use crate::tools::command::{Command, operand};
+use crate::tools::files::{self, FileLock, verbatim};
 use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
@@ -102,7 +103,9 @@ fn crontab(cx: &Cx, user: &str) -> Result<Command> {
 }
 
 fn read(cx: &Cx, user: &str) -> Result<String> {
-    let output = crontab(cx, user)?.arg("-l").run(cx)?;
+    let mut list = crontab(cx, user)?.arg("-l");
+    list.verbatim = true;
+    let output = list.run(cx)?;
     // To take any other failure for an empty crontab would be to overwrite it.
     let has_none = ["no crontab", "No such file"].iter().any(|sign| output.stderr.contains(sign));
     if !(output.succeeded() || has_none || accounts::user_by_name(user).is_none()) {
@@ -118,8 +121,11 @@ fn write(cx: &Cx, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
     crontab(cx, user)?.arg("-").stdin(text).read(cx).map(drop)
 }
 
-fn lock<'a>(cx: &'a Cx, user: &str) -> Result<crate::function::Lock<'a>> {
-    cx.lock(&format!("cron:{user}"))
+/// The lock of the file that `crontab` writes, which a `file` state may be editing too.
+fn lock<'a>(cx: &'a Cx, user: &str) -> Result<FileLock<'a>> {
+    let spools = ["/var/spool/cron/crontabs", "/var/spool/cron/tabs", "/usr/lib/cron/tabs"].map(Path::new);
+    let spool = spools.into_iter().find(|it| it.is_dir()).unwrap_or(Path::new("/var/spool/cron"));
+    files::lock(cx, &spool.join(user))
 }
 
 fn load(cx: &Cx, user: &str) -> Result<Tab> {
@@ -131,11 +137,7 @@ fn edit(cx: &Cx, user: &str, change: impl FnOnce(&mut Tab) -> Result<Outcome>) -
     let mut tab = load(cx, user)?;
     let outcome = change(&mut tab)?;
     if outcome.changes() {
-        let text = tab.to_string();
-        if text.contains(char::REPLACEMENT_CHARACTER) {
-            bail!("the crontab of {user} is not UTF-8, and writing it back would damage it");
-        }
-        write(cx, user, text)?;
+        write(cx, user, verbatim::bytes(&tab.to_string()))?;
     }
     Ok(outcome.word())
 }

@@ -3,6 +3,7 @@
 use super::schedule::Schedule;
 use super::tab::{Job, Outcome, Tab};
 use crate::function::prelude::*;
+use crate::tools::files::{self, verbatim};
 use crate::tools::system::demand;
 
 pub fn register(module: &mut Module) {
@@ -156,7 +157,7 @@ fn file(cx: &Cx, args: File) -> Result<StateResult> {
         current.push('\n');
     }
     let copy = tempfile::NamedTempFile::new().context("cannot make a temporary file")?.into_temp_path();
-    std::fs::write(&copy, current).context("cannot write a temporary file")?;
+    files::replace(cx, &copy, &verbatim::bytes(&current))?;
     let mut keywords = map! {
         "name" => &*copy,
         "source" => args.name,

@@ -110,10 +110,13 @@ impl fmt::Display for Job {
 
 impl Tab {
     pub fn parse(text: &str) -> Self {
-        let mut lines = text.lines();
-        let own = lines.by_ref().take_while(|line| *line != MARKER).map(str::to_owned).collect();
+        // To cron, a carriage return is part of its line.
+        let mut lines = text.split_terminator('\n');
+        let is_marker = |line: &str| line.trim_end() == MARKER;
+        let own = lines.by_ref().take_while(|line| !is_marker(line)).map(str::to_owned).collect();
         let (mut tab, mut notes) = (Self { own, ..Self::default() }, Vec::new());
-        for line in lines.filter(|line| *line != MARKER && !line.trim().is_empty()) {
+        let lines = lines.map(|line| line.strip_suffix('\r').unwrap_or(line));
+        for line in lines.filter(|line| !is_marker(line) && !line.trim().is_empty()) {
             if line.starts_with('#') && !line.starts_with(DISABLED) {
                 notes.push(line);
             } else if let Some((name, value)) = line.split_once('=').filter(|(name, _)| is_name(name.trim()))

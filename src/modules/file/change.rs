@@ -14,7 +14,9 @@ pub fn register(module: &mut Module) {
     module
         .function(
             "remove",
-            |_, Named { path }| files::remove(path.absolute()?),
+            |cx, Named { path }| {
+                files::lock(cx, path.absolute()?).and_then(|file| files::remove(file.path()))
+            },
             "Removes a file or a whole folder.",
         )
         .lenient();
@@ -95,14 +97,14 @@ fn rmdir(_: &Cx, Named { path }: Named) -> Result<bool> {
     Ok(fs::remove_dir(&*path).is_ok())
 }
 
-fn symlink(_: &Cx, Symlink { src, path, force, atomic }: Symlink) -> Result<bool> {
+fn symlink(cx: &Cx, Symlink { src, path, force, atomic }: Symlink) -> Result<bool> {
     if fs::read_link(path.absolute()?).is_ok_and(|now| files::normalize(&now) == files::normalize(&src)) {
         return Ok(true);
     }
     if path.symlink_metadata().is_ok() && !force && !atomic {
         bail!("{path} exists, and force is not set");
     }
-    files::replace_link(&src, &path).map(|()| true)
+    files::replace_link(&files::lock(cx, &path)?, &src).map(|()| true)
 }
 
 fn link(_: &Cx, Link { src, path }: Link) -> Result<bool> {
@@ -111,12 +113,14 @@ fn link(_: &Cx, Link { src, path }: Link) -> Result<bool> {
         .map(|()| true)
 }
 
-fn set_mode(_: &Cx, SetMode { path, mode }: SetMode) -> Result<Mode> {
+fn set_mode(cx: &Cx, SetMode { path, mode }: SetMode) -> Result<Mode> {
+    let _file = files::lock(cx, &path)?;
     Access::with_mode(mode.0).apply(&path, Links::Follow)?;
     inspect(&path, true).map(|it| Mode::of(&it))
 }
 
 fn chown(cx: &Cx, Chown { path, user, group }: Chown, links: Links) -> Result<()> {
+    let _file = files::lock(cx, &path)?;
     access(cx, user, group, None)?.apply(&path, if path.exists() { links } else { Links::Keep })
 }
 
@@ -128,6 +132,7 @@ fn check_perms(cx: &Cx, args: CheckPerms) -> Result<Vec<Map>> {
     if args.attrs.is_some() {
         return Err(Error::usage("saltern does not support 'attrs' in file.check_perms"));
     }
+    let _file = files::lock(cx, &args.name)?;
     let found = inspect(&args.name, args.follow_symlinks)?;
     let ownership = Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?;
     let changes = ownership.enforce(

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::ownership::{Mode, Ownership};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, Draft, Links, Stat, diff, looks_binary};
+use crate::tools::files::{self, Access, Draft, FileLock, Links, Stat, diff, looks_binary};
 
 /// The largest file whose changes are shown line by line.
 const MAX_DIFFED: u64 = 8 << 20;
@@ -127,23 +127,33 @@ impl Placement<'_> {
 
     /// Leaves the contents of a file as they are.
     pub fn keep(&self, cx: &Cx, found: &Metadata) -> Result<StateResult> {
+        // An edit that is under way would put the old owner and mode back.
+        let differs = !self.ownership.differences(Stat::of(found)).is_empty();
+        let _file = differs.then(|| files::lock(cx, self.path)).transpose()?;
         Ok(self.report(cx, self.ownership.enforce(cx, self.path, found, self.links)?))
     }
 
     /// Looks at the file only now, since it may have changed while the content was fetched or rendered.
     pub fn put(&self, cx: &Cx, content: &Content, origin: Origin) -> Result<StateResult> {
         let name = self.path.display();
+        let is_right = |found: &Metadata| -> Result<bool> {
+            Ok(found.is_file()
+                && content.is_in(self.path, found).with_context(|| format!("cannot read {name}"))?)
+        };
+        // Most files are right already, and that takes no lock to see.
+        if let Some(found) = self.look()?
+            && is_right(&found)?
+        {
+            return self.keep(cx, &found);
+        }
+        let file = files::lock(cx, self.path)?;
         let changes = match &self.look()? {
-            Some(found) if found.is_file() => {
-                if content.is_in(self.path, found).with_context(|| format!("cannot read {name}"))? {
-                    return self.keep(cx, found);
-                }
-                self.update(cx, found, content)?
-            }
-            Some(found) if found.is_symlink() => self.replace_link(cx, content)?,
+            Some(found) if is_right(found)? => return self.keep(cx, found),
+            Some(found) if found.is_file() => self.update(cx, &file, found, content)?,
+            Some(found) if found.is_symlink() => self.replace_link(cx, &file, content)?,
             Some(_) => bail!("{name} is not a regular file"),
             None if cx.test() && !self.new_file_diff => map! { "newfile" => self.path },
-            None => self.create(cx, content, origin)?,
+            None => self.create(cx, &file, content, origin)?,
         };
         Ok(self.report(cx, changes))
     }
@@ -166,18 +176,18 @@ impl Placement<'_> {
         }
     }
 
-    fn update(&self, cx: &Cx, found: &Metadata, content: &Content) -> Result<Map> {
+    fn update(&self, cx: &Cx, file: &FileLock, found: &Metadata, content: &Content) -> Result<Map> {
         let mut changes = map! { "diff" => self.diff(cx, &Content::File(self.path.to_owned()), content)? };
         changes.extend(self.ownership.differences(Stat::of(found)));
         if !cx.test() {
             self.try_out(cx, content)?;
             self.back_up(cx, found)?;
-            content.commit(Draft::new(cx, self.path, self.ownership.access())?)?;
+            content.commit(Draft::new(file, self.ownership.access())?)?;
         }
         Ok(changes)
     }
 
-    fn replace_link(&self, cx: &Cx, content: &Content) -> Result<Map> {
+    fn replace_link(&self, cx: &Cx, file: &FileLock, content: &Content) -> Result<Map> {
         let behind = fs::metadata(self.path).ok().filter(Metadata::is_file);
         let mut changes = match behind.as_ref().map(|behind| content.is_in(self.path, behind)) {
             Some(Ok(false)) => {
@@ -192,12 +202,12 @@ impl Placement<'_> {
         if !cx.test() {
             self.try_out(cx, content)?;
             let inherited = behind.map(|it| Access::of(&it).within_our_power()).unwrap_or_default();
-            content.commit(Draft::anew(cx, self.path, self.ownership.access().or(inherited))?)?;
+            content.commit(Draft::anew(file, self.ownership.access().or(inherited))?)?;
         }
         Ok(changes)
     }
 
-    fn create(&self, cx: &Cx, content: &Content, origin: Origin) -> Result<Map> {
+    fn create(&self, cx: &Cx, file: &FileLock, content: &Content, origin: Origin) -> Result<Map> {
         let mut changes = match origin {
             Origin::Nothing => map! { "new" => format!("file {} created", self.path.display()) },
             _ if self.new_file_diff => {
@@ -217,7 +227,7 @@ impl Placement<'_> {
             let mode = self.dir_mode.or(self.ownership.mode.map(Mode::for_folder));
             files::create_dirs(cx, folder, self.ownership.with_mode(mode).access())?;
         }
-        content.commit(Draft::new(cx, self.path, self.ownership.access())?)?;
+        content.commit(Draft::new(file, self.ownership.access())?)?;
         let unasked = || self.path.metadata().ok().filter(|_| origin == Origin::Source && cfg!(unix));
         let mode = self.ownership.mode.or_else(|| unasked().map(|it| Mode::of(&it)));
         changes.extend(self.ownership.with_mode(mode).differences_of_new(self.path, PRIVATE));
@@ -232,7 +242,8 @@ impl Placement<'_> {
         let folder = tmp_dir.clone().unwrap_or_else(std::env::temp_dir);
         let trial = tempfile::Builder::new().prefix("saltern-").suffix(tmp_ext).tempfile_in(&folder);
         let trial = trial.context("cannot make a copy for check_cmd")?.into_temp_path();
-        content.commit(Draft::anew(cx, &trial, self.ownership.access().or(Access::with_mode(PRIVATE.0)))?)?;
+        let access = self.ownership.access().or(Access::with_mode(PRIVATE.0));
+        content.commit(Draft::anew(&files::lock(cx, &trial)?, access)?)?;
         let path = trial.to_string_lossy();
         let quoted = if cfg!(windows) {
             format!("\"{path}\"").into()

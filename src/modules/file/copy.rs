@@ -125,7 +125,7 @@ fn copied(cx: &Cx, args: Copied) -> Result<StateResult> {
             |found| if found.path == source { access } else { below(found) },
         )?;
     } else {
-        Draft::anew(cx, &target, access)?.commit_copy(source)?;
+        Draft::anew(&files::lock(cx, &target)?, access)?.commit_copy(source)?;
     }
     let mut changes = map! { &*target => source };
     changes.extend(ownership.differences_of_new(&target, Mode::of(&original)));

@@ -7,7 +7,7 @@ use super::ownership::{FileMode, Mode, Ownership};
 use super::template::{self, Rendered};
 use crate::function::prelude::*;
 use crate::function::{Arguments, ParameterInfo, is_global};
-use crate::tools::files::{Encoding, FilePath, Links, split_lines};
+use crate::tools::files::{self, Encoding, FilePath, Links, split_lines};
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location};
 
@@ -112,8 +112,8 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
     }
     match (inline, source) {
         (None, None) if matches!(args.source, Some(Value::List(_))) => bail!("the list of sources is empty"),
-        (None, None) => placement.put(cx, &Content::Bytes(Vec::new()), Origin::Nothing),
-        (Some(bytes), _) => placement.put(cx, &Content::Bytes(bytes), Origin::Inline),
+        (None, None) => args.put(cx, &placement, &Content::Bytes(Vec::new()), Origin::Nothing),
+        (Some(bytes), _) => args.put(cx, &placement, &Content::Bytes(bytes), Origin::Inline),
         (None, Some(source)) => args.put_source(cx, &mut placement, source),
     }
 }
@@ -216,7 +216,19 @@ impl Managed {
             variables.extend(self.variables(cx)?);
             content = rendered(cx, &engine, &location, &fetched.path, variables)?;
         }
-        placement.put(cx, &content, Origin::Source)
+        self.put(cx, placement, &content, Origin::Source)
+    }
+
+    /// Contents that are only for a missing file must not replace one that a parallel state has just made.
+    fn put(&self, cx: &Cx, placement: &Placement, content: &Content, origin: Origin) -> Result<StateResult> {
+        if self.replace && origin != Origin::Nothing {
+            return placement.put(cx, content, origin);
+        }
+        let _file = files::lock(cx, placement.path)?;
+        match placement.look()? {
+            Some(found) => placement.keep(cx, &found),
+            None => placement.put(cx, content, origin),
+        }
     }
 
     fn checksum(&self, cx: &Cx, location: &Location, listed: Option<String>) -> Result<Option<Checksum>> {

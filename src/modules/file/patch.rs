@@ -7,7 +7,7 @@ use super::managed::{checksum_of, rendered};
 use super::template;
 use crate::function::prelude::*;
 use crate::tools::command::{self, Output};
-use crate::tools::files::{self, Access, Draft, FilePath};
+use crate::tools::files::{self, Access, Draft, FileLock, FilePath};
 use crate::tools::system;
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Fetch, Location};
@@ -58,9 +58,23 @@ struct Patching<'a> {
 }
 
 impl Patching<'_> {
+    /// Locks the target, and in a folder each file that a dry run names.
+    fn lock<'a>(&self, cx: &'a Cx) -> Result<Vec<FileLock<'a>>> {
+        let mut paths = vec![self.target.to_owned()];
+        if self.target.is_dir() {
+            let said = self.run(cx, &["--forward", "--dry-run"])?.stdout;
+            let names = said.lines().filter_map(|line| {
+                line.strip_prefix("checking file ").or(line.strip_prefix("patching file "))
+            });
+            paths.extend(names.map(|name| self.target.join(name)));
+        }
+        files::lock_all(cx, paths)
+    }
+
     /// The user's options come after ours, and so win.
     fn run(&self, cx: &Cx, extra: &[&str]) -> Result<Output> {
         let command = system::tool("patch")
+            .env("QUOTING_STYLE", "literal")
             .args(["--batch", "--reject-file=-", &format!("--strip={}", self.strip)])
             .args(&self.options)
             .args(extra)
@@ -83,6 +97,7 @@ fn patch(cx: &Cx, args: Patch) -> Result<Map> {
     let options = command::split(&args.options)?;
     let patching = Patching { target: &args.originalfile, patch: &args.patchfile, options, strip: 0 };
     let extra: &[&str] = if args.dry_run { &["--forward", "--dry-run"] } else { &["--forward"] };
+    let _files = patching.lock(cx)?;
     patching.run(cx, extra).map(|output| shown(&output))
 }
 
@@ -100,7 +115,7 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     let patch = scratch.path().join("patch");
     args.fetch(cx, &patch)?;
     let patching = Patching { target, patch: &patch, options, strip: args.strip.unwrap_or(0) };
-    let _lock = files::lock(cx, target)?;
+    let _files = patching.lock(cx)?;
     let trial = patching.run(cx, &["--forward", "--dry-run"])?;
     if !trial.succeeded() {
         if patching.run(cx, &["--reverse", "--force", "--dry-run"])?.succeeded() {
@@ -147,6 +162,6 @@ impl Patched {
             }
             None => Content::File(fetched.path.clone()),
         };
-        content.commit(Draft::anew(cx, copy, Access::default())?)
+        content.commit(Draft::anew(&files::lock(cx, copy)?, Access::default())?)
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, FilePath};
+use crate::tools::files::{self, Access, Draft, FilePath};
 
 pub fn register(module: &mut Module) {
     module.state("absent", absent, "Removes a file, a symlink or a whole folder.").lenient();
@@ -51,6 +51,7 @@ fn absent(cx: &Cx, Named { name }: Named) -> Result<StateResult> {
     let result = if cx.test() {
         StateResult::pending(format!("The {kind} {name} is set for removal"))
     } else {
+        let _file = files::lock(cx, path)?;
         files::remove(path)?;
         StateResult::ok(format!("Removed {kind} {name}"))
     };
@@ -98,6 +99,6 @@ pub fn create_if_missing(cx: &Cx, path: &Path, access: Access) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
-    let _lock = files::lock(cx, path)?;
-    if path.exists() { Ok(()) } else { files::replace_as(cx, path, b"", access) }
+    let file = files::lock(cx, path)?;
+    if path.exists() { Ok(()) } else { Draft::new(&file, access)?.commit_bytes(b"") }
 }

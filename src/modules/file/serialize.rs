@@ -97,7 +97,7 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
     }
     let bytes = args
         .encoding
-        .unwrap_or(Encoding::UTF8)
+        .unwrap_or(Encoding::VERBATIM)
         .encode(&args.dump(cx, &format, data)?, &args.encoding_errors)?;
     let mut result = placement.put(cx, &Content::Bytes(bytes), Origin::Inline)?;
     if !args.show_changes && cx.test() && !result.changes.is_empty() {

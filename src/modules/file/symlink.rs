@@ -99,7 +99,7 @@ impl Link<'_> {
             }
             files::create_dirs(cx, folder, self.ownership.access())?;
         }
-        files::replace_link(self.target, self.path)?;
+        files::replace_link(&files::lock(cx, self.path)?, self.target)?;
         let made = self.path.symlink_metadata().with_context(|| format!("cannot read {name}"))?;
         self.ownership.enforce(cx, self.path, &made, Links::Keep)?;
         Ok(StateResult::ok(format!("Created new symlink {name} -> {target}"))

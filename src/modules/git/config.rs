@@ -135,19 +135,20 @@ fn get_regexp(cx: &Cx, args: Matching) -> Result<Map> {
 
 fn set(cx: &Cx, args: Set) -> Result<Option<Vec<String>>> {
     let settings = Settings::open(cx, args.cwd.as_deref(), args.user, args.global)?;
+    let _files = settings.git.lock_settings(args.global)?;
     settings.set(&args.key, &wanted(args.value, args.multivar)?)?;
     settings.values(&args.key)
 }
 
 fn unset(cx: &Cx, args: Matching) -> Result<bool> {
     let settings = Settings::open(cx, args.cwd.as_deref(), args.user, args.global)?;
+    let _files = settings.git.lock_settings(args.global)?;
     settings.unset(&args.key, args.value_regex.as_deref(), args.all).map(|()| true)
 }
 
 fn set_state(cx: &Cx, args: SetState) -> Result<StateResult> {
     let (name, settings) = (&args.name, Settings::open(cx, args.repo.as_deref(), args.user, args.global)?);
-    // git fails, and does not wait, when another git is writing the file.
-    let _turn = cx.lock("git config")?;
+    let _files = settings.git.lock_settings(args.global)?;
     let (old, new) = (settings.values(name)?, wanted(args.value, args.multivar)?);
     if old.as_ref() == Some(&new) {
         return Ok(StateResult::ok(format!("'{name}' is set already")));
@@ -162,7 +163,7 @@ fn set_state(cx: &Cx, args: SetState) -> Result<StateResult> {
 
 fn unset_state(cx: &Cx, args: UnsetState) -> Result<StateResult> {
     let settings = Settings::open(cx, args.repo.as_deref(), args.user, args.global)?;
-    let _turn = cx.lock("git config")?;
+    let _files = settings.git.lock_settings(args.global)?;
     let whole = format!("^{}$", args.name.trim_start_matches('^').trim_end_matches('$'));
     let found = settings.matching(&whole, args.value_regex.as_deref())?;
     if found.is_empty() {

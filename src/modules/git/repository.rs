@@ -1,9 +1,11 @@
 //! Runs git in one folder, as one user.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use crate::function::prelude::*;
 use crate::tools::command::{self, Command, Output, operand};
+use crate::tools::files::{self, FileLock};
 
 /// The key's path stays in a variable, since git has a shell read this. The options are those Salt uses.
 const SSH: &str = "ssh -oStrictHostKeyChecking=no -oPasswordAuthentication=no \
@@ -122,7 +124,23 @@ impl<'a> Repository<'a> {
         self.ask(&["config", "--get", &format!("remote.{remote}.url")])
     }
 
+    /// Locks the repository's settings, or the user's. git fails, and does not wait, while another writes them.
+    pub fn lock_settings(&self, global: bool) -> Result<Vec<FileLock<'a>>> {
+        if !global {
+            let file = self.folder.join(self.run(&["rev-parse", "--git-path", "config"])?);
+            return files::lock_all(self.cx, vec![file]);
+        }
+        let environment = self.cx.runtime.environment();
+        let variable = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
+        let own_home = || variable("HOME").unwrap_or_else(|| expand_home("~"));
+        let home = self.user.as_ref().map_or_else(own_home, |user| expand_home(&format!("~{user}")));
+        let configs = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
+        let usual = vec![home.join(".gitconfig"), configs.join("git/config")];
+        files::lock_all(self.cx, variable("GIT_CONFIG_GLOBAL").map_or(usual, |file| vec![file]))
+    }
+
     pub fn set_remote(&self, remote: &str, url: &str) -> Result<()> {
+        let _settings = self.lock_settings(false)?;
         let action = if self.remote_url(remote)?.is_some() { "set-url" } else { "add" };
         self.run(&["remote", action, "--", remote, url]).map(drop)
     }
@@ -140,7 +158,7 @@ impl<'a> Repository<'a> {
     pub fn clear(&self) -> Result<()> {
         let entries =
             self.folder.read_dir().with_context(|| format!("cannot list {}", self.folder.display()))?;
-        entries.flatten().try_for_each(|entry| crate::tools::files::remove(&entry.path()).map(drop))
+        entries.flatten().try_for_each(|entry| files::remove(&entry.path()).map(drop))
     }
 }
 

@@ -1,27 +1,24 @@
 //! The `grains` file, which workers change one at a time.
 
-use std::path::PathBuf;
-
 use lang::yaml;
 
+use crate::function::Effect;
 use crate::function::prelude::*;
-use crate::function::{Effect, Lock};
 use crate::grains;
-use crate::tools::files::{self, Access};
+use crate::tools::files::{self, Access, Draft, FileLock};
 
 /// The file as it is now, and the sole right to change it.
 pub struct Store<'a> {
     cx: &'a Cx,
-    path: PathBuf,
+    file: FileLock<'a>,
     contents: Map,
-    _lock: Lock<'a>,
 }
 
 impl<'a> Store<'a> {
     pub fn open(cx: &'a Cx) -> Result<Self> {
         let path = grains::file(cx.opts());
-        let _lock = cx.lock("grains file")?;
-        Ok(Self { cx, contents: grains::read_file(&path)?, path, _lock })
+        let file = files::lock(cx, &path)?;
+        Ok(Self { cx, contents: grains::read_file(&path)?, file })
     }
 
     /// Opens the file to change the grain at a path. What a state running beside this one has stored under
@@ -48,10 +45,10 @@ impl<'a> Store<'a> {
             };
         }
         let text = yaml::dump(&self.contents.into(), yaml::Style::default())?;
-        if let Some(folder) = self.path.parent().filter(|folder| !folder.exists()) {
+        if let Some(folder) = self.file.path().parent().filter(|folder| !folder.exists()) {
             files::create_dirs(self.cx, folder, Access::default())?;
         }
-        files::replace(self.cx, &self.path, text.as_bytes())?;
+        Draft::new(&self.file, Access::default())?.commit_bytes(text.as_bytes())?;
         for (key, value) in changes() {
             self.cx.runtime.apply(Effect::Grain { key: key.to_string(), value: value.cloned() });
         }

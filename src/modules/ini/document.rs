@@ -1,8 +1,13 @@
 //! An INI file as sections of options, with its remarks in their places.
 
+use std::collections::VecDeque;
 use std::fmt::Write;
 
+use foldhash::HashMap;
+use indexmap::IndexMap;
 use lang::value::{Map, Value};
+
+use crate::tools::files::verbatim;
 
 enum Line {
     Option {
@@ -11,16 +16,31 @@ enum Line {
     },
     /// A remark, a blank line, or anything else.
     Other(String),
+    /// Keeps the places of the lines after it.
+    Removed,
+}
+
+impl Line {
+    fn option(&self) -> Option<(&str, &str)> {
+        if let Self::Option { name, value } = self { Some((name, value)) } else { None }
+    }
 }
 
 #[derive(Default)]
-pub struct Section(Vec<Line>);
+pub struct Section {
+    lines: Vec<Line>,
+    /// Where the lines of each option are.
+    places: HashMap<String, Vec<usize>>,
+    /// Where each option is commented out.
+    remarks: HashMap<String, VecDeque<usize>>,
+}
 
 pub struct Document<'a> {
     separator: &'a str,
     /// What comes before the first heading.
     pub top: Section,
-    sections: Vec<(String, Section)>,
+    /// One that is removed leaves a gap, so that the others need not move.
+    sections: IndexMap<String, Option<Section>>,
 }
 
 fn split<'a>(line: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
@@ -43,75 +63,82 @@ impl Section {
                 .map(|it| if it == '\t' { 4 } else { 1 })
                 .sum();
             let is_remark = line.trim_start().starts_with(['#', ';']);
-            match (self.0.last_mut(), split(line, separator)) {
+            match (self.lines.last_mut(), split(line, separator)) {
                 (Some(Line::Option { value, .. }), _) if indent > option_indent && !is_remark => {
                     value.extend(["\n", line])
                 }
                 (_, Some((name, value))) if !is_remark => {
                     option_indent = indent;
-                    self.add(name, value.to_owned(), separator);
+                    self.add(name, value.to_owned());
                 }
-                _ => self.0.push(Line::Other(line.to_owned())),
+                _ => self.add_other(line, separator),
             }
         }
     }
 
+    fn add_other(&mut self, line: &str, separator: &str) {
+        if line.starts_with('#')
+            && let Some((name, _)) = split(line.trim_start_matches('#'), separator)
+        {
+            self.remarks.entry(name.to_owned()).or_default().push_back(self.lines.len());
+        }
+        self.lines.push(Line::Other(line.to_owned()));
+    }
+
     /// An option takes the place of a remark that is that option commented out.
-    fn add(&mut self, name: &str, value: String, separator: &str) {
-        let is_it = |text: &str| {
-            text.starts_with('#')
-                && split(text.trim_start_matches('#'), separator).is_some_and(|it| it.0 == name)
-        };
-        let remark = self.0.iter().position(|line| matches!(line, Line::Other(text) if is_it(text)));
+    fn add(&mut self, name: &str, value: String) {
+        let places = self.places.entry(name.to_owned()).or_default();
+        let remark = self.remarks.get_mut(name).filter(|_| places.is_empty()).and_then(VecDeque::pop_front);
+        places.push(remark.unwrap_or(self.lines.len()));
         let option = Line::Option { name: name.to_owned(), value };
-        match remark.filter(|_| self.get(name).is_none()) {
-            Some(at) => self.0[at] = option,
-            None => self.0.push(option),
+        match remark {
+            Some(at) => self.lines[at] = option,
+            None => self.lines.push(option),
         }
     }
 
-    fn options(&self) -> impl DoubleEndedIterator<Item = (&str, &str)> {
-        self.0.iter().filter_map(|line| {
-            if let Line::Option { name, value } = line { Some((&**name, &**value)) } else { None }
-        })
-    }
-
     /// Of an option that repeats, the last.
-    pub fn get(&self, wanted: &str) -> Option<&str> {
-        self.options().rfind(|(name, _)| *name == wanted).map(|(_, value)| value)
+    fn get(&self, name: &str) -> Option<&str> {
+        self.lines[*self.places.get(name)?.last()?].option().map(|(_, value)| value)
     }
 
     pub fn to_map(&self) -> Map {
-        self.options().collect()
+        self.lines
+            .iter()
+            .filter_map(Line::option)
+            .map(|(name, value)| (name, verbatim::shown(value)))
+            .collect()
     }
 
-    pub fn remove(&mut self, wanted: &str) -> Option<String> {
-        let old = self.get(wanted)?.to_owned();
-        self.0.retain(|line| !matches!(line, Line::Option { name, .. } if name == wanted));
+    pub fn remove(&mut self, name: &str) -> Option<String> {
+        let old = verbatim::shown(self.get(name)?);
+        self.places.remove(name)?.into_iter().for_each(|at| self.lines[at] = Line::Removed);
         Some(old)
     }
 
     /// Returns the change, if it is one. An option that repeats is left with one line.
-    fn set(&mut self, wanted: &str, new: &Value, separator: &str) -> Option<Map> {
-        let (old, new) = (self.get(wanted).map(str::to_owned), new.to_string());
-        if old.as_ref() == Some(&new) {
-            return None;
-        }
-        match self.0.iter().position(|line| matches!(line, Line::Option { name, .. } if name == wanted)) {
-            Some(at) => {
-                self.remove(wanted);
-                self.0.insert(at, Line::Option { name: wanted.to_owned(), value: new.clone() });
+    fn set(&mut self, name: &str, new: &Value) -> Option<Map> {
+        let new = new.to_string();
+        let old = match self.get(name) {
+            Some(old) if old == new => return None,
+            old => old.map(verbatim::shown),
+        };
+        match self.places.get_mut(name) {
+            Some(places) => {
+                places.drain(1..).for_each(|at| self.lines[at] = Line::Removed);
+                self.lines[places[0]] = Line::Option { name: name.to_owned(), value: new.clone() };
             }
-            None => self.add(wanted, new.clone(), separator),
+            None => self.add(name, new.clone()),
         }
         Some(change(old, new))
     }
 
     fn write(&self, joint: &str, out: &mut String) {
-        for line in &self.0 {
+        for line in &self.lines {
             match line {
                 Line::Option { name, value } => out.extend([name, joint, value, "\n"]),
                 Line::Other(text) => out.extend([text, "\n"]),
+                Line::Removed => {}
             }
         }
     }
@@ -126,7 +153,7 @@ impl<'a> Document<'a> {
         let heading = |line: &str| {
             Some(line.trim().strip_prefix('[')?.strip_suffix(']')?.to_owned()).filter(|it| !it.is_empty())
         };
-        let mut document = Self { separator, top: Section::default(), sections: Vec::new() };
+        let mut document = Self { separator, top: Section::default(), sections: IndexMap::new() };
         let lines: Vec<&str> = text.lines().collect();
         for part in lines.chunk_by(|_, next| heading(next).is_none()) {
             match heading(part[0]) {
@@ -138,42 +165,40 @@ impl<'a> Document<'a> {
     }
 
     pub fn section(&mut self, wanted: &str) -> Option<&mut Section> {
-        self.sections.iter_mut().find(|(name, _)| name == wanted).map(|(_, section)| section)
+        self.sections.get_mut(wanted)?.as_mut()
     }
 
     fn section_or_new(&mut self, wanted: &str) -> &mut Section {
-        match self.sections.iter().position(|(name, _)| name == wanted) {
-            Some(at) => &mut self.sections[at].1,
-            None => &mut self.sections.push_mut((wanted.to_owned(), Section::default())).1,
-        }
+        self.sections.entry(wanted.to_owned()).or_default().get_or_insert_default()
+    }
+
+    fn sections(&self) -> impl Iterator<Item = (&String, &Section)> {
+        self.sections.iter().filter_map(|(name, section)| Some((name, section.as_ref()?)))
     }
 
     pub fn remove_section(&mut self, wanted: &str) -> Option<Map> {
-        let at = self.sections.iter().position(|(name, _)| name == wanted)?;
-        Some(self.sections.remove(at).1.to_map())
+        Some(self.sections.get_mut(wanted)?.take()?.to_map())
     }
 
     /// The options at the top, and a mapping for each section.
     pub fn to_map(&self) -> Map {
         let mut all = self.top.to_map();
-        all.extend(self.sections.iter().map(|(name, section)| (name, section.to_map())));
+        all.extend(self.sections().map(|(name, section)| (name, section.to_map())));
         all
     }
 
     /// `wanted` has the form of `to_map`, and so have the changes that are returned.
     pub fn set(&mut self, wanted: &Map) -> Map {
-        let (separator, mut changes) = (self.separator, Map::new());
+        let mut changes = Map::new();
         for (key, value) in wanted {
             let name = key.to_string();
             let Value::Map(options) = value else {
-                changes.extend(self.top.set(&name, value, separator).map(|change| (name, change)));
+                changes.extend(self.top.set(&name, value).map(|change| (name, change)));
                 continue;
             };
             let is_new = self.section(&name).is_none();
             let section = self.section_or_new(&name);
-            let set = |(key, value): (&Value, _)| {
-                Some((key.to_string(), section.set(&key.text(), value, separator)?))
-            };
+            let set = |(key, value): (&Value, _)| Some((key.to_string(), section.set(&key.text(), value)?));
             let changed: Map = options.iter().filter_map(set).collect();
             if is_new {
                 changes.insert(name, change((), section.to_map()));
@@ -193,7 +218,7 @@ impl<'a> Document<'a> {
         };
         let mut out = String::new();
         self.top.write(&joint, &mut out);
-        for (name, section) in &self.sections {
+        for (name, section) in self.sections() {
             let gap = if out.is_empty() { "" } else { "\n" };
             let _ = writeln!(out, "{gap}[{name}]");
             section.write(&joint, &mut out);

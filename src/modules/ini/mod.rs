@@ -3,9 +3,10 @@
 mod document;
 
 use document::{Document, change};
+use foldhash::HashMap;
 
 use crate::function::prelude::*;
-use crate::tools::files::{self, Edit, Encoding, FilePath};
+use crate::tools::files::{self, Edit, Encoding, FilePath, line_ends};
 
 pub fn register(module: &mut Module) {
     module.state("options_present", options_present, "Sets options, by section.");
@@ -121,7 +122,12 @@ impl IniFile<'_> {
             |text| {
                 let mut document = Document::parse(text, self.separator);
                 changes = editor(&mut document);
-                Ok(if changes.is_empty() { text.to_owned() } else { document.write(self.no_spaces) })
+                if changes.is_empty() {
+                    return Ok(text.to_owned());
+                }
+                let mut new = document.write(self.no_spaces);
+                line_ends::keep_open_end(text, &mut new);
+                Ok(new)
             },
         )?;
         Ok(changes)
@@ -151,15 +157,18 @@ fn options_present(cx: &Cx, args: OptionsPresent) -> Result<StateResult> {
 }
 
 fn remove_others(document: &mut Document, wanted: &Map) -> Map {
-    let find = |map: &Map, name: &str| {
-        map.iter().find(|(key, _)| key.text() == name).map(|(_, value)| value.clone())
-    };
+    /// A key that YAML read as a number names the same option as its text.
+    fn by_name(map: &Map) -> HashMap<String, &Value> {
+        map.iter().map(|(key, value)| (key.to_string(), value)).collect()
+    }
+    let wanted = by_name(wanted);
     let mut changes = Map::new();
     for (key, old) in document.to_map() {
         let name = key.text();
-        match (&old, find(wanted, &name)) {
+        match (&old, wanted.get(&*name)) {
             (Value::Map(options), Some(Value::Map(wanted))) => {
-                for option in options.keys().filter(|option| find(&wanted, &option.text()).is_none()) {
+                let wanted = by_name(wanted);
+                for option in options.keys().filter(|option| !wanted.contains_key(&*option.text())) {
                     let old = document.section(&name).and_then(|section| section.remove(&option.text()));
                     changes.child(&key).insert(option, change(old, ()));
                 }

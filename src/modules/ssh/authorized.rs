@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::key_file::{KeyFile, Line};
+use super::key_file::KeyFile;
 use super::{account, fingerprint, is_key};
 use crate::function::prelude::*;
+use crate::tools::files::verbatim;
+use crate::tools::system::Lines;
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -92,8 +94,8 @@ impl Key {
         })
     }
 
-    fn of(line: &Line) -> Option<Self> {
-        Self::parse(&String::from_utf8_lossy(line)).filter(|found| is_key(&found.key))
+    fn of(line: &str) -> Option<Self> {
+        Self::parse(line).filter(|found| is_key(&found.key))
     }
 
     fn from_arguments(args: &Set) -> Result<Self> {
@@ -118,8 +120,8 @@ impl Key {
         format!("{options}{}{enc} {key} {comment}", if options.is_empty() { "" } else { " " })
     }
 
-    fn status(&self, lines: &[Line]) -> &'static str {
-        match lines.iter().filter_map(Self::of).rfind(|found| found.key == self.key) {
+    fn status(&self, lines: &[String]) -> &'static str {
+        match lines.iter().filter_map(|line| Self::of(line)).rfind(|found| found.key == self.key) {
             None => "add",
             Some(found) if found == *self => "exists",
             Some(_) => "update",
@@ -142,8 +144,8 @@ fn locate(user: &str, config: &str) -> Result<KeyFile> {
 }
 
 /// A user who does not exist has no keys: in test mode, an earlier state may be about to add them.
-fn current(user: &str, config: &str) -> Result<Vec<Line>> {
-    account(user).map_or(Ok(Vec::new()), |_| locate(user, config)?.lines())
+fn current(user: &str, config: &str) -> Result<Lines> {
+    account(user).map_or(Ok(Lines::default()), |_| locate(user, config)?.lines())
 }
 
 fn auth_keys(cx: &Cx, List { user, config, fingerprint_hash_type }: List) -> Result<Map> {
@@ -156,7 +158,11 @@ fn auth_keys(cx: &Cx, List { user, config, fingerprint_hash_type }: List) -> Res
                 map! { "enc" => enc, "comment" => comment, "options" => options, "fingerprint" => fingerprint },
             ))
         };
-        current(user, &config)?.iter().filter_map(Key::of).map(describe).collect()
+        current(user, &config)?
+            .iter()
+            .filter_map(|line| Key::of(&verbatim::shown(line)))
+            .map(describe)
+            .collect()
     };
     if let Some(Value::Str(user)) = &user {
         return of_user(user);
@@ -210,12 +216,12 @@ fn set(cx: &Cx, file: &KeyFile, keys: &[Key]) -> Result<&'static str> {
         for key in keys {
             match key.status(lines) {
                 "add" => {
-                    lines.push(key.line().into());
+                    lines.push(key.line());
                     outcome = if outcome == "replace" { outcome } else { "new" };
                 }
                 "update" => {
-                    let same = |line: &&mut Line| Key::of(line).is_some_and(|found| found.key == key.key);
-                    lines.iter_mut().filter(same).for_each(|line| *line = key.line().into());
+                    let same = |line: &&mut String| Key::of(line).is_some_and(|found| found.key == key.key);
+                    lines.iter_mut().filter(same).for_each(|line| *line = key.line());
                     drop_blank(lines);
                     outcome = "replace";
                 }
@@ -236,7 +242,7 @@ fn rm_from_file(cx: &Cx, args: FromFile) -> Result<&'static str> {
 }
 
 fn remove(cx: &Cx, user: &str, config: &str, keys: &[String]) -> Result<&'static str> {
-    let doomed = |line: &Line| Key::of(line).is_some_and(|found| keys.contains(&found.key));
+    let doomed = |line: &String| Key::of(line).is_some_and(|found| keys.contains(&found.key));
     if !current(user, config)?.iter().any(doomed) {
         return Ok("Key not present");
     }
@@ -248,7 +254,7 @@ fn remove(cx: &Cx, user: &str, config: &str, keys: &[String]) -> Result<&'static
 }
 
 /// Salt does this whenever it rewrites the file.
-fn drop_blank(lines: &mut Vec<Line>) {
+fn drop_blank(lines: &mut Vec<String>) {
     lines.retain(|line| !line.trim_ascii().is_empty());
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use base64::Engine;
 use lang::{digest, pattern};
 
-use super::key_file::{KeyFile, Line};
+use super::key_file::KeyFile;
 use super::{BASE64, account, fingerprint, is_key};
 use crate::function::prelude::*;
 use crate::tools::command::{Command, operand};
@@ -79,8 +79,7 @@ struct Entry {
 
 impl Entry {
     /// Comments, authorities and revocations are not entries.
-    fn parse(line: &[u8]) -> Option<Self> {
-        let line = String::from_utf8_lossy(line);
+    fn parse(line: &str) -> Option<Self> {
         let mut words = line.split_whitespace().map(str::to_owned);
         let entry = Self { hosts: words.next()?, enc: words.next()?, key: words.next()? };
         (!entry.hosts.starts_with(['#', '@'])).then_some(entry)
@@ -186,7 +185,7 @@ fn scan(cx: &Cx, args: &Scan) -> Result<Vec<Entry>> {
         let output = command.run(cx)?;
         // It says nothing at all when a connection is dropped, which is worth another try.
         if !(output.stdout.is_empty() && output.stderr.is_empty()) {
-            return Ok(output.stdout.lines().filter_map(|line| Entry::parse(line.as_bytes())).collect());
+            return Ok(output.stdout.lines().filter_map(Entry::parse).collect());
         }
     }
     Ok(Vec::new())
@@ -227,7 +226,7 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
         args.fingerprint.as_ref().map(|it| has_fingerprint(entries, it, &algorithm)).transpose()
     };
 
-    let (lines, new): (Vec<Line>, Value) = if let Some(key) = args.key.as_deref().map(str::trim) {
+    let (lines, new): (Vec<String>, Value) = if let Some(key) = args.key.as_deref().map(str::trim) {
         let enc = enc.clone().context("'key' needs 'enc'")?;
         if [&*host, &enc, key].iter().any(|word| word.is_empty() || word.contains(char::is_whitespace)) {
             bail!("the host, 'enc' and 'key' must each be one word");
@@ -243,7 +242,7 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
         let name = if hash_known_hosts { hashed(&host, &random_salt()?)? } else { host.clone() };
         let mut reported = entry.to_map();
         reported.extend(port.filter(|&port| port != USUAL_PORT).map(|port| ("port", port)));
-        (vec![format!("{name} {} {key}", entry.enc).into()], vec![reported].into())
+        (vec![format!("{name} {} {key}", entry.enc)], vec![reported].into())
     } else {
         if vouched(&old)? == Some(true) {
             return exists;
@@ -262,7 +261,7 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
         if kept == found.iter().map(|entry| &*entry.key).collect() {
             return exists;
         }
-        let line = |Entry { hosts, enc, key }: &Entry| format!("{hosts} {enc} {key}").into();
+        let line = |Entry { hosts, enc, key }: &Entry| format!("{hosts} {enc} {key}");
         (found.iter().map(line).collect(), describe(&found, &algorithm)?)
     };
     file.edit(cx, |all| {
@@ -281,12 +280,11 @@ fn random_salt() -> Result<[u8; 20]> {
 fn remove(cx: &Cx, args: Lookup) -> Result<Map> {
     let host = address(&args.hostname, args.port);
     or_status(locate(args.user.as_deref(), args.config.as_deref()).and_then(|file| {
-        let backup = KeyFile { path: file.path.with_added_extension("old"), owner: file.owner.clone() };
         file.edit(cx, |lines| {
             let before = lines.clone();
             lines.retain(|line| !Entry::parse(line).is_some_and(|entry| entry.is_for(&host)));
-            if *lines != before {
-                backup.write(cx, &before)?;
+            if lines.changed() {
+                file.back_up(cx, &before)?;
             }
             Ok(map! { "status" => "removed", "comment" => format!("{host} is not in {} any more", file.path.display()) })
         })

@@ -17,7 +17,7 @@ use nix::unistd::{UnlinkatFlags, unlinkat};
 use xattr::FileExt;
 
 use crate::os::accounts::{User, current_uid};
-use crate::tools::files::unless_missing;
+use crate::tools::files::{FileLock, unless_missing};
 
 const MAX_LINKS: usize = 40;
 const GUARDED: OFlag = OFlag::O_NOFOLLOW.union(OFlag::O_CLOEXEC).union(OFlag::O_NONBLOCK);
@@ -92,12 +92,12 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Replaces a file atomically. A new one is private to `owner`, and so is a new folder that holds it.
-pub fn write(path: &Path, bytes: &[u8], owner: Option<&User>) -> io::Result<()> {
+pub fn write(locked: &FileLock, bytes: &[u8], owner: Option<&User>) -> io::Result<()> {
     let hand_over = |file: &File| match owner {
         Some(owner) if current_uid() == 0 => fchown(file, Some(owner.uid), Some(owner.gid)),
         _ => Ok(()),
     };
-    let place = Place::find(path, |place, last| {
+    let place = Place::find(locked.path(), |place, last| {
         let private = last && owner.is_some();
         let mode = if private { Mode::S_IRWXU } else { Mode::from_bits_truncate(0o755) };
         let made = mkdirat(&place.folder, &*place.name, mode);

@@ -24,11 +24,14 @@ impl Capture {
         self.cut += excess as u64;
     }
 
-    pub fn into_text(mut self) -> String {
+    pub fn into_text(mut self, verbatim: bool) -> String {
         if self.cut > 0 {
             self.head.extend(format!("\n[... {} bytes cut ...]\n", self.cut).bytes());
         }
         self.head.extend(self.tail);
+        if verbatim {
+            return crate::tools::files::verbatim::text(&self.head).into_owned();
+        }
         String::from_utf8(self.head)
             .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }

@@ -46,6 +46,8 @@ pub struct Command {
     pub merge_stderr: bool,
     /// Shows the output as it comes, under `--stream`. For the user's commands, not a module's queries.
     pub streamed: bool,
+    /// Keeps the output [verbatim](super::files::verbatim), for what is to be written back.
+    pub verbatim: bool,
 }
 
 #[derive(Debug)]
@@ -203,7 +205,7 @@ impl Command {
         }
         let status = tree.child.wait()?;
         watch.finish(cx.runtime.control(), Instant::now() + LINGER, &mut collect)?;
-        let [stdout, stderr] = captures.map(Capture::into_text);
+        let [stdout, stderr] = captures.map(|capture| capture.into_text(self.verbatim));
         Ok(Output { pid: tree.child.id(), retcode: os::retcode(status), stdout, stderr, timed_out })
     }
 }

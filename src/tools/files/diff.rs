@@ -3,12 +3,13 @@
 //! Its method is Ratcliff and Obershelp's: take the longest run of common lines, and go on to either side
 //! of it. The usual diff crates look for the shortest script, and so choose other hunks.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
 use foldhash::{HashMap, HashMapExt};
 
-use super::encoding::{escape_invalid, readable};
+use super::verbatim;
 
 /// The unchanged lines shown on each side of a change.
 const CONTEXT: usize = 3;
@@ -23,7 +24,7 @@ struct Change {
 }
 
 pub fn of_bytes(old: &[u8], new: &[u8]) -> String {
-    of_text(&escape_invalid(old), &escape_invalid(new))
+    of_text(&verbatim::text(old), &verbatim::text(new))
 }
 
 pub fn of_text(old: &str, new: &str) -> String {
@@ -61,6 +62,14 @@ pub fn of_lines(old: &[&str], new: &[&str], joiner: &str) -> String {
         show(" ", &old[shown..shown + after]);
     }
     out
+}
+
+/// Salt's diffs show a line that is not UTF-8 with a letter for each byte.
+fn readable(line: &str) -> Cow<'_, str> {
+    match verbatim::bytes(line) {
+        Cow::Borrowed(_) => line.into(),
+        Cow::Owned(bytes) => bytes.into_iter().map(char::from).collect(),
+    }
 }
 
 /// Both texts with a number for each distinct line.

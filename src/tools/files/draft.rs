@@ -2,38 +2,42 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, Write};
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use lang::error::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{Access, Stat, link_end, os, unless_missing};
-use crate::function::Cx;
+use super::{Access, FileLock, Stat, link_end, os, unless_missing};
 
 const PRIVATE: u32 = 0o600;
 const ORDINARY: u32 = 0o666;
 
 /// Write to it, then commit it. One that is dropped leaves nothing behind.
-pub struct Draft {
+pub struct Draft<'a> {
     file: NamedTempFile,
     target: PathBuf,
     old: Option<Metadata>,
     access: Access,
     /// Whether the draft can be renamed over the target, as far as is known before trying.
     beside: bool,
+    /// The file stays locked until the draft is in place.
+    lock: PhantomData<&'a ()>,
 }
 
-impl Draft {
-    pub fn new(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
+impl<'a> Draft<'a> {
+    pub fn new(file: &'a FileLock, access: Access) -> Result<Self> {
+        let path = file.path();
         // The system follows the links first, so that its rules on whose links to trust hold.
         unless_missing(fs::metadata(path))
-            .and_then(|old| Self::begin(link_end(path), old, access, cx.frame.umask))
+            .and_then(|old| Self::begin(link_end(path), old, access, file.cx.frame.umask))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// A file that takes the place of whatever has this name, even a symlink, and keeps nothing of it.
-    pub fn anew(cx: &Cx, path: &Path, access: Access) -> Result<Self> {
-        Self::begin(path.to_owned(), None, access, cx.frame.umask)
+    pub fn anew(file: &'a FileLock, access: Access) -> Result<Self> {
+        let path = file.path();
+        Self::begin(path.to_owned(), None, access, file.cx.frame.umask)
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -60,7 +64,7 @@ impl Draft {
                 file => (file?, true),
             },
         };
-        Ok(Self { file, target, old, access, beside })
+        Ok(Self { file, target, old, access, beside, lock: PhantomData })
     }
 
     pub fn commit_bytes(mut self, bytes: &[u8]) -> Result<()> {
@@ -120,7 +124,7 @@ impl Draft {
     }
 }
 
-impl Write for Draft {
+impl Write for Draft<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.file.as_file_mut().write(bytes)
     }

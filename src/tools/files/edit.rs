@@ -1,4 +1,5 @@
-//! Edits a text file so that its encoding and line ends stay, and no parallel edit of it is lost.
+//! Edits a file under its lock, so that no parallel edit is lost and what the editor leaves alone stays byte
+//! for byte.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -8,8 +9,10 @@ use std::path::{Path, PathBuf};
 use lang::bail;
 use lang::error::{Context, Result};
 
-use super::{Access, Draft, Encoding, diff, looks_binary, real_path, replace, replace_link, unless_missing};
-use crate::function::{Cx, Lock};
+use super::{
+    Access, Draft, Encoding, diff, line_ends, lock, looks_binary, real_path, replace_link, unless_missing,
+};
+use crate::function::Cx;
 
 /// The largest file that is held in memory to be edited or searched.
 const MAX_TEXT: u64 = 256 << 20;
@@ -22,9 +25,11 @@ pub struct Edit {
     pub create: bool,
     /// Keep the old contents under the file's name with this ending.
     pub backup: Option<String>,
-    /// For a file with no byte order mark. Otherwise it is UTF-8, and any other bytes are left as they are.
+    /// Without one, the editor sees the bytes [verbatim](super::verbatim).
     pub encoding: Option<Encoding>,
-    /// Show the editor the line ends as they are. Otherwise it sees a file of CRLF lines as one of LF lines.
+    /// Take a byte order mark of UTF-16 or UTF-32 for the encoding.
+    pub obeys_mark: bool,
+    /// Show the editor the line ends as they are. Otherwise it sees each as LF.
     pub raw_line_ends: bool,
 }
 
@@ -45,32 +50,22 @@ impl Edited {
 }
 
 impl Edit {
-    /// `editor` is called again if another state has changed the file meanwhile.
-    pub fn run(
-        &self,
-        cx: &Cx,
-        path: &Path,
-        mut editor: impl FnMut(&str) -> Result<String>,
-    ) -> Result<Edited> {
-        let early = super::os::READERS_BLOCK_RENAMES.then(|| lock(cx, path)).transpose()?;
-        let seen = self.read(path)?;
-        let (mut edited, mut encoding) = self.plan(path, seen.as_deref(), &mut editor)?;
-        if self.dry_run || !edited.changed() {
-            return Ok(edited);
-        }
-        let _lock = early.map_or_else(|| lock(cx, path), Ok)?;
-        let now = self.read(path)?;
-        if now != seen {
-            (edited, encoding) = self.plan(path, now.as_deref(), &mut editor)?;
-        }
-        if edited.changed() {
-            let bytes = encoding
+    pub fn run(&self, cx: &Cx, path: &Path, editor: impl FnOnce(&str) -> Result<String>) -> Result<Edited> {
+        let needs_lock = !self.dry_run || super::os::READERS_BLOCK_RENAMES;
+        let file = needs_lock.then(|| lock(cx, path)).transpose()?;
+        let found = self.read(path)?;
+        let bytes = found.as_deref().unwrap_or_default();
+        let encoding = self.encoding.or(Encoding::declared_by(bytes).filter(|_| self.obeys_mark));
+        let (old, encoding) = decode(path, bytes, encoding)?;
+        let edited = Edited { new: self.apply(&old, editor)?, old };
+        if let Some(file) = file.filter(|_| !self.dry_run && edited.changed()) {
+            let new = encoding
                 .encode(&edited.new, "strict")
                 .with_context(|| format!("cannot edit {}", path.display()))?;
-            if let Some((ending, old)) = self.backup.as_ref().zip(now) {
+            if let Some((ending, old)) = self.backup.as_ref().zip(found) {
                 back_up(cx, path, ending, &old)?;
             }
-            replace(cx, path, &bytes)?;
+            Draft::new(&file, Access::default())?.commit_bytes(&new)?;
         }
         Ok(edited)
     }
@@ -84,26 +79,32 @@ impl Edit {
         }
     }
 
-    fn plan(
-        &self,
-        path: &Path,
-        bytes: Option<&[u8]>,
-        editor: &mut impl FnMut(&str) -> Result<String>,
-    ) -> Result<(Edited, Encoding)> {
-        let bytes = bytes.unwrap_or_default();
-        let encoding = match Encoding::by_mark(bytes).or(self.encoding) {
-            None if looks_binary(bytes) && bytes.contains(&0) => bail!("{} is a binary file", path.display()),
-            known => known.unwrap_or(Encoding::UTF8),
-        };
-        let old = encoding.decode(bytes).with_context(|| format!("cannot read {}", path.display()))?;
-        let new = if has_crlf_lines(&old) && !self.raw_line_ends {
-            let plain = old.replace("\r\n", "\n");
-            let new = editor(&plain)?;
-            if new == plain { old.clone() } else { new.replace("\r\n", "\n").replace('\n', "\r\n") }
-        } else {
-            editor(&old)?
-        };
-        Ok((Edited { old, new }, encoding))
+    fn apply(&self, old: &str, editor: impl FnOnce(&str) -> Result<String>) -> Result<String> {
+        if self.raw_line_ends {
+            return editor(old);
+        }
+        let plain = line_ends::plain(old);
+        Ok(match editor(&plain)? {
+            new if new == plain => old.to_owned(),
+            // A text with no line end yet gets those of the system.
+            new if cfg!(windows) && !old.contains('\n') => line_ends::plain(&new).replace('\n', "\r\n"),
+            new => line_ends::restore(old, new),
+        })
+    }
+}
+
+/// The text of the file `path`, and the encoding that gives back its bytes.
+pub fn decode(path: &Path, bytes: &[u8], encoding: Option<Encoding>) -> Result<(String, Encoding)> {
+    let (name, encoding) = (path.display(), encoding.unwrap_or(Encoding::VERBATIM));
+    match Encoding::declared_by(bytes).map(Encoding::bits) {
+        Some(bits) if encoding.bits() == 8 => bail!(
+            "{name} has the byte order mark of UTF-{bits}, so its lines are not lines of bytes; \
+             file.replace and the ini states can edit it with 'encoding: utf-{bits}'"
+        ),
+        _ if encoding == Encoding::VERBATIM && looks_binary(bytes) && bytes.contains(&0) => {
+            bail!("{name} is a binary file, or text in UTF-16 or UTF-32: it has zero bytes")
+        }
+        _ => encoding.decode(bytes).with_context(|| format!("cannot read {name}")),
     }
 }
 
@@ -119,25 +120,13 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Keeps other states from editing a file, by whatever name they know it.
-pub fn lock<'a>(cx: &'a Cx, path: &Path) -> Result<Lock<'a>> {
-    cx.lock(&format!("file {}", real_path(path).display()))
-}
-
-/// Whether every line ends in CRLF. A text with no line end has those of the system.
-fn has_crlf_lines(text: &str) -> bool {
-    match text.matches('\n').count() {
-        0 => cfg!(windows),
-        lines => text.matches("\r\n").count() == lines,
-    }
-}
-
 /// The backup of a symlink's target lies beside that target, with a link to it beside the link.
 fn back_up(cx: &Cx, path: &Path, ending: &str, old: &[u8]) -> Result<()> {
     let named = |path: &Path| PathBuf::from(OsString::from_iter([path.as_os_str(), ending.as_ref()]));
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Draft::anew(cx, &named(&real_path(path)), Access::of(&metadata).within_our_power())?.commit_bytes(old)?;
-    fs::read_link(path).map_or(Ok(()), |target| replace_link(&named(&target), &named(path)))
+    let backup = lock(cx, &named(&real_path(path)))?;
+    Draft::anew(&backup, Access::of(&metadata).within_our_power())?.commit_bytes(old)?;
+    fs::read_link(path).map_or(Ok(()), |target| replace_link(&lock(cx, &named(path))?, &named(&target)))
 }
 
 /// A file's text as an editor would see it.

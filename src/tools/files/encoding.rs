@@ -1,30 +1,26 @@
-//! Between a file's bytes and text, with nothing lost on the way there and back.
-
-use std::borrow::Cow;
+//! The encodings that an `encoding` argument can name. Without one, a file is edited as the bytes that it is.
 
 use lang::bail;
 use lang::error::{Context, Error, Result};
 use lang::value::Value;
 
+use super::verbatim;
 use crate::function::FromValue;
 
-/// A byte that is not UTF-8 is held as this private-use code plus its value.
-const ESCAPES: u32 = 0x10_FE00;
-
-/// What Windows-1252 has in place of Latin-1's control codes from 0x80 on.
-const WINDOWS_1252: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
+const MARK: char = '\u{feff}';
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Form {
-    Utf8,
+    /// UTF-8 where it is that, and any other bytes as they are.
+    Verbatim,
     /// UTF-16 or UTF-32, by the bytes in a unit.
     Wide {
         width: usize,
         big_endian: bool,
     },
-    Ascii,
-    Latin1,
-    Windows1252,
+    /// ASCII or Latin-1: a byte for each code up to this one.
+    UpTo(u8),
+    CodePage(&'static encoding_rs::Encoding),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,73 +34,97 @@ pub struct Encoding {
 impl FromValue for Encoding {
     fn from_value(value: Value) -> Result<Self> {
         let wide = |width, big_endian| Form::Wide { width, big_endian };
-        let (form, marked) = match &*value.text().to_lowercase().replace(['-', '_', ' '], "") {
-            "utf8" => (Form::Utf8, false),
-            "utf8sig" => (Form::Utf8, true),
+        let name = value.text().to_lowercase().replace(['_', ' '], "-");
+        let (form, marked) = match &*name.replace('-', "") {
+            "utf8" => (Form::Verbatim, false),
+            "utf8sig" => (Form::Verbatim, true),
             "utf16" => (wide(2, false), true),
             "utf16le" => (wide(2, false), false),
             "utf16be" => (wide(2, true), false),
             "utf32" => (wide(4, false), true),
             "utf32le" => (wide(4, false), false),
             "utf32be" => (wide(4, true), false),
-            "ascii" | "usascii" => (Form::Ascii, false),
-            "latin1" | "latin" | "iso88591" => (Form::Latin1, false),
-            "cp1252" | "windows1252" => (Form::Windows1252, false),
-            _ => return Err(Error::usage(format!("saltern does not support the encoding '{value}'"))),
+            "ascii" | "usascii" => (Form::UpTo(0x7f), false),
+            "latin1" | "latin" | "iso88591" => (Form::UpTo(0xff), false),
+            "cp1252" | "windows1252" => (Form::CodePage(encoding_rs::WINDOWS_1252), false),
+            _ => match code_page(&name) {
+                Some(page) => (Form::CodePage(page), false),
+                None => return Err(Error::usage(format!("saltern does not support the encoding '{value}'"))),
+            },
         };
         Ok(Self { form, marked })
     }
 }
 
-impl Encoding {
-    pub const UTF8: Self = Self { form: Form::Utf8, marked: false };
+/// The web's names for several ISO encodings lead to a Windows page, which is not what Python means by them.
+fn code_page(name: &str) -> Option<&'static encoding_rs::Encoding> {
+    let page = encoding_rs::Encoding::for_label(name.as_bytes()).filter(|page| page.is_single_byte())?;
+    page.name().strip_prefix("windows-").is_none_or(|number| name.ends_with(number)).then_some(page)
+}
 
-    /// What the byte order mark says, if there is one.
-    pub(super) fn by_mark(bytes: &[u8]) -> Option<Self> {
-        let form = match bytes {
-            [0xef, 0xbb, 0xbf, ..] => Form::Utf8,
-            [0xff, 0xfe, 0, 0, ..] => Form::Wide { width: 4, big_endian: false },
-            [0, 0, 0xfe, 0xff, ..] => Form::Wide { width: 4, big_endian: true },
-            [0xff, 0xfe, ..] => Form::Wide { width: 2, big_endian: false },
-            [0xfe, 0xff, ..] => Form::Wide { width: 2, big_endian: true },
+impl Encoding {
+    pub const VERBATIM: Self = Self { form: Form::Verbatim, marked: false };
+
+    /// UTF-16 or UTF-32, if the bytes begin with the mark of one.
+    pub(super) fn declared_by(bytes: &[u8]) -> Option<Self> {
+        let (width, big_endian) = match bytes {
+            [0xff, 0xfe, 0, 0, ..] => (4, false),
+            [0, 0, 0xfe, 0xff, ..] => (4, true),
+            [0xff, 0xfe, ..] => (2, false),
+            [0xfe, 0xff, ..] => (2, true),
             _ => return None,
         };
-        Some(Self { form, marked: true })
+        Some(Self { form: Form::Wide { width, big_endian }, marked: true })
     }
 
-    pub(super) fn decode(self, bytes: &[u8]) -> Result<String> {
-        let mut text = match self.form {
-            Form::Utf8 | Form::Ascii => escape_invalid(bytes).into_owned(),
-            Form::Latin1 | Form::Windows1252 => bytes.iter().map(|&byte| self.letter(byte)).collect(),
+    /// The bits in a unit.
+    pub(super) fn bits(self) -> usize {
+        if let Form::Wide { width, .. } = self.form { width * 8 } else { 8 }
+    }
+
+    /// The text without its byte order mark, and the encoding that writes it back as it was.
+    pub(super) fn decode(mut self, bytes: &[u8]) -> Result<(String, Self)> {
+        // As in Python, `utf-16` and `utf-32` leave the order of the bytes to the mark.
+        self = Self::declared_by(bytes).filter(|it| self.marked && it.bits() == self.bits()).unwrap_or(self);
+        let text = match self.form {
+            Form::Verbatim => Some(verbatim::text(bytes).into_owned()),
+            Form::UpTo(last) => {
+                bytes.iter().map(|&byte| (byte <= last).then_some(char::from(byte))).collect()
+            }
+            Form::CodePage(page) => {
+                page.decode_without_bom_handling_and_without_replacement(bytes).map(String::from)
+            }
+            Form::Wide { width, .. } if !bytes.len().is_multiple_of(width) => None,
             Form::Wide { width, big_endian } => {
                 let join = |unit: u32, byte: &u8| unit << 8 | u32::from(*byte);
                 let units = bytes
                     .chunks(width)
                     .map(|it| if big_endian { it.iter().fold(0, join) } else { it.iter().rfold(0, join) });
-                let text: Option<String> = match width {
+                match width {
                     2 => char::decode_utf16(units.map(|unit| unit as u16)).map(Result::ok).collect(),
                     _ => units.map(char::from_u32).collect(),
-                };
-                text.filter(|_| bytes.len().is_multiple_of(width))
-                    .with_context(|| format!("it is not UTF-{}", width * 8))?
+                }
             }
         };
-        if self.marked && text.starts_with('\u{feff}') {
+        let mut text = text.context("it has bytes that are not in the given encoding")?;
+        if text.starts_with(MARK) {
             text.remove(0);
+            self.marked = true;
         }
-        Ok(text)
-    }
-
-    fn letter(self, byte: u8) -> char {
-        let special = byte.checked_sub(0x80).filter(|_| self.form == Form::Windows1252);
-        special.and_then(|place| WINDOWS_1252.chars().nth(place.into())).unwrap_or(byte.into())
+        Ok((text, self))
     }
 
     /// `errors` is Python's name for what to do with a letter that the encoding lacks.
     pub fn encode(self, text: &str, errors: &str) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(text.len());
-        for letter in self.marked.then_some('\u{feff}').into_iter().chain(text.chars()) {
-            if self.push(letter, &mut bytes) {
+        if self.marked {
+            self.push(MARK.encode_utf8(&mut [0; 4]), &mut bytes);
+        }
+        if self.push(text, &mut bytes) {
+            return Ok(bytes);
+        }
+        for letter in text.chars() {
+            if self.push(letter.encode_utf8(&mut [0; 4]), &mut bytes) {
                 continue;
             }
             let code = u32::from(letter);
@@ -122,79 +142,57 @@ impl Encoding {
         Ok(bytes)
     }
 
-    fn push(self, letter: char, bytes: &mut Vec<u8>) -> bool {
-        match (self.form, escaped_byte(letter)) {
-            (Form::Wide { width: 2, big_endian }, _) => {
+    /// Adds nothing, and says so, unless the encoding has every letter.
+    fn push(self, text: &str, bytes: &mut Vec<u8>) -> bool {
+        match self.form {
+            Form::Verbatim => bytes.extend_from_slice(&verbatim::bytes(text)),
+            Form::Wide { width: 2, big_endian } => {
                 let order = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                bytes.extend(letter.encode_utf16(&mut [0; 2]).iter().flat_map(|&unit| order(unit)));
+                bytes.extend(text.encode_utf16().flat_map(order));
             }
-            (Form::Wide { big_endian: true, .. }, _) => bytes.extend(u32::from(letter).to_be_bytes()),
-            (Form::Wide { .. }, _) => bytes.extend(u32::from(letter).to_le_bytes()),
-            (_, Some(byte)) => bytes.push(byte),
-            (Form::Utf8, _) => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
-            _ if letter.is_ascii() => bytes.push(letter as u8),
-            (Form::Ascii, _) => return false,
-            _ => match (0x80..=0xff).find(|&byte| self.letter(byte) == letter) {
-                Some(byte) => bytes.push(byte),
-                None => return false,
+            Form::Wide { big_endian, .. } => {
+                let order = if big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+                bytes.extend(text.chars().map(u32::from).flat_map(order));
+            }
+            Form::UpTo(last) if text.contains(|letter| letter > char::from(last)) => return false,
+            Form::UpTo(_) => bytes.extend(text.chars().map(|letter| letter as u8)),
+            Form::CodePage(page) => match page.encode(text) {
+                (encoded, _, false) => bytes.extend_from_slice(&encoded),
+                _ => return false,
             },
         }
         true
     }
 }
 
-fn escaped_byte(letter: char) -> Option<u8> {
-    u8::try_from(u32::from(letter).checked_sub(ESCAPES)?).ok()
-}
-
-/// Text in which each byte that is not UTF-8 has a letter standing for it.
-pub(super) fn escape_invalid(bytes: &[u8]) -> Cow<'_, str> {
-    let is_escape = |letter| escaped_byte(letter).is_some();
-    if let Ok(text) = str::from_utf8(bytes)
-        && !text.contains(is_escape)
-    {
-        return text.into();
-    }
-    let escape = |byte: u8| char::from_u32(ESCAPES + u32::from(byte));
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        for letter in chunk.valid().chars() {
-            // One of our own letters that really is in the file must not come back as a single byte.
-            if is_escape(letter) {
-                text.extend(letter.encode_utf8(&mut [0; 4]).bytes().filter_map(escape));
-            } else {
-                text.push(letter);
-            }
-        }
-        text.extend(chunk.invalid().iter().copied().filter_map(escape));
-    }
-    text.into()
-}
-
-/// A line to show. One that was not UTF-8 is taken for Latin-1.
-pub(super) fn readable(line: &str) -> Cow<'_, str> {
-    if !line.contains(|letter| escaped_byte(letter).is_some()) {
-        return line.into();
-    }
-    Encoding::UTF8.encode(line, "strict").unwrap_or_default().into_iter().map(char::from).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn named(name: &str) -> Result<Encoding> {
+        Encoding::from_value(name.into())
+    }
+
     #[test]
-    fn any_bytes_survive_being_text() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let pieces: [&[u8]; 6] = [b"a", b"\xff", b"\xc3", "é".as_bytes(), "\u{10fe41}".as_bytes(), b"\x81"];
-        for name in ["utf-8", "latin-1", "cp1252"].iter().cycle().take(600) {
-            let encoding = Encoding::from_value((*name).into()).unwrap();
-            let bytes: Vec<u8> = (0..8).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect();
-            assert_eq!(
-                encoding.encode(&encoding.decode(&bytes).unwrap(), "strict").unwrap(),
-                bytes,
-                "{name}"
-            );
+    fn text_is_encoded_as_python_does() {
+        for (name, bytes) in [
+            ("utf-8-sig", &b"\xef\xbb\xbf\xc3\xa9\xe2\x82\xac"[..]),
+            ("UTF-16", b"\xff\xfe\xe9\x00\xac\x20"),
+            ("utf_32_be", b"\0\0\0\xe9\0\0\x20\xac"),
+            ("cp1252", b"\xe9\x80"),
+            ("iso8859_15", b"\xe9\xa4"),
+        ] {
+            let encoding = named(name).unwrap();
+            assert_eq!(encoding.encode("é€", "strict").unwrap(), bytes, "{name}");
+            assert_eq!(encoding.decode(bytes).unwrap(), ("é€".into(), encoding), "{name}");
         }
+        for (name, bytes) in [("latin-1", &b"\xe9?"[..]), ("ascii", b"??"), ("cp1251", b"?\x88")] {
+            assert_eq!(named(name).unwrap().encode("é€", "replace").unwrap(), bytes, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_the_web_gives_another_meaning_is_refused() {
+        assert!(["iso-8859-9", "l1", "shift_jis"].iter().all(|name| named(name).is_err()));
     }
 }

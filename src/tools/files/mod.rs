@@ -5,11 +5,14 @@ pub mod diff;
 mod draft;
 mod edit;
 mod encoding;
+pub mod line_ends;
+mod lock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 mod path;
 mod tree;
+pub mod verbatim;
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -17,12 +20,13 @@ use std::path::{Path, PathBuf};
 
 pub use access::{Access, Links, Stat};
 pub use draft::Draft;
-pub use edit::{Edit, Edited, lock, read, read_text, split_lines};
+pub use edit::{Edit, Edited, decode, read, read_text, split_lines};
 pub use encoding::Encoding;
 use lang::error::{Context, Result};
 pub use lang::path::normalize;
 pub use lang::text::looks_binary;
-pub use os::{set_times, symlink};
+pub use lock::{FileLock, lock, lock_all};
+pub use os::set_times;
 pub use path::{FilePath, real_path};
 pub use tree::{Found, copy_tree, relocate, walk};
 
@@ -31,25 +35,26 @@ use crate::function::Cx;
 /// As many symlinks in a row as Linux follows.
 const MAX_LINKS: usize = 40;
 
-/// Gives a file new contents and keeps all else about it. A symlink is followed.
+/// Gives a file contents that owe nothing to its old ones, and keeps all else about it. A symlink is followed.
 pub fn replace(cx: &Cx, path: &Path, bytes: &[u8]) -> Result<()> {
     replace_as(cx, path, bytes, Access::default())
 }
 
 /// As [`replace`], with the parts of `access` that are given in place of the file's own.
 pub fn replace_as(cx: &Cx, path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    Draft::new(cx, path, access)?.commit_bytes(bytes)
+    Draft::new(&lock(cx, path)?, access)?.commit_bytes(bytes)
 }
 
 /// As [`replace_as`], with the contents of the file `source`, which may be of any size.
 pub fn copy(cx: &Cx, source: &Path, path: &Path, access: Access) -> Result<()> {
-    Draft::new(cx, path, access)?.commit_copy(source)
+    Draft::new(&lock(cx, path)?, access)?.commit_copy(source)
 }
 
 /// Makes a symlink, which in one step takes the place of any file or link that is there.
-pub fn replace_link(target: &Path, link: &Path) -> Result<()> {
+pub fn replace_link(link: &FileLock, target: &Path) -> Result<()> {
+    let link = link.path();
     draft::scratch_names()
-        .make_in(link.parent().unwrap_or(link), |draft| symlink(target, draft))
+        .make_in(link.parent().unwrap_or(link), |draft| os::symlink(target, draft))
         .and_then(|draft| fs::rename(draft.path(), link))
         .with_context(|| format!("cannot make the symlink {}", link.display()))
 }

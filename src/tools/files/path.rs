@@ -2,14 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use lang::bail;
 use lang::error::Result;
 use lang::path::normalize;
 use lang::value::Value;
 
-use super::link_end;
+use super::MAX_LINKS;
 use crate::function::FromValue;
 use crate::os::accounts;
 
@@ -58,11 +58,44 @@ impl Display for FilePath {
     }
 }
 
-/// Without symlinks, as far as it exists: Python's `realpath`.
+/// Without symlinks, even those that lead to nothing yet: Python's `realpath`.
 pub fn real_path(path: &Path) -> PathBuf {
-    let end = link_end(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
-    let real = end
-        .ancestors()
-        .find_map(|known| Some(known.canonicalize().ok()?.join(end.strip_prefix(known).ok()?)));
-    normalize(&real.unwrap_or(end))
+    let mut path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    'links: for _ in 0..MAX_LINKS {
+        let known = |above: &Path| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?));
+        let Some((mut real, rest)) = path.ancestors().find_map(known) else { break };
+        let mut rest = rest.components();
+        while let Some(part) = rest.next() {
+            if part == Component::ParentDir {
+                real.pop();
+            } else if let Ok(target) = real.join(part).read_link() {
+                path = real.join(target).components().chain(rest).collect();
+                continue 'links;
+            } else {
+                real.push(part);
+            }
+        }
+        return normalize(&real);
+    }
+    normalize(&path)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn a_file_has_one_real_path_before_its_folder_is_made() {
+        let scratch = tempfile::tempdir().unwrap();
+        let top = scratch.path().canonicalize().unwrap();
+        for (target, link) in [("new/deep", "folder"), ("folder/file", "link"), ("loop", "loop")] {
+            symlink(target, top.join(link)).unwrap();
+        }
+        for name in ["new/deep/file", "folder/file", "link", "folder/../deep/./file", "none/../link"] {
+            assert_eq!(real_path(&top.join(name)), top.join("new/deep/file"), "{name}");
+        }
+        assert_eq!(real_path(&top.join("loop")), top.join("loop"));
+    }
 }

@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use lang::bail;
 use lang::error::{Context, Result};
 
-use super::{Access, Draft, Links, create_dirs, real_path, remove, replace_link, set_times, unless_missing};
+use super::{
+    Access, Draft, Links, create_dirs, lock, lock_all, real_path, remove, replace_link, set_times,
+    unless_missing,
+};
 use crate::function::Cx;
 
 /// Something below a folder. The metadata of a symlink is its own.
@@ -73,10 +76,11 @@ fn copy_one(cx: &Cx, original: &Found, copy: &Path, access: Access) -> Result<()
     if metadata.is_dir() {
         create_dirs(cx, copy, Access::with_mode(0o700))
     } else if metadata.is_symlink() {
-        replace_link(&fs::read_link(path).with_context(|| format!("cannot read {}", path.display()))?, copy)?;
+        let target = fs::read_link(path).with_context(|| format!("cannot read {}", path.display()))?;
+        replace_link(&lock(cx, copy)?, &target)?;
         Access { mode: None, ..access }.apply(copy, Links::Keep)
     } else if metadata.is_file() {
-        Draft::anew(cx, copy, access)?.commit_copy(path)?;
+        Draft::anew(&lock(cx, copy)?, access)?.commit_copy(path)?;
         copy_times(original, copy)
     } else {
         bail!("cannot copy {}: it is not a file, a folder or a symlink", path.display())
@@ -91,6 +95,7 @@ fn copy_times(original: &Found, copy: &Path) -> Result<()> {
 /// Renames. To another file system, if `may_copy`, it copies and then removes.
 pub fn relocate(cx: &Cx, source: &Path, target: &Path, may_copy: bool) -> Result<()> {
     let failed = || format!("cannot move {} to {}", source.display(), target.display());
+    let _both = lock_all(cx, vec![source.to_owned(), target.to_owned()])?;
     match fs::rename(source, target) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices && may_copy => {}
         result => return result.with_context(failed),

@@ -1,50 +1,69 @@
-//! Edits a settings file line by line, keeping its encoding and line ends.
+//! Edits a settings file line by line. The lines that an edit leaves alone stay byte for byte.
 
 use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
-use lang::error::{Context, Result};
-use lang::{bail, text};
+use lang::bail;
+use lang::error::Result;
 
 use crate::function::Cx;
-use crate::tools::files::{self, Access};
+use crate::tools::files::{self, Access, Draft, Encoding, line_ends};
 
-#[derive(Clone, Default, PartialEq)]
+/// The lines without their ends, each [verbatim](files::verbatim).
+#[derive(Clone, PartialEq)]
 pub struct Lines {
     lines: Vec<String>,
-    crlf: bool,
-    /// The file is not UTF-8, so each of its bytes stands as one character.
-    latin1: bool,
+    /// The text as it was read, which has the line ends.
+    original: String,
+    /// Keeps a byte order mark.
+    encoding: Encoding,
+}
+
+impl Default for Lines {
+    fn default() -> Self {
+        Self { lines: Vec::new(), original: String::new(), encoding: Encoding::VERBATIM }
+    }
 }
 
 impl Lines {
     /// A missing file has no lines.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        if path.metadata().is_ok_and(|found| found.len() > text::MAX_SOURCE) {
-            bail!("{} is larger than the limit of {} MiB", path.display(), text::MAX_SOURCE >> 20);
+        match files::unless_missing(path.metadata()) {
+            Ok(None) => Ok(Self::default()),
+            _ => Self::parse(path, &files::read(path)?),
         }
-        let bytes = files::unless_missing(std::fs::read(path))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let (text, latin1) = match String::from_utf8(bytes.unwrap_or_default()) {
-            Ok(text) => (text, false),
-            Err(error) => (error.as_bytes().iter().copied().map(char::from).collect(), true),
-        };
-        Ok(Self { lines: text.lines().map(str::to_owned).collect(), crlf: text.contains("\r\n"), latin1 })
     }
 
-    /// Reads a file and writes it back if `change` changed it, while no other state does the same.
+    /// From the contents of the file `path`.
+    pub fn parse(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let (original, encoding) = files::decode(path, bytes, None)?;
+        Ok(Self { lines: original.lines().map(str::to_owned).collect(), original, encoding })
+    }
+
+    /// Reads a file and writes it back if `change` changed it, all under its lock.
     pub fn edit<T>(cx: &Cx, path: impl AsRef<Path>, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
-        let path = path.as_ref();
-        let _lock = cx.lock(&format!("system:file:{}", path.display()))?;
-        let before = Self::read(path)?;
-        let mut after = before.clone();
-        let outcome = change(&mut after);
-        if after != before {
-            path.parent().map_or(Ok(()), |folder| files::create_dirs(cx, folder, Access::default()))?;
-            files::replace(cx, path, &after.bytes())?;
+        let file = files::lock(cx, path.as_ref())?;
+        let mut lines = Self::read(file.path())?;
+        let outcome = change(&mut lines);
+        if lines.changed() {
+            file.path()
+                .parent()
+                .map_or(Ok(()), |folder| files::create_dirs(cx, folder, Access::default()))?;
+            Draft::new(&file, Access::default())?.commit_bytes(&lines.bytes()?)?;
         }
         Ok(outcome)
+    }
+
+    /// Whether they differ from what was read.
+    pub fn changed(&self) -> bool {
+        !self.original.lines().eq(self.iter())
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        let mut text: String = self.iter().flat_map(|line| [line, "\n"]).collect();
+        line_ends::keep_open_end(&self.original, &mut text);
+        self.encoding.encode(&line_ends::restore(&self.original, text), "strict")
     }
 
     /// What a shell would read for `KEY=value` or `KEY="value"`.
@@ -62,18 +81,6 @@ impl Lines {
         for line in self.iter_mut().filter(|line| line.starts_with(&prefix)) {
             *line = format!("{prefix}{value}");
         }
-    }
-
-    fn bytes(&self) -> Vec<u8> {
-        let end = if self.crlf { "\r\n" } else { "\n" };
-        let mut bytes = Vec::new();
-        for letter in self.iter().flat_map(|line| line.chars().chain(end.chars())) {
-            match u8::try_from(letter) {
-                Ok(byte) if self.latin1 => bytes.push(byte),
-                _ => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
-            }
-        }
-        bytes
     }
 }
 

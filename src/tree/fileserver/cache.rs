@@ -85,7 +85,8 @@ impl Fetch {
         let folder = path.parent().unwrap_or(path);
         files::create_dirs(cx, folder.parent().unwrap_or(folder), Access::default())?;
         files::create_dirs(cx, folder, Access::with_mode(0o700))?;
-        let mut draft = Draft::anew(cx, path, Access::default())?;
+        let file = files::lock(cx, path)?;
+        let mut draft = Draft::anew(&file, Access::default())?;
         let limit = cx.opts().http_max_body.map_or(u64::MAX, |size| size.bytes());
         io::copy(&mut response.body_mut().with_config().limit(limit).reader(), &mut draft)
             .context("the transfer failed")?;

@@ -6,6 +6,7 @@ use lang::pattern::Regex;
 
 use super::super::content::HIDDEN_DIFF;
 use super::super::presence::create_if_missing;
+use super::words::WordIndex;
 use super::{Sources, end_line, sources_of};
 use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Edit, Edited, FilePath, diff, split_lines};
@@ -63,17 +64,17 @@ arguments! {
 
 fn appended(cx: &Cx, args: Append) -> Result<StateResult> {
     let chunks = chunks(cx, &args.text, &sources_of!(args))?;
-    let is_in = |text: &str, chunk: &str| match args.ignore_whitespace {
-        true => has_words(text, chunk),
-        false => {
-            let as_pattern =
-                || Regex::with_flags(chunk, "m").and_then(|it| it.search(text)).is_ok_and(|it| it.is_some());
-            text.contains(chunk) || as_pattern()
-        }
+    let is_in = |text: &str, chunk: &str| {
+        let as_pattern =
+            || Regex::with_flags(chunk, "m").and_then(|it| it.search(text)).is_ok_and(|it| it.is_some());
+        // Most text means itself as a pattern too, and compiling one is slow.
+        text.contains(chunk) || (chunk.contains(|it| r".^$*+?{[\|(".contains(it)) && as_pattern())
     };
     let diff = |edited: &Edited| diff::of_lines(&split_lines(&edited.old), &split_lines(&edited.new), "\n");
     add(cx, &args.name, args.makedirs, args.show_changes.then_some(&diff), |text| {
-        let (mut new, added) = (text.to_owned(), as_lines(chunks.iter().filter(|chunk| !is_in(text, chunk))));
+        let index = args.ignore_whitespace.then(|| WordIndex::new(text));
+        let is_new = |chunk: &&String| !index.as_ref().map_or_else(|| is_in(text, chunk), |it| it.has(chunk));
+        let (mut new, added) = (text.to_owned(), as_lines(chunks.iter().filter(is_new)));
         if !added.is_empty() {
             end_line(&mut new);
         }
@@ -84,7 +85,8 @@ fn appended(cx: &Cx, args: Append) -> Result<StateResult> {
 fn prepended(cx: &Cx, args: Prepend) -> Result<StateResult> {
     let chunks = chunks(cx, &args.text, &sources_of!(args))?;
     add(cx, &args.name, args.makedirs, args.show_changes.then_some(&Edited::diff), |text| {
-        let added = as_lines(chunks.iter().filter(|chunk| args.header || !has_words(text, chunk)));
+        let index = WordIndex::new(text);
+        let added = as_lines(chunks.iter().filter(|chunk| args.header || !index.has(chunk)));
         if args.header && split_lines(text).starts_with(&split_lines(&added)) {
             text.to_owned()
         } else {
@@ -120,34 +122,11 @@ fn add(
     if makedirs {
         files::create_dirs(cx, path.parent().unwrap_or(path), Access::default())?;
     }
+    let _file = files::lock(cx, path)?;
     create_if_missing(cx, path, Access::default())?;
     let edited = Edit { dry_run: cx.test(), ..Edit::default() }.run(cx, path, |text| Ok(editor(text)))?;
     let shown = || diff.map_or_else(|| HIDDEN_DIFF.to_owned(), |diff| diff(&edited));
     Ok(super::report(cx, edited.changed().then(shown).into()))
-}
-
-/// Whether some whole lines of `text` are `chunk`, give or take the space between its words.
-fn has_words(text: &str, chunk: &str) -> bool {
-    let words: Vec<&str> = split_lines(chunk).into_iter().flat_map(words).collect();
-    let mut starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
-    starts.any(|start| {
-        let rest =
-            words.iter().try_fold(&text[start..], |rest, word| rest.trim_ascii_start().strip_prefix(word));
-        rest.is_some_and(|rest| rest.split('\n').next().unwrap_or_default().trim_ascii().is_empty())
-    })
-}
-
-/// A word that begins with a double quote runs to the next one, if the line has a single quote: so in Salt.
-fn words(line: &str) -> Vec<&str> {
-    let (mut words, mut rest) = (Vec::new(), line.trim_ascii_start());
-    while !rest.is_empty() {
-        let quoted = rest.strip_prefix('"').filter(|_| line.contains('\'')).and_then(|inner| inner.find('"'));
-        let end =
-            quoted.map(|at| at + 2).or(rest.find(|it: char| it.is_ascii_whitespace())).unwrap_or(rest.len());
-        words.push(&rest[..end]);
-        rest = rest[end..].trim_ascii_start();
-    }
-    words
 }
 
 impl Lines {

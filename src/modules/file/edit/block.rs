@@ -88,7 +88,8 @@ fn blockreplace(cx: &Cx, args: Block) -> Result<Value> {
         );
     }
     let backup = args.backup.is_truthy().then(|| args.backup.to_string());
-    let edit = Edit { dry_run: args.dry_run, backup, raw_line_ends: true, ..Edit::default() };
+    let edit =
+        Edit { dry_run: args.dry_run, backup, raw_line_ends: true, obeys_mark: true, ..Edit::default() };
     Ok(diff_or_flag(&edit.run(cx, &args.path, |text| args.apply(text))?, args.show_changes))
 }
 

@@ -124,6 +124,7 @@ fn uncommented(cx: &Cx, args: Uncommented) -> Result<StateResult> {
 impl Goal {
     fn reach(self, cx: &Cx, name: &FilePath, regex: &str, switch: &Switch) -> Result<StateResult> {
         let (path, verb) = (name.absolute()?, if switch.comment { "commented" } else { "uncommented" });
+        let _file = files::lock(cx, path)?;
         let text = files::read_text(cx, path, Edit::default())?;
         if !occurs(&self.due, &text)? {
             return match occurs(&self.done, &text)? {

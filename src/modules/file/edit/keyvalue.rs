@@ -1,8 +1,12 @@
 //! `file.keyvalue`.
 
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
 use super::end_line;
 use crate::function::prelude::*;
-use crate::tools::files::{Edit, FilePath};
+use crate::tools::files::{self, Edit, FilePath, verbatim};
 
 pub fn register(module: &mut Module) {
     module
@@ -46,6 +50,7 @@ fn keyvalue(cx: &Cx, args: KeyValue) -> Result<StateResult> {
         (None, Some(many)) if !many.is_empty() => many.clone(),
         _ => bail!("give either 'key' and 'value', or 'key_values'"),
     };
+    let _file = files::lock(cx, &args.name)?;
     let missing = !args.name.exists();
     if missing && !args.create_if_missing {
         return Ok(StateResult::new(Some(args.ignore_if_missing), format!("{}: file not found", args.name)));
@@ -57,7 +62,7 @@ fn keyvalue(cx: &Cx, args: KeyValue) -> Result<StateResult> {
             (new, diff) = args.apply(text, &wanted, args.append_if_not_found || missing);
             Ok(new)
         })?;
-    let mut result = super::report(cx, edited.changed().then_some(diff).into());
+    let mut result = super::report(cx, edited.changed().then(|| verbatim::shown(&diff)).into());
     result.changes.retain(|_, _| args.show_changes);
     Ok(result)
 }
@@ -75,18 +80,28 @@ impl KeyValue {
             .collect();
         let (mut new, mut diff, mut pruned) = (String::new(), Vec::new(), Vec::new());
         let fold = |key: &str| folded(key, self.key_ignore_case);
+        // Of keys that differ only in case, the first counts.
+        let places: HashMap<_, _> =
+            settings.iter().enumerate().rev().map(|(at, it)| (fold(&it.key), at)).collect();
+        let lengths: BTreeSet<_> = places.keys().map(String::len).collect();
+        let starts_with_key = |line: &str| {
+            lengths
+                .range(..=line.len())
+                .filter_map(|&end| line.get(..end))
+                .any(|key| places.contains_key(key))
+        };
         for line in text.split_inclusive('\n') {
             let bare = match &self.uncomment {
                 Some(signs) => line.trim_start_matches(|it| signs.contains(it)),
                 None => line.trim_start(),
             };
-            if self.prune && !settings.iter().any(|it| fold(bare).starts_with(&fold(&it.key))) {
-                pruned.push(line);
+            if self.prune && !starts_with_key(&fold(bare)) {
+                pruned.push(format!("- {line}"));
                 continue;
             }
-            let found = bare.split_once(&self.separator).and_then(|(key, value)| {
-                Some((settings.iter_mut().find(|it| fold(&it.key) == fold(key))?, key, value))
-            });
+            let found = bare
+                .split_once(&self.separator)
+                .and_then(|(key, value)| Some((&mut settings[*places.get(&fold(key))?], key, value)));
             let Some((setting, key, value)) = found else {
                 new += line;
                 continue;
@@ -125,9 +140,13 @@ impl KeyValue {
                     .chain(absent.iter().rev().map(|line| format!("+ {line}"))),
             );
         }
-        for line in pruned {
-            diff.insert(diff.len().min(1), format!("- {line}"));
+        // Salt puts each pruned line second in the diff.
+        let mut pruned = pruned.into_iter();
+        if diff.is_empty() {
+            diff.extend(pruned.next());
         }
+        let second = diff.len().min(1);
+        diff.splice(second..second, pruned.rev());
         (new, diff.concat())
     }
 }

@@ -6,7 +6,7 @@ use super::super::ownership::{Mode, Ownership};
 use super::super::presence::create_if_missing;
 use super::report;
 use crate::function::prelude::*;
-use crate::tools::files::{Edit, FilePath, Links};
+use crate::tools::files::{self, Edit, FilePath, Links};
 
 pub fn register(module: &mut Module) {
     module.state("line", managed_line, "Inserts, ensures, replaces or deletes one line of a file.");
@@ -63,6 +63,7 @@ fn managed_line(cx: &Cx, args: ManagedLine) -> Result<StateResult> {
     if args.create && cx.test() && !path.exists() {
         return Ok(StateResult::pending(format!("File {} is set to be created", args.name)));
     }
+    let _file = files::lock(cx, path)?;
     if args.create {
         create_if_missing(cx, path, ownership.access())?;
     }

@@ -6,6 +6,7 @@ mod comment;
 mod keyvalue;
 mod line;
 mod replace;
+mod words;
 
 use super::template::{self, Rendered};
 use crate::function::prelude::*;

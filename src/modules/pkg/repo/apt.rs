@@ -187,6 +187,7 @@ fn describe(source: &Source) -> Map {
 
 /// Removes a source, and its file if that is left with none and is not the main one.
 fn remove(cx: &Cx, source: &Source) -> Result<()> {
+    let _file = files::lock(cx, Path::new(&source.file))?;
     source.replace(cx, None)?;
     if source.file != sources::MAIN_FILE && sources::in_file(&source.file)?.is_empty() {
         files::remove(Path::new(&source.file))?;

@@ -37,14 +37,17 @@ pub fn all() -> Result<Vec<Source>> {
 }
 
 pub fn in_file(file: &str) -> Result<Vec<Source>> {
-    let lines = Lines::read(file)?;
+    Ok(parse(file, &Lines::read(file)?))
+}
+
+fn parse(file: &str, lines: &[String]) -> Vec<Source> {
     if !is_deb822(file) {
         let source = |(at, line): (usize, &String)| {
             let entry = Entry::parse(line)?;
             let siblings = [&entry.kind, &entry.uri, &entry.suite].map(|only| vec![only.clone()]);
             Some(Source { entry, file: file.to_owned(), lines: at..at + 1, siblings })
         };
-        return Ok(lines.iter().enumerate().filter_map(source).collect());
+        return lines.iter().enumerate().filter_map(source).collect();
     }
     let (mut sources, mut start) = (Vec::new(), 0);
     for stanza in lines.split(|line| line.trim().is_empty()) {
@@ -64,7 +67,7 @@ pub fn in_file(file: &str) -> Result<Vec<Source>> {
         }
         start += stanza.len() + 1;
     }
-    Ok(sources)
+    sources
 }
 
 fn combinations([kinds, uris, suites]: &[Vec<String>; 3]) -> impl Iterator<Item = [&String; 3]> {
@@ -133,9 +136,16 @@ impl Source {
     /// Changes or removes this source alone. A stanza that stands for others too is split for it.
     pub fn replace(&self, cx: &Cx, entry: Option<&Entry>) -> Result<()> {
         Lines::edit(cx, &self.file, |lines| {
-            let Some(old) = lines.get(self.lines.clone()) else { return };
+            // Another module's state may have moved the lines since they were read.
+            let same = parse(&self.file, lines)
+                .into_iter()
+                .filter(|it| it.entry.to_string() == self.entry.to_string());
+            let now = same.min_by_key(|it| it.lines.start.abs_diff(self.lines.start));
+            let now =
+                now.with_context(|| format!("another state took '{}' out of {}", self.entry, self.file))?;
+            let old = &lines[now.lines.clone()];
             let new = if is_deb822(&self.file) {
-                let mut stanzas = self.others(old);
+                let mut stanzas = now.others(old);
                 stanzas.extend(entry.map(|entry| {
                     let mut stanza = old.to_vec();
                     write_stanza(&mut stanza, entry);
@@ -145,8 +155,9 @@ impl Source {
             } else {
                 Vec::from_iter(entry.map(Entry::to_string))
             };
-            lines.splice(self.lines.clone(), new);
-        })
+            lines.splice(now.lines, new);
+            Ok(())
+        })?
     }
 
     /// The stanzas that say all that `stanza` does but this source: its other types, addresses and suites.

@@ -7,7 +7,7 @@ use super::Repositories;
 use crate::function::prelude::*;
 use crate::modules::pkg::dnf;
 use crate::tools::command::operand;
-use crate::tools::files;
+use crate::tools::files::{self, FileLock};
 use crate::tools::system::{self, Lines, comma_list, is_true, one_line};
 
 /// A repository has just one of these.
@@ -62,7 +62,7 @@ impl Repositories for Yum {
         {
             system::tool(dnf::program(cx)).args(["-y", "copr", "enable", operand(project)?]).read(cx)?;
         }
-        let old = locate(repo, settings)?;
+        let (_file, old) = locate_to_change(cx, repo, settings)?.unzip();
         let mut new = old.as_ref().map(|old| old.settings.clone()).unwrap_or_default();
         new.retain(|key, _| {
             links.is_empty() || !LINKS.contains(&&*key.text()) || links.contains(&&*key.text())
@@ -87,8 +87,8 @@ impl Repositories for Yum {
     }
 
     fn delete(&self, cx: &Cx, repo: &str, settings: &Map) -> Result<String> {
-        let Section { file, lines, .. } =
-            locate(repo, settings)?.with_context(|| format!("there is no repository {repo}"))?;
+        let (_file, Section { file, lines, .. }) = locate_to_change(cx, repo, settings)?
+            .with_context(|| format!("there is no repository {repo}"))?;
         if in_file(&file)?.len() == 1 {
             files::remove(Path::new(&file))?;
         } else {
@@ -147,6 +147,13 @@ fn folders(settings: &Map) -> Vec<String> {
 
 fn locate(repo: &str, settings: &Map) -> Result<Option<Section>> {
     Ok(sections(settings)?.into_iter().find(|section| section.id == id_of(repo)))
+}
+
+/// The section as it is once its file is locked, so that its lines stay where they are.
+fn locate_to_change<'a>(cx: &'a Cx, repo: &str, settings: &Map) -> Result<Option<(FileLock<'a>, Section)>> {
+    let Some(Section { id, file, .. }) = locate(repo, settings)? else { return Ok(None) };
+    let locked = files::lock(cx, Path::new(&file))?;
+    Ok(in_file(&file)?.into_iter().find(|section| section.id == id).map(|section| (locked, section)))
 }
 
 fn sections(settings: &Map) -> Result<Vec<Section>> {
