@@ -70,7 +70,7 @@ pub fn submit(setup: &Setup, screen: Screen, call: Call) -> Result<i32> {
         tracing::warn!("--workers has no effect on a job in the daemon, which has its own");
     }
     if wait
-        && crate::job::plan::runs_states(call.kind, &call.function)
+        && crate::modules::built_in::runs_states(call.kind, &call.function)
         && !call.args.keywords.flag("concurrent")
     {
         crate::supervise::expect_no_ancestor_holds_lock(&setup.opts)?;

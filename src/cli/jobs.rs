@@ -214,9 +214,9 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if matches!(job.status(), Status::Queued | Status::Running) {
         bail!("job {jid} is still {}", job.status().name());
     }
-    if !crate::job::plan::runs_states(call.kind, &call.function) {
+    let Some(run) = crate::modules::built_in::state_run(call.kind, &call.function) else {
         bail!("job {jid} is no state run");
-    }
+    };
     if job.arguments.args.0.is_null() {
         bail!("job {jid} was interrupted before it compiled, and changed nothing; run it anew");
     }
@@ -250,7 +250,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     )?;
 
     let (screen, earlier) = (Screen::open(setup, &[])?, Earlier::new(&setup.opts, job));
-    if job.test && !call.args.keywords.flag("test") && call.function != "state.test" && !setup.opts.test {
+    if job.test && !call.args.keywords.flag("test") && !run.is_dry && !setup.opts.test {
         bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
     }
     let order = Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) };

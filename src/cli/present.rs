@@ -10,8 +10,8 @@ use lang::{bail, map};
 use super::{Setup, console};
 use crate::cli::output;
 use crate::config::Opts;
-use crate::job::plan::runs_states;
 use crate::job::{Kind, Returned};
+use crate::modules::built_in::state_run;
 
 /// Salt's status for a function that does not exist.
 const UNAVAILABLE: i32 = 255;
@@ -104,8 +104,7 @@ impl<'a> Screen<'a> {
         let show = |usual, data: &Value| {
             self.text(&output::format(self.format().unwrap_or(usual), data, &opts, self.colour)?)
         };
-        let usual =
-            if runs_states(kind, function) && function != "state.low" { "highstate" } else { "nested" };
+        let usual = state_run(kind, function).map_or("nested", |run| run.outputter);
         if kind == Kind::Execution {
             // The process is about to end, which frees a long run's results at no cost.
             return show(usual, &std::mem::ManuallyDrop::new(map! { "local" => value }.into()));

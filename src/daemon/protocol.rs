@@ -85,7 +85,7 @@ impl Submission {
         Self {
             function: call.function.clone(),
             runner: call.kind == Kind::Runner,
-            arguments: Arguments::new(call, flags, false),
+            arguments: Arguments::new(call, flags, None),
             environment: caller.environment.iter().map(|(name, value)| (text(name), text(value))).collect(),
             cwd: text(&caller.cwd),
             umask: caller.umask,

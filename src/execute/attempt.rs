@@ -122,17 +122,13 @@ fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
     if low.flag("reload_pillar") {
         cx.runtime.apply(Effect::Pillar(PackedMap::new(&cx.runtime.compile_pillar(cx)?)?));
     }
-    let may_bring_code = match low.get_str("state") {
-        Some("pkg" | "pip") => true,
-        Some("file") => {
-            low.get_str("fun") == Some("recurse")
-                || low.get_str("name").is_some_and(|name| name.ends_with(".py"))
-        }
-        _ => false,
+    let may_bring_code = || {
+        let [module, function] = ["state", "fun"].map(|key| low.get_str(key).unwrap_or_default());
+        (cx.runtime.state_facts(module, function).brings_code)(low)
     };
     let is_asked = ["reload_modules", "reload_grains", "reload_pillar"].iter().any(|key| low.flag(key));
     if low.flag("force_reload_modules")
-        || ((is_asked || may_bring_code) && !result.changes.is_empty() && !cx.test())
+        || (!result.changes.is_empty() && !cx.test() && (is_asked || may_bring_code()))
     {
         cx.runtime.apply(Effect::ReloadModules);
     }

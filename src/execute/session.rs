@@ -12,11 +12,14 @@ use serde::de::DeserializeOwned;
 
 use crate::config::{Opts, Role};
 use crate::execute::loader::Loader;
-use crate::function::{Args, Call, Cx, Effect, Environment, Frame, Kind, Returned, Runtime, StateResult};
+use crate::function::{
+    Args, Call, Cx, Effect, Environment, Frame, Kind, Returned, Runtime, StateFacts, StateResult,
+};
 use crate::grains::Grains;
 use crate::job::PackedMap;
-use crate::job::plan::{Plan, runs_states};
+use crate::job::plan::Plan;
 use crate::job::protocol::{Caller, Compiled, Context, PlanComing, Request};
+use crate::modules::built_in::runs_states;
 use crate::os::lock;
 
 const MOST_PARTIAL_READS: usize = 64;
@@ -247,6 +250,10 @@ impl Runtime for Session {
 
     fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool {
         self.loader.has(cx, kind, function)
+    }
+
+    fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts {
+        crate::modules::built_in::state_facts(module, function)
     }
 
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {

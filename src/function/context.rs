@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lang::error::Result;
 use lang::value::{Map, Value};
 
-use super::{Args, Call, Effect, Environment, Kind, Returned, StateResult};
+use super::{Args, Call, Effect, Environment, Kind, Returned, StateFacts, StateResult};
 use crate::config::Opts;
 use crate::grains::Grains;
 
@@ -28,6 +28,7 @@ pub trait Runtime: Send + Sync {
     fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value>;
     fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult>;
     fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool;
+    fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts;
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
 

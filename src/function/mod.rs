@@ -2,16 +2,18 @@
 
 mod arguments;
 mod context;
+mod facts;
 mod global;
 mod registry;
 
 pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
 pub use context::{Cx, Frame, Lock, Runtime};
+pub use facts::{Resource, StateFacts};
 pub use global::{is_global, own_arguments};
 pub use lang::value::FromValue;
 pub use registry::{Function, Module, bind_keywords};
 
-pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult};
+pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};
 
 /// The names that nearly every module needs.
 pub mod prelude {
@@ -19,6 +21,8 @@ pub mod prelude {
     pub use lang::value::{Map, Value};
     pub use lang::{bail, map};
 
-    pub use super::{Args, Cx, FromValue, Keywords, Module, NoArgs, Rest, StateResult};
+    pub use super::{
+        Args, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult,
+    };
     pub use crate::{args, arguments};
 }

@@ -3,7 +3,7 @@
 use lang::error::{Error, Result};
 use lang::value::{Map, Value};
 
-use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, StateResult};
+use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, StateFacts, StateResult, StateRun};
 
 type Bound<T> = Box<dyn Fn(&Cx, &mut Binder) -> Result<T> + Send + Sync>;
 
@@ -25,6 +25,9 @@ pub struct Function {
     pub name: &'static str,
     pub doc: &'static str,
     pub signature: Signature,
+    /// Those of a state that differs from the others of its module.
+    pub facts: Option<Box<StateFacts>>,
+    pub state_run: Option<&'static StateRun>,
     body: Body,
 }
 
@@ -32,9 +35,18 @@ pub struct Function {
 #[derive(Default)]
 pub struct Module {
     pub functions: Vec<Function>,
+    /// These hold for each of its states that has none of its own.
+    pub state_facts: StateFacts,
+    /// A custom file with the module's name hides all of it, as it hides Salt's file of that name. For these
+    /// kinds Salt's file is named otherwise (`cmdmod.py`, `aptpkg.py`), so the custom one only adds and overrides.
+    pub survives_namesake: &'static [Kind],
 }
 
 impl Module {
+    pub fn find(&self, kind: Kind, name: &str) -> Option<&Function> {
+        self.functions.iter().find(|function| function.kind == kind && function.name == name)
+    }
+
     pub fn function<A: Arguments + 'static, R: Into<Value> + 'static>(
         &mut self,
         name: &'static str,
@@ -77,7 +89,7 @@ impl Module {
         body: Body,
     ) -> &mut Function {
         let signature = Signature { parameters, unsupported: &[], lenient: false };
-        self.functions.push_mut(Function { kind, name, doc, signature, body })
+        self.functions.push_mut(Function { kind, name, doc, signature, facts: None, state_run: None, body })
     }
 }
 
@@ -107,6 +119,18 @@ impl Function {
     /// Names the arguments that Salt acts on and saltern does not. Giving one a true value is an error.
     pub fn unsupported(&mut self, names: &'static [&'static str]) -> &mut Self {
         self.signature.unsupported = names;
+        self
+    }
+
+    /// Gives a state these facts in place of its module's.
+    pub fn facts(&mut self, facts: StateFacts) -> &mut Self {
+        self.facts = Some(Box::new(facts));
+        self
+    }
+
+    /// Marks a function that ends by handing a plan to the supervisor.
+    pub fn runs_states(&mut self, run: &'static StateRun) -> &mut Self {
+        self.state_run = Some(run);
         self
     }
 

@@ -8,8 +8,8 @@ use lang::json::{Exact, Plain};
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::job::Call;
 use crate::job::plan::{Requisite, Shape};
+use crate::job::{Call, StateRun};
 
 /// Seconds since 1970.
 pub fn now() -> f64 {
@@ -88,19 +88,17 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// With `withhold`, only what picks the states is kept, as the rest may hold secrets.
-    pub fn new(Call { function, args, .. }: &Call, flags: Map, withhold: bool) -> Self {
-        const HARMLESS: &[&str] =
-            &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"];
+    /// With `withhold`, only what picks the states of that run is kept, as the rest may hold secrets.
+    pub fn new(Call { args, .. }: &Call, flags: Map, withhold: Option<StateRun>) -> Self {
         let (mut positional, mut keywords, mut withheld) =
             (args.positional.clone(), args.keywords.clone(), Vec::new());
-        if withhold {
-            if ["single", "high", "low", "template_str"].iter().any(|inline| function.ends_with(inline)) {
+        if let Some(StateRun { is_inline, selectors, .. }) = withhold {
+            if is_inline {
                 positional.clear();
                 withheld.push("*".to_owned());
             }
-            withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !HARMLESS.contains(&&**key)));
-            keywords.retain(|key, _| HARMLESS.contains(&&*key.text()));
+            withheld.extend(keywords.keys().map(Value::to_string).filter(|key| !selectors.contains(&&**key)));
+            keywords.retain(|key, _| selectors.contains(&&*key.text()));
         }
         Self {
             args: Exact(positional.into()),

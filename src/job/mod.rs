@@ -9,9 +9,11 @@ mod packed_map;
 pub mod plan;
 pub mod protocol;
 mod state_result;
+mod state_run;
 
 pub use call::{Args, Call, Environment, Kind, Returned};
 pub use effect::Effect;
 pub use packed::{Opaque, Packed};
 pub use packed_map::PackedMap;
 pub use state_result::StateResult;
+pub use state_run::StateRun;

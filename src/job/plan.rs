@@ -6,33 +6,7 @@ use lang::map;
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Kind, Packed};
-
-/// Whether a function runs states. Such a function takes the run lock, and is always a job of its own.
-pub fn runs_states(kind: Kind, function: &str) -> bool {
-    let name = function.strip_prefix("state.").unwrap_or_default();
-    match kind {
-        Kind::Execution => matches!(
-            name,
-            "apply"
-                | "high"
-                | "highstate"
-                | "low"
-                | "single"
-                | "sls"
-                | "sls_id"
-                | "template"
-                | "template_str"
-                | "test"
-                | "top"
-        ),
-        Kind::Runner => matches!(
-            name,
-            "orch" | "orchestrate" | "orchestrate_high" | "orchestrate_single" | "sls" | "high" | "single"
-        ),
-        Kind::State => false,
-    }
-}
+use crate::job::Packed;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {

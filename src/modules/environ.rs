@@ -8,6 +8,7 @@ use crate::tools::command::variable;
 const UNSUPPORTED: &[&str] = &["permanent"];
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::BARRIER;
     module.function("get", get, "Returns a variable.");
     module.function("item", item, "Returns the named variables.");
     module.function("items", |cx, NoArgs| Ok(items(cx)), "Returns all variables.");

@@ -11,6 +11,8 @@ use crate::tools::system::{self, change_account, comma_list, demand, tool};
 const ELSEWHERE: &[&str] = &["root", "local"];
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
+    module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]);
     module
         .function("info", |_, Name { name }| Ok(info(&name)), "Returns a group's entry, or nothing.")
         .unsupported(ELSEWHERE);

@@ -10,6 +10,7 @@ use crate::tools::system::{self, Lines, tool};
 type Names = BTreeSet<String>;
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::altering(&[Resource::Whole("kmod")]);
     module.function(
         "available",
         |cx, NoArgs| available(cx).map(Value::from_iter),

@@ -12,6 +12,7 @@ macro_rules! at_level {
 }
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
     module.function("debug", at_level!(debug), "Logs a message at the level `debug`.");
     module.function("info", at_level!(info), "Logs a message at the level `info`.");
     module.function("warning", at_level!(warn), "Logs a warning.");

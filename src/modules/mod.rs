@@ -4,6 +4,7 @@
 
 mod alternatives;
 mod archive;
+pub mod built_in;
 mod cmd;
 mod config;
 mod cp;

@@ -1,6 +1,5 @@
 //! `module`: states that call execution functions.
 
-use crate::function::Kind;
 use crate::function::prelude::*;
 
 const UNSUPPORTED: &[&str] = &["returner"];
@@ -10,6 +9,7 @@ const RESERVED: [&str; 5] = ["name", "names", "fun", "state", "saltenv"];
 
 pub fn register(module: &mut Module) {
     const WAITS: &str = "As module.run, but only when a watched state changes.";
+    module.state_facts = StateFacts { calls: called, ..StateFacts::BARRIER };
     module.state("run", run, "Calls execution functions.").unsupported(UNSUPPORTED);
     module.state("wait", wait, WAITS).unsupported(UNSUPPORTED);
     module.state("watch", wait, WAITS).unsupported(UNSUPPORTED);
@@ -41,6 +41,11 @@ fn run(cx: &Cx, Calls { name, kwargs: Keywords(mut given) }: Calls) -> Result<St
 /// The function that a key names. A suffix, as in `file.touch:2`, lets one be listed twice.
 fn function_of(key: &Value) -> String {
     key.text().split(':').next().unwrap_or_default().to_owned()
+}
+
+fn called(low: &Map) -> Vec<String> {
+    let listed: Vec<String> = low.keys().filter(|key| key.text().contains('.')).map(function_of).collect();
+    if listed.is_empty() { low.get("name").iter().map(ToString::to_string).collect() } else { listed }
 }
 
 fn run_listed(cx: &Cx, calls: &Map) -> Result<StateResult> {

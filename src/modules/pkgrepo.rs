@@ -5,6 +5,8 @@ use crate::function::prelude::*;
 use crate::tools::system::{self, is_true};
 
 pub fn register(module: &mut Module) {
+    module.state_facts =
+        StateFacts { changes: &["file"], ..StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]) };
     module
         .state(
             "managed",

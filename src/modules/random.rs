@@ -13,6 +13,7 @@ const PUNCTUATION: &str = r##"!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~"##;
 const WHITESPACE: &str = " \t\n\r\x0b\x0c";
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
     module.function("get_str", get_str, "Returns a random string that is fit for a password.");
     module.function("rand_int", rand_int, "Returns a number from `start` to `end`, both included.");
     module.function("seed", seed, "Returns a number below `range` that is always the same for this machine.");

@@ -8,6 +8,7 @@ use crate::function::Kind::{self, Execution, Runner, State};
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
     module.function(
         "doc",
         |cx, args| docs(cx, Execution, args),

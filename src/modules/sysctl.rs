@@ -7,6 +7,8 @@ use crate::tools::command::operand;
 use crate::tools::system::{self, Lines, one_line, tool};
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
+    module.state_facts = StateFacts::altering(&[Resource::Whole("sysctl")]);
     module.function(
         "get",
         |cx, Name { name }| get(cx, &name),

@@ -16,6 +16,7 @@ const NAME_FILE: &str = "/etc/timezone";
 const ADJTIME: &str = "/etc/adjtime";
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::altering(&[Resource::Whole("timezone")]);
     module.function("get_zone", |cx, NoArgs| get_zone(cx), "Returns the zone's name.");
     module.function("get_zonecode", |cx, NoArgs| date(cx, "+%Z"), "Returns the zone's abbreviation.");
     module.function("get_offset", |cx, NoArgs| date(cx, "+%z"), "Returns the offset from UTC.");

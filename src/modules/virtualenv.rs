@@ -11,6 +11,7 @@ const UNSUPPORTED: &[&str] = &["use_wheel", "no_use_wheel", "pip_download", "pro
 
 pub fn register(module: &mut Module) {
     const MANAGED: &str = "Makes a virtual environment, and installs requirements in it.";
+    module.survives_namesake = &[Kind::Execution, Kind::State];
     module
         .function("create", create, "Makes a virtual environment, and returns what cmd.run_all does.")
         .lenient();

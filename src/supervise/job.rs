@@ -11,9 +11,9 @@ use super::run_lock::RunLocks;
 use super::{Inbox, Order, Supervisor, states};
 use crate::job::event::{self, Arguments, End, Event, Header, Observer};
 use crate::job::journal::{self, Journal};
-use crate::job::plan::runs_states;
 use crate::job::protocol::{Output, Task};
 use crate::job::{Kind, Returned};
+use crate::modules::built_in::{runs_states, state_run};
 
 /// How deeply jobs may start jobs.
 const MAX_DEPTH: usize = 32;
@@ -130,5 +130,6 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(V
 }
 
 fn arguments(order: &Order, withhold: bool) -> Event {
+    let withhold = state_run(order.call.kind, &order.call.function).filter(|_| withhold);
     Event::Arguments(Arguments::new(&order.call, order.context.opts.flags.clone(), withhold))
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
-use crate::job::plan::runs_states;
+use crate::modules::built_in::runs_states;
 use crate::supervise::{Handle, Inbox};
 
 /// Why a job was accepted, which decides what is kept of it.

@@ -23,7 +23,7 @@ use super::subscribers::{Feed, Subscribers};
 use super::tags;
 use crate::job::event::{Arguments, Event};
 use crate::job::journal::{self, Journal};
-use crate::job::plan::runs_states;
+use crate::modules::built_in::state_run;
 use crate::os::lock;
 use crate::supervise::Inbox;
 
@@ -118,7 +118,7 @@ impl ActiveJobs {
             tags::new(
                 &job.jid,
                 &call.function,
-                &Arguments::new(&call, Map::new(), runs_states(call.kind, &call.function)),
+                &Arguments::new(&call, Map::new(), state_run(call.kind, &call.function)),
             )
         });
         if job.takes_turns {

@@ -1,6 +1,5 @@
 //! Finds a function by its name and calls it. Each worker has a loader of its own for each run.
 
-mod built_in;
 mod index;
 mod python;
 mod questions;
@@ -19,7 +18,7 @@ use python::Screen;
 use resolve::{Resolver, Search, Target};
 
 use crate::function::{Args, Cx, Kind, StateResult, own_arguments};
-use crate::modules::BUILT_IN;
+use crate::modules::{BUILT_IN, built_in};
 use crate::os::lock;
 use crate::tree::extensions::Form;
 

@@ -9,11 +9,11 @@ use lang::error::{Error, ErrorKind, Result};
 use lang::map;
 use lang::value::{Map, Value};
 
-use super::built_in;
 use super::index::{Index, Report, Signature};
 use super::python::{Python, Screen, Stage};
 use super::questions::Versions;
 use crate::function::{Cx, Function, Kind};
+use crate::modules::built_in;
 use crate::os::lock;
 use crate::tree::extensions::{self, File, Form};
 

@@ -15,6 +15,7 @@ use crate::tools::command;
 type Body = fn(&Cx, Process) -> Result<Value>;
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
     let runners: [(_, Body, _); _] = [
         ("run", run, "Runs a command, and returns its stdout and stderr together."),
         ("shell", shell, "As cmd.run, but always through the shell."),

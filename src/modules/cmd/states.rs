@@ -9,12 +9,25 @@ use crate::modules::forwarding::forwarding;
 
 const UNSUPPORTED: &[&str] = &["root", "password", "encoded_cmd", "output_encoding", "windows_codepage"];
 
+const FACTS: StateFacts =
+    StateFacts { changes: &[], commands: &["name"], subjects: &[], ..StateFacts::USUAL };
+
+/// Without a `source`, the script is the first word of the `name`.
+fn script_in_name(low: &Map) -> Option<&str> {
+    low.get_str("name").filter(|_| !low.contains("source"))?.split(' ').next()
+}
+
 pub fn register(module: &mut Module) {
     const WAITS: &str = "Runs a command only when a watched state changes.";
+    module.state_facts = FACTS;
     module.state("run", run, "Runs a command.").lenient().unsupported(UNSUPPORTED);
     module.state("wait", wait::<Run>, WAITS).lenient().unsupported(UNSUPPORTED);
     module.state("watch", wait::<Run>, WAITS).lenient().unsupported(UNSUPPORTED);
-    module.state("script", script, "Fetches a script and runs it.").lenient().unsupported(UNSUPPORTED);
+    module
+        .state("script", script, "Fetches a script and runs it.")
+        .facts(StateFacts { script: script_in_name, ..FACTS })
+        .lenient()
+        .unsupported(UNSUPPORTED);
     module
         .state("wait_script", wait::<Script>, "Runs a script only when a watched state changes.")
         .lenient()

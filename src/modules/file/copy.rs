@@ -15,6 +15,7 @@ pub fn register(module: &mut Module) {
         .lenient();
     module
         .state("rename", renamed, "Moves a file or folder, unless it is gone or the new name is taken.")
+        .facts(StateFacts { changes: &["name", "source"], ..super::FACTS })
         .lenient();
     module.function("copy", copy, "Copies a file, or with `recurse` a folder, with its owner and mode.");
     module.function("rename", rename, "Renames a file or folder within one file system.");

@@ -18,7 +18,7 @@ mod serialize;
 mod symlink;
 pub mod template;
 
-use crate::function::Module;
+use crate::function::{Module, StateFacts};
 
 /// Salt's arguments for Windows ACLs.
 macro_rules! windows_and {
@@ -28,7 +28,13 @@ macro_rules! windows_and {
 }
 use windows_and;
 
+const FACTS: StateFacts = StateFacts {
+    brings_code: |low| low.get_str("name").is_some_and(|name| name.ends_with(".py")),
+    ..StateFacts::USUAL
+};
+
 pub fn register(module: &mut Module) {
+    module.state_facts = FACTS;
     managed::register(module);
     directory::register(module);
     recurse::register(module);

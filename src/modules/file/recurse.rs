@@ -17,6 +17,7 @@ use crate::tree::fileserver::{Location, Roots};
 pub fn register(module: &mut Module) {
     module
         .state("recurse", recurse, "Copies a folder from the file roots, file by file.")
+        .facts(StateFacts { brings_code: |_| true, ..super::FACTS })
         .lenient()
         .unsupported(super::windows_and!("selinux"));
 }

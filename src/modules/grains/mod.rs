@@ -11,6 +11,7 @@ use crate::function::Given;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::BARRIER;
     module.function("get", get, "Returns the grain at a path such as `ip4_interfaces:eth0`.");
     module.function("fetch", get, "Another name for `grains.get`.");
     module.function("item", item, "Returns the grains at several paths, by path.").lenient();

@@ -9,6 +9,7 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Edit, Encoding, FilePath, line_ends};
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution, Kind::State];
     module.state("options_present", options_present, "Sets options, by section.");
     module.state("options_absent", options_absent, "Removes options, by section.");
     module.state("sections_present", sections_present, "Adds empty sections.");

@@ -12,6 +12,7 @@ use crate::tools::files::{self, Access};
 use crate::tools::system::{self, Lines, comma_list, tool};
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::BARRIER;
     module.function(
         "active",
         |cx, it: Active| active(cx, it.extended),

@@ -12,6 +12,12 @@ use crate::function::prelude::*;
 use crate::tools::command;
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::State];
+    module.state_facts = StateFacts {
+        changes: &["target"],
+        brings_code: |_| true,
+        ..StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS])
+    };
     module.function("version", version, "Returns pip's version.");
     module.function(
         "normalize",

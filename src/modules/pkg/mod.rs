@@ -20,6 +20,10 @@ mod version;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
+    // A package brings users of its own, and files that may be anywhere.
+    let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
+    module.state_facts = StateFacts { brings_code: |_| true, ..StateFacts::altering(alters) };
     query::register(module);
     change::register(module);
     hold::register(module);

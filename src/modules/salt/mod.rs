@@ -6,6 +6,7 @@ pub mod runner;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::State];
     runner::register(module);
     minion::register(module);
     module.runner("cmd", cmd, "Calls an execution function under the master's config.");

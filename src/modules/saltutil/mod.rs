@@ -7,6 +7,7 @@ use crate::function::prelude::*;
 use crate::job::journal::{self, Status};
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts::BARRIER;
     module.function("runner", runner, "Calls a runner in a worker of its own.");
     module.function(
         "running",

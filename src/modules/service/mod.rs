@@ -15,6 +15,9 @@ use crate::tools::command::operand;
 use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
+    module.survives_namesake = &[Kind::Execution];
+    module.state_facts =
+        StateFacts { consults: &[Resource::PACKAGES], ..StateFacts::altering(&[Resource::Named("service")]) };
     module.function("start", |cx, args| act(cx, args, "start"), "Starts a service.");
     module.function("stop", |cx, args| act(cx, args, "stop"), "Stops a service.");
     module.function("restart", |cx, args| act(cx, args, "restart"), "Restarts a service.");

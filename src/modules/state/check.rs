@@ -36,7 +36,7 @@ fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
 
     let selection = Selection::of(mods);
     let graph = run.high(&selection)?.compile(cx, Rewrite::All);
-    found.errors.extend(graph.nodes(cx.opts()).err().unwrap_or_default());
+    found.errors.extend(graph.nodes(cx).err().unwrap_or_default());
     if matches!(selection, Selection::Top(_)) && graph.chunks.is_empty() && found.errors.is_empty() {
         found.errors.push(Error::new("no top file gives this machine any states"));
     }
@@ -46,7 +46,7 @@ fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
         .filter(|chunk| !chunk.is_broken() && !chunk.function.is_empty())
         .for_each(|chunk| found.inspect(cx, &graph, chunk));
     for chunk in graph.listeners().iter().map(|listener| &listener.chunk) {
-        let has_watch = || cx.runtime.has(cx, crate::function::Kind::State, &chunk.dotted_function());
+        let has_watch = || cx.runtime.has(cx, Kind::State, &chunk.dotted_function());
         let problem = chunk
             .low
             .get("__refusal__")
@@ -76,7 +76,8 @@ impl Findings {
             }
             Err(error) => self.errors.push(at_argument(&error.to_string())),
         }
-        for key in ["source", "source_hash", "requirements", "key_url"] {
+        let facts = cx.runtime.state_facts(&chunk.module, &chunk.function);
+        for key in facts.sources {
             // Any one source of a list will do.
             let sources = chunk.low.get(key).map(Value::as_items).unwrap_or_default();
             if let Some(first) =
@@ -86,14 +87,14 @@ impl Findings {
                     .push(place(&first.text(), &format!("the source {first} is not in the file roots")));
             }
         }
-        if function == "cmd.script"
-            && !chunk.low.contains("source")
-            && is_missing(cx, chunk, &chunk.name.split(' ').next().into())
-        {
+        if (facts.script)(&chunk.low).is_some_and(|script| is_missing(cx, chunk, &script.into())) {
             self.errors
                 .push(place(&chunk.name, &format!("the script {} is not in the file roots", chunk.name)));
         }
-        for called in called_functions(chunk).filter(|called| !cx.has(called)) {
+        let own = (facts.calls)(&chunk.low);
+        for called in
+            called_functions(chunk).chain(own.iter().map(String::as_str)).filter(|called| !cx.has(called))
+        {
             self.errors.push(place(called, &format!("the function '{called}' is not available")));
         }
     }
@@ -109,7 +110,7 @@ fn is_missing(cx: &Cx, chunk: &Chunk, source: &Value) -> bool {
     roots.find(path).or_else(|| roots.find_dir(path)).is_none()
 }
 
-/// The execution functions that a state names in its conditions, its slots or as a `module` state.
+/// The execution functions that a state names in its conditions and its slots.
 fn called_functions(chunk: &Chunk) -> impl Iterator<Item = &str> {
     let conditions =
         ["onlyif", "unless"].into_iter().filter_map(|key| chunk.low.get(key)).flat_map(Value::as_items);
@@ -118,21 +119,7 @@ fn called_functions(chunk: &Chunk) -> impl Iterator<Item = &str> {
         .values()
         .flat_map(Value::as_items)
         .filter_map(|value| Some(value.as_str()?.strip_prefix("__slot__:salt:")?.split_once('(')?.0));
-    let mut of_module: Vec<&str> = Vec::new();
-    if chunk.module == "module" {
-        of_module.extend(
-            chunk
-                .low
-                .keys()
-                .filter_map(Value::as_str)
-                .filter(|key| key.contains('.'))
-                .filter_map(|key| key.split(':').next()),
-        );
-        if of_module.is_empty() {
-            of_module.push(&chunk.name);
-        }
-    }
-    conditions.filter_map(|condition| condition.get("fun")?.as_str()).chain(slots).chain(of_module)
+    conditions.filter_map(|condition| condition.get("fun")?.as_str()).chain(slots)
 }
 
 fn describe(problems: Vec<Error>) -> Value {

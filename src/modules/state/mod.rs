@@ -8,20 +8,45 @@ mod show;
 use run::{Run, Selection};
 
 use crate::function::prelude::*;
+use crate::job::StateRun;
 use crate::job::plan::Shape;
 
+const FROM_FILES: StateRun = StateRun {
+    is_inline: false,
+    selectors: &["mods", "id_", "test", "saltenv", "pillarenv", "exclude", "queue", "concurrent"],
+    is_dry: false,
+    outputter: "highstate",
+};
+const INLINE: StateRun = StateRun { is_inline: true, ..FROM_FILES };
+
 pub fn register(module: &mut Module) {
-    module.function("apply", apply, "Applies the named SLS files, or else those that the top file gives.");
-    module.function("test", test, "As `state.apply` with `test=True`.");
-    module.function("sls", sls, "Applies the named SLS files.");
-    module.function("highstate", highstate, "Applies the SLS files that the top file gives.");
-    module.function("top", top, "Applies the SLS files that another top file gives.");
-    module.function("sls_id", sls_id, "Applies one ID of the named SLS files, and what it needs.");
-    module.function("single", single, "Applies one state function to the given arguments.");
-    module.function("high", high, "Applies high data.");
-    module.function("low", low, "Applies one low chunk.");
-    module.function("template", template, "Applies an SLS file that is given by its path.");
-    module.function("template_str", template_str, "Applies the text of an SLS file.");
+    module
+        .function("apply", apply, "Applies the named SLS files, or else those that the top file gives.")
+        .runs_states(&FROM_FILES);
+    module
+        .function("test", test, "As `state.apply` with `test=True`.")
+        .runs_states(&StateRun { is_dry: true, ..FROM_FILES });
+    module.function("sls", sls, "Applies the named SLS files.").runs_states(&FROM_FILES);
+    module
+        .function("highstate", highstate, "Applies the SLS files that the top file gives.")
+        .runs_states(&FROM_FILES);
+    module
+        .function("top", top, "Applies the SLS files that another top file gives.")
+        .runs_states(&FROM_FILES);
+    module
+        .function("sls_id", sls_id, "Applies one ID of the named SLS files, and what it needs.")
+        .runs_states(&FROM_FILES);
+    module
+        .function("single", single, "Applies one state function to the given arguments.")
+        .runs_states(&INLINE);
+    module.function("high", high, "Applies high data.").runs_states(&INLINE);
+    module
+        .function("low", low, "Applies one low chunk.")
+        .runs_states(&StateRun { outputter: "nested", ..INLINE });
+    module
+        .function("template", template, "Applies an SLS file that is given by its path.")
+        .runs_states(&FROM_FILES);
+    module.function("template_str", template_str, "Applies the text of an SLS file.").runs_states(&INLINE);
     show::register(module);
     orchestrate::register(module);
     check::register(module);

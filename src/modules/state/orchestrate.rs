@@ -1,23 +1,27 @@
 //! The `state` runners: the same runs under the master's config, with results by minion.
 
 use super::run::{Run, Selection};
-use super::{Data, Single, Sls, show, single_as};
+use super::{Data, FROM_FILES, INLINE, Single, Sls, show, single_as};
 use crate::function::prelude::*;
 use crate::job::plan::Shape;
 
 pub fn register(module: &mut Module) {
     for name in ["orchestrate", "orch", "sls"] {
-        module.runner(name, orchestrate, "Applies SLS files that call runners and run states.");
+        module
+            .runner(name, orchestrate, "Applies SLS files that call runners and run states.")
+            .runs_states(&FROM_FILES);
     }
     for name in ["orchestrate_single", "single"] {
-        module.runner(
-            name,
-            |cx, args: Single| single_as(cx, args, Shape::ByMinion),
-            "Applies one state function.",
-        );
+        module
+            .runner(
+                name,
+                |cx, args: Single| single_as(cx, args, Shape::ByMinion),
+                "Applies one state function.",
+            )
+            .runs_states(&INLINE);
     }
     for name in ["orchestrate_high", "high"] {
-        module.runner(name, orchestrate_high, "Applies high data.");
+        module.runner(name, orchestrate_high, "Applies high data.").runs_states(&INLINE);
     }
     for name in ["orchestrate_show_sls", "orch_show_sls"] {
         module.runner(name, orchestrate_show_sls, "Returns the high data of orchestration SLS files.");

@@ -111,7 +111,7 @@ impl Run {
             }
             _ => {}
         }
-        let nodes = graph.nodes(self.cx.opts());
+        let nodes = graph.nodes(&self.cx);
         self.cx.memo::<Spent>().0.get_or_init(|| graph);
         match nodes {
             Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),

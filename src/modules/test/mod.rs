@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.state_facts = StateFacts { changes: &[], subjects: &[], ..StateFacts::USUAL };
     module.function("ping", |_, NoArgs| Ok(true), "Returns true.");
     module.function("true", |_, NoArgs| Ok(true), "Returns true.");
     module.function("false", |_, NoArgs| Ok(false), "Returns false.");

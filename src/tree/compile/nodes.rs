@@ -8,14 +8,14 @@ use lang::value::Value;
 
 use super::{Chunk, Graph};
 use crate::config::Opts;
-use crate::function::FromValue;
+use crate::function::{Cx, FromValue};
 use crate::job::Packed;
 use crate::job::plan::{Node, Pace, Purpose, Requisite, Retry, Rules};
 
 impl Graph {
     /// The nodes of the run, or everything that is wrong with it.
-    pub fn nodes(&self, opts: &Opts) -> Result<Vec<Node>, Vec<Error>> {
-        let mut errors = self.problems.errors.clone();
+    pub fn nodes(&self, cx: &Cx) -> Result<Vec<Node>, Vec<Error>> {
+        let (opts, mut errors) = (cx.opts(), self.problems.errors.clone());
         let mut places = vec![None; self.vertices.len()];
         self.order.iter().enumerate().for_each(|(place, &vertex)| places[vertex] = Some(place));
         let mut nodes = Vec::with_capacity(self.order.len());
@@ -46,7 +46,7 @@ impl Graph {
             return Err(errors);
         }
         if opts.parallel {
-            self.overlap_files(&mut nodes);
+            self.overlap_files(cx, &mut nodes);
         }
         Ok(nodes)
     }

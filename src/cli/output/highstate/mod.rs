@@ -15,14 +15,18 @@ use summary::Summary;
 use super::paint::{Colour, Painter};
 use super::{nested, wrap};
 use crate::config::Opts;
+use crate::job::Kind;
+use crate::modules::built_in::state_run;
 
 /// The column at which the fields of a state begin.
 const MARGIN: &str = "              ";
 
 const WIDTH: usize = 80;
 
-/// States with these names hold a whole run in their changes.
-const RUNS: [&str; 3] = ["state.orch", "state.orchestrate", "state.sls"];
+/// A state that is named for a runner that applies SLS files holds a whole run in its changes.
+fn holds_run(name: &str) -> bool {
+    state_run(Kind::Runner, name).is_some_and(|run| !run.is_inline)
+}
 
 /// `None` if `data` is not the result of a state run.
 pub fn format(data: &Value, opts: &Opts, painter: Painter) -> Result<Option<String>> {
@@ -146,7 +150,7 @@ impl Layout {
 
     fn changes(&self, state: &State, depth: usize) -> Section {
         let changes = state.changes();
-        if state.report.get_str("name").is_some_and(|name| RUNS.contains(&name))
+        if state.report.get_str("name").is_some_and(holds_run)
             && let Some(run) = self.run(changes, depth + 1)
         {
             let margin = MARGIN.repeat(depth);
