@@ -160,6 +160,30 @@ mounted{{ n }}:
     assert_eq!(fs::metadata(tree.path("work/link")).unwrap().permissions().mode() & 0o777, 0o604);
 }
 
+#[cfg(unix)]
+#[test]
+fn git_and_patch_take_turns_with_other_edits() {
+    let tree = Tree::with_main(
+        "init:\n  cmd.run: [name: git init, cwd: '@ROOT@/work']
+{% for n in range(6) %}
+set.key{{ n }}:
+  git.config_set: [value: landed, repo: '@ROOT@/work', parallel: true]
+config{{ n }}:
+  file.append: [name: '@ROOT@/work/.git/config', text: '# landed {{ n }}', parallel: true]
+text{{ n }}:
+  file.append: [name: '@ROOT@/work/text', text: 'landed {{ n }}', parallel: true]
+{% if n == 2 %}
+'@ROOT@/work':
+  file.patch: [source: 'salt://patch', parallel: true]
+{% endif %}
+{% endfor %}",
+    );
+    tree.file("salt/patch", "--- text\n+++ text\n@@ -1,3 +1,3 @@\n 1\n-2\n+landed\n 3\n");
+    tree.file("work/text", "1\n2\n3\n").apply(&["--workers", "6"]).exits(0);
+    let landed = ["work/.git/config", "work/text"].map(|file| tree.read(file).matches("landed").count());
+    assert_eq!(landed, [12, 7]);
+}
+
 #[test]
 fn a_file_that_parallel_states_all_make_has_every_edit() {
     let tree = Tree::with_main(
