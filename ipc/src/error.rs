@@ -10,7 +10,7 @@ pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
     /// A message is larger than its cap.
-    #[error("a message of {size} bytes is over the limit of {limit} bytes")]
+    #[error("a message of {size} bytes is over the limit of {limit} bytes{}", in_mebibytes(*limit))]
     TooLarge {
         /// The length of the message, or the length that it claims.
         size: usize,
@@ -40,4 +40,8 @@ pub enum Error {
     /// The peer does not know the token.
     #[error("the peer gave the wrong token")]
     Token,
+}
+
+fn in_mebibytes(bytes: usize) -> String {
+    if bytes < 1 << 20 { String::new() } else { format!(" ({:.0} MiB)", bytes as f64 / 1048576.0) }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use crate::{Token, os};
 
@@ -62,7 +63,7 @@ impl fmt::Display for Address {
 /// Accepts connections from this user and from root or SYSTEM. Dropping it removes the socket.
 #[derive(Debug)]
 pub struct Listener {
-    inner: os::Listener,
+    pub(crate) inner: os::Listener,
     address: Address,
     closed: AtomicBool,
 }
@@ -137,6 +138,17 @@ impl Stream {
     /// On Windows, a server learns of its client's shutdown only when that stream is dropped.
     pub fn shutdown(&self) {
         os::shutdown(&self.0);
+    }
+
+    /// Whether the peer has closed the connection, so that nothing more can reach it. One that has only shut
+    /// down its sending side has not.
+    pub fn is_closed(&self) -> bool {
+        os::is_closed(&self.0)
+    }
+
+    /// Waits until a read would not block, and returns whether that is so. A signal may end the wait early.
+    pub fn wait_for_input(&self, patience: Duration) -> bool {
+        os::wait_for_input(&self.0, patience)
     }
 }
 

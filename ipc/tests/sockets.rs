@@ -160,3 +160,16 @@ mod unix {
         assert_eq!(accepting.join().unwrap(), Some(1));
     }
 }
+
+#[test]
+fn input_can_be_waited_for_and_a_closed_peer_is_seen() {
+    let listener = Listener::temporary(None).unwrap();
+    let client = Stream::connect(listener.address()).unwrap();
+    let (server, long) = (listener.accept().unwrap(), std::time::Duration::from_secs(60));
+    assert!(!server.wait_for_input(std::time::Duration::ZERO) && !server.is_closed());
+    saltern_ipc::write_frame(&client, b"hello").unwrap();
+    assert!(server.wait_for_input(long));
+    saltern_ipc::read_frame(&server, 5).unwrap();
+    drop(client);
+    assert!(server.wait_for_input(long) && server.is_closed());
+}

@@ -20,6 +20,7 @@ pub use child::{Control, Scope, Tree, enter, self_command};
 pub use error::{BuildError, Error, JobError};
 pub use parent::{
     Builder, Context, Event, Handle, Lane, Message, Pool, Question, Status, Submission, Ticket, WorkerStatus,
+    raise_descriptor_limit,
 };
 
 pub use vigil::Vigil;

@@ -13,7 +13,7 @@ use saltern_ipc::Stream;
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Vigil, os};
+use crate::{Error, Vigil, os};
 
 pub const VERSION: u32 = 1;
 
@@ -31,6 +31,8 @@ pub struct Invitation {
     /// See [`level_number`].
     pub log_level: u8,
     pub measure_memory: bool,
+    /// The soft limit on descriptors, if the supervisor has raised its own.
+    pub descriptor_limit: Option<u64>,
 }
 
 /// The later messages on stdin. Its end means that the supervisor has died.
@@ -45,7 +47,30 @@ pub enum Order {
 pub enum Down {
     Context(Blob),
     Run(JobId, Blob),
-    Answer(u64, Option<Blob>),
+    Answer(u64, Answer),
+    /// Builds from the last context now, and not at the next job.
+    Build,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub enum Answer {
+    #[default]
+    Withheld,
+    Given(Blob),
+    TooLarge {
+        size: usize,
+        limit: usize,
+    },
+}
+
+impl Answer {
+    pub fn decode<T: DeserializeOwned>(self) -> Result<T, Error> {
+        match self {
+            Self::Withheld => Err(Error::Unanswered),
+            Self::Given(answer) => Ok(answer.decode()?),
+            Self::TooLarge { size, limit } => Err(saltern_ipc::Error::TooLarge { size, limit }.into()),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

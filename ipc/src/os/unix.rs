@@ -7,10 +7,12 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use interprocess::local_socket::traits::StreamCommon;
 pub(crate) use interprocess::os::unix::uds_local_socket::Stream;
 use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket;
 use nix::unistd::geteuid;
 
@@ -113,6 +115,23 @@ pub(crate) fn connect(path: &Path) -> io::Result<Stream> {
 
 pub(crate) fn shutdown(stream: &Stream) {
     let _ = stream.inner().shutdown(Shutdown::Both);
+}
+
+pub(crate) fn is_closed(stream: &Stream) -> bool {
+    // Sending nothing never waits, and fails only if sending something would.
+    io::Write::write(&mut stream.inner(), &[]).is_err_and(|error| error.kind() != ErrorKind::WouldBlock)
+}
+
+pub(crate) fn wait_for_input(stream: &Stream, patience: Duration) -> bool {
+    let mut watched = [PollFd::new(stream.inner().as_fd(), PollFlags::POLLIN)];
+    poll(&mut watched, PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX))
+        .is_ok_and(|ready| ready > 0)
+}
+
+impl AsFd for crate::Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.inner.socket.as_fd()
+    }
 }
 
 impl AsFd for crate::Stream {

@@ -8,6 +8,7 @@ use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, FromRawHandle,
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use interprocess::os::windows::named_pipe::pipe_mode::Bytes;
 use interprocess::os::windows::named_pipe::{DuplexPipeStream, PipeListener, PipeListenerOptions};
@@ -21,7 +22,7 @@ use windows_sys::Win32::Security::{
     GetTokenInformation, OWNER_SECURITY_INFORMATION, PSID, TOKEN_QUERY, TOKEN_USER, TokenUser,
 };
 use windows_sys::Win32::System::IO::CancelIoEx;
-use windows_sys::Win32::System::Pipes::DisconnectNamedPipe;
+use windows_sys::Win32::System::Pipes::{DisconnectNamedPipe, PeekNamedPipe};
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, OpenProcessToken};
 
 /// The default of 512 bytes would make a writer wait for its reader on nearly every message.
@@ -153,6 +154,30 @@ pub(crate) fn shutdown(stream: &Stream) {
         std::thread::yield_now();
     }
     stream.pipe.assume_flushed();
+}
+
+/// How many bytes wait to be read, unless the connection has ended.
+fn unread(stream: &Stream) -> Option<u32> {
+    let (handle, mut count) = (stream.pipe.as_handle().as_raw_handle(), 0);
+    // SAFETY: the handle stays open while `stream` is borrowed, and only the count is asked for.
+    let status = unsafe { PeekNamedPipe(handle, null_mut(), 0, null_mut(), &mut count, null_mut()) };
+    (status != 0 && !stream.ended.load(Ordering::SeqCst)).then_some(count)
+}
+
+pub(crate) fn is_closed(stream: &Stream) -> bool {
+    unread(stream).is_none()
+}
+
+/// A pipe can't be waited on without reading from it, so this looks, ever less often.
+pub(crate) fn wait_for_input(stream: &Stream, patience: Duration) -> bool {
+    let began = Instant::now();
+    while unread(stream) == Some(0) {
+        if began.elapsed() >= patience {
+            return false;
+        }
+        std::thread::sleep((began.elapsed() / 8).clamp(Duration::from_millis(1), Duration::from_millis(50)));
+    }
+    true
 }
 
 fn check(status: i32) -> io::Result<()> {

@@ -16,8 +16,10 @@ use crate::os::{self, Family, Signal};
 use crate::wire::{Blob, Invitation, JobId, Up};
 use crate::{Error, JobError, Worker, lock};
 
-/// How long a command waits for the pool to make room for it.
-const SHORTAGE_PAUSES: [u64; 10] = [10, 20, 50, 100, 200, 500, 1000, 2000, 3000, 3000];
+/// How long a command waits for the pool to make room for it: about ten seconds, in ever longer pauses.
+fn shortage_pauses() -> impl Iterator<Item = Duration> {
+    [10, 20, 50, 100, 200].into_iter().chain([500; 19]).map(Duration::from_millis)
+}
 
 type Outcome<O> = Result<O, JobError<O>>;
 
@@ -41,8 +43,7 @@ impl<W: Worker> Scope<W> {
     /// its slot meanwhile, so nesting works in a pool of one. Stopping this job stops them.
     pub fn run_all(&self, jobs: &[W::Job]) -> Result<Vec<Outcome<W::Output>>, Error> {
         let jobs = jobs.iter().map(Blob::new).collect::<Result<_, _>>()?;
-        let answer = self.control.0.link.ask(|question| Up::Nest { question, jobs });
-        Ok(answer.ok_or(Error::Unanswered)?.decode()?)
+        self.control.0.link.ask(|question| Up::Nest { question, jobs }).decode()
     }
 }
 
@@ -103,8 +104,7 @@ impl Control {
 
     fn exchange<Q: Serialize, A: DeserializeOwned>(&self, question: &Q, parked: bool) -> Result<A, Error> {
         let body = Blob::new(question)?;
-        let answer = self.0.link.ask(|question| Up::Ask { question, parked, body });
-        Ok(answer.ok_or(Error::Unanswered)?.decode()?)
+        self.0.link.ask(|question| Up::Ask { question, parked, body }).decode()
     }
 
     /// Whether the job has been cancelled or has timed out. A job that returns within the grace period keeps
@@ -133,7 +133,7 @@ impl Control {
     }
 
     fn start(&self, command: &mut Command, resident: bool) -> io::Result<Tree> {
-        let mut pauses = SHORTAGE_PAUSES.into_iter().map(Duration::from_millis);
+        let mut pauses = shortage_pauses();
         loop {
             // The lock keeps a stop from slipping in between the check and the start.
             let mut state = lock(&self.0.state);

@@ -1,9 +1,10 @@
 //! The fork in the road at the top of `main`, and the program's knowledge of itself.
 
 use std::any::type_name;
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
@@ -13,13 +14,21 @@ use crate::{Worker, lock, os};
 /// Noted at once, since the file may be replaced while the program runs.
 static IMAGE: LazyLock<(io::Result<PathBuf>, u64)> = LazyLock::new(|| {
     let path = os::own_image();
-    // Where workers are sure to be this build, a mere `touch` of the file must not set them apart.
-    let replaceable = path.as_ref().ok().filter(|path| os::is_replaceable(path));
-    let file = replaceable.and_then(|path| path.metadata().ok());
-    let mut hasher = DefaultHasher::new();
-    file.map(|file| (file.len(), file.modified().ok())).hash(&mut hasher);
-    (path, hasher.finish())
+    let identity = path.as_deref().ok().and_then(|path| identity(path, os::is_replaceable(path)));
+    (path, identity.unwrap_or_default())
 });
+
+/// A program's first page has its layout, and whatever build id its linker gave it.
+fn identity(image: &Path, is_replaceable: bool) -> Option<u64> {
+    let (found, mut first_page) = (image.metadata().ok()?, [0; 4096]);
+    // A program may be executable and not readable.
+    let _ = File::open(image).and_then(|mut file| file.read_exact(&mut first_page));
+    // Where workers are sure to run the same file, a mere `touch` of it must not set them apart.
+    let modified = found.modified().ok().filter(|_| is_replaceable);
+    let mut hasher = DefaultHasher::new();
+    (found.len(), first_page, modified).hash(&mut hasher);
+    Some(hasher.finish())
+}
 
 static ENTERED: Mutex<Vec<&str>> = Mutex::new(Vec::new());
 
@@ -52,4 +61,20 @@ pub(crate) fn has_entered<W>() -> bool {
 
 pub(crate) fn build_identity() -> u64 {
     IMAGE.1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn builds_differ_by_their_content_and_not_by_their_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let of = |name: &str, byte: u8| {
+            std::fs::write(folder.path().join(name), [byte; 5000]).unwrap();
+            identity(&folder.path().join(name), false).unwrap()
+        };
+        assert_eq!(of("one", 1), of("copy", 1));
+        assert_ne!(of("one", 1), of("other", 2));
+    }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use saltern_ipc::Stream;
 
-use crate::wire::{Blob, Down, Incoming, Up};
+use crate::wire::{Answer, Down, Incoming, Up};
 use crate::{Vigil, lock};
 
 pub struct Link {
@@ -19,7 +19,7 @@ struct Inbox {
     /// Whichever waiting thread takes the reader reads for all of them.
     reader: Option<BufReader<Incoming>>,
     work: std::collections::VecDeque<Down>,
-    answers: HashMap<u64, Option<Blob>>,
+    answers: HashMap<u64, Answer>,
     questions: u64,
     /// Threads that wait for the one that reads. Waking none would still cost a system call.
     sleepers: usize,
@@ -57,14 +57,14 @@ impl Link {
         self.wait(|inbox| inbox.work.pop_front())
     }
 
-    pub fn ask(&self, message: impl FnOnce(u64) -> Up) -> Option<Blob> {
+    pub fn ask(&self, message: impl FnOnce(u64) -> Up) -> Answer {
         let question = {
             let mut inbox = lock(&self.inbox);
             inbox.questions += 1;
             inbox.questions
         };
         self.send(&message(question));
-        self.wait(|inbox| inbox.answers.remove(&question)).flatten()
+        self.wait(|inbox| inbox.answers.remove(&question)).unwrap_or_default()
     }
 
     fn wait<T>(&self, take: impl Fn(&mut Inbox) -> Option<T>) -> Option<T> {

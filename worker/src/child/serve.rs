@@ -22,6 +22,9 @@ pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
             address.clear();
         }
     })?;
+    if let Some(limit) = invitation.descriptor_limit {
+        os::set_descriptor_limit(limit);
+    }
     let mut greeting = Vec::new();
     Hello { version: VERSION, build: super::build_identity(), token }.write(&mut greeting)?;
     saltern_ipc::send(&mut greeting, &invitation.worker)?;
@@ -51,18 +54,22 @@ fn run_jobs<W: Worker>(scope: &Scope<W>) -> ! {
     let mut worker: Result<W, String> = Err("the worker has no context".into());
     let mut context = None;
     while let Some(work) = control.link.work() {
-        let (id, job) = match work {
-            Down::Run(id, job) => (id, job),
+        let job = match work {
+            Down::Run(id, job) => {
+                control.begin(id);
+                Some(job)
+            }
+            Down::Build => None,
             Down::Context(next) => {
                 context = Some(next);
                 continue;
             }
             Down::Answer(..) => continue,
         };
-        control.begin(id);
         if let Some(context) = context.take() {
             worker = build(worker.ok(), context).map_err(|error| format!("cannot build a worker: {error}"));
         }
+        let Some(job) = job else { continue };
         let output = match &mut worker {
             Ok(worker) => (job.decode().and_then(|job| Blob::new(&worker.run(job, scope))))
                 .map_err(|error| Fault::Encoding(error.to_string())),

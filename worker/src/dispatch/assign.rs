@@ -7,6 +7,9 @@ use super::{Action, Assignment, Dispatcher, Phase, Process, Terms, Time, Verdict
 /// Workers in a row that may die before they are ready.
 const START_BUDGET: u32 = 6;
 const FIRST_BACK_OFF: Duration = Duration::from_millis(20);
+/// How long there must have been no shortage before the slots double. A command that waits for room asks more
+/// often than this, so no new worker takes that room.
+const CALM: Duration = Duration::from_secs(1);
 
 impl Dispatcher {
     pub(super) fn assign(&mut self) {
@@ -99,7 +102,7 @@ impl Dispatcher {
     fn grow(&mut self, unserved: usize) {
         let starting = self.workers.values().filter(|it| matches!(it.phase, Phase::Starting { .. })).count();
         if unserved == 0 && starting == 0 && self.queue.is_empty() && self.assignments().next().is_none() {
-            self.slots = self.limits.workers;
+            (self.slots, self.widen_at) = (self.limits.workers, None);
         }
         if self.closing || self.start_after.is_some() || self.growth_held_until().is_some() {
             return;
@@ -130,7 +133,7 @@ impl Dispatcher {
             for process in self.workers.values_mut() {
                 process.lane = None;
             }
-            self.slots = (running + self.spare().count()).clamp(1, self.slots);
+            self.narrow(running + self.spare().count());
         }
         if self.failed_starts < START_BUDGET {
             self.start_after = Some(self.now + FIRST_BACK_OFF * (1 << (self.failed_starts - 1)));
@@ -145,10 +148,19 @@ impl Dispatcher {
         }
     }
 
+    fn narrow(&mut self, slots: usize) {
+        (self.slots, self.widen_at) = (slots.clamp(1, self.slots), Some(self.now + CALM));
+    }
+
+    pub(super) fn widen(&mut self) {
+        self.slots = self.slots.saturating_mul(2).min(self.limits.workers);
+        self.widen_at = (self.slots < self.limits.workers).then(|| self.now + CALM);
+    }
+
     /// Gives up a slot and the idle workers, to make room for a command.
     pub(super) fn shrink(&mut self) {
         let running = self.assignments().filter(|(_, it)| it.parked == 0).count();
-        self.slots = running.saturating_sub(1).clamp(1, self.slots);
+        self.narrow(running.saturating_sub(1));
         let spare: Vec<_> = self.spare().map(|(worker, ..)| worker).collect();
         spare.into_iter().for_each(|worker| self.dismiss(worker));
     }

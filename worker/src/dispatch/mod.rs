@@ -159,6 +159,8 @@ pub struct Dispatcher {
     resuming: VecDeque<(JobId, u64)>,
     /// The number of slots: `limits.workers`, or fewer during a shortage.
     slots: usize,
+    /// When to try whether a shortage is over.
+    widen_at: Option<Time>,
     /// Workers in a row that died before they were ready.
     failed_starts: u32,
     start_after: Option<Time>,
@@ -173,6 +175,7 @@ impl Dispatcher {
     pub fn new(limits: Limits) -> Self {
         Self {
             slots: limits.workers,
+            widen_at: None,
             limits,
             workers: BTreeMap::new(),
             last_worker: 0,

@@ -187,6 +187,27 @@ fn a_job_that_fresh_workers_die_before_reading_is_offered_twice_and_no_more() {
     assert_eq!(dispatcher.actions.back(), Some(&Action::Finish(0, Verdict::Crashed)));
 }
 
+#[test]
+fn a_busy_pool_regains_its_slots_once_a_shortage_is_over() {
+    let mut world = World::new(0, limits(8));
+    (0..20).for_each(|job| world.feed(Input::Submit(job, Terms::default())));
+    let mut running_after = |tenths, is_short: bool| {
+        for _ in 0..tenths {
+            if is_short {
+                world.feed(Input::Shortage);
+            }
+            world.advance(Duration::from_millis(100));
+            let starting = world.workers.iter().find(|(_, fake)| **fake == Fake::Starting);
+            if let Some((&worker, _)) = starting {
+                world.workers.insert(worker, Fake::Idle);
+                world.feed(Input::Ready(worker));
+            }
+        }
+        world.dispatched.len()
+    };
+    assert_eq!([running_after(30, true), running_after(40, false)], [1, 8]);
+}
+
 /// A pool with a long queue. Its first start took 2 ms, and the next two end at 20 ms, after `start`. Just
 /// before that, a job ends after `job`.
 fn after_three_starts(start: u64, job: u64) -> Dispatcher {

@@ -19,6 +19,7 @@ impl Dispatcher {
         of_workers
             .chain(self.next_ping)
             .chain(self.start_after)
+            .chain(self.widen_at)
             .chain(self.growth_held_until())
             .chain(self.next_retirement().map(|it| it.1))
             .min()
@@ -44,6 +45,9 @@ impl Dispatcher {
     pub(super) fn tick(&mut self) {
         let now = self.now;
         self.start_after.take_if(|time| *time <= now);
+        if self.widen_at.is_some_and(|time| time <= now) {
+            self.widen();
+        }
         while let Some((worker, _)) = self.next_retirement().filter(|&(_, time)| time <= now) {
             self.dismiss(worker);
         }

@@ -128,6 +128,15 @@ pub fn kill(pid: u32) {
     }
 }
 
+/// Handles have no limit that a process could change.
+pub fn descriptor_limits() -> Option<(u64, u64)> {
+    None
+}
+
+pub fn set_descriptor_limit(_soft: u64) -> bool {
+    false
+}
+
 pub fn describe_exit(status: ExitStatus) -> String {
     match status.code().unwrap_or_default() {
         code if code < 0 => format!("exited with status {code:#x}"),

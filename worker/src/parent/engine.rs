@@ -19,7 +19,7 @@ use super::newcomer::HeadStart;
 use super::outbox::Outbox;
 use super::process::Tail;
 use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
-use crate::wire::{Blob, Down, JobId, Order};
+use crate::wire::{Answer, Blob, Down, JobId, Order};
 use crate::{JobError, STACK, lock, os};
 
 pub trait Output: Serialize + DeserializeOwned + Send + 'static {}
@@ -59,7 +59,7 @@ pub struct Job<O> {
 pub struct Waiting {
     pub parked: bool,
     /// Kept until the job has a slot again.
-    pub answer: Option<Blob>,
+    pub answer: Answer,
 }
 
 impl<O> Job<O> {
@@ -95,7 +95,8 @@ pub struct Process {
     pub tail: Arc<Tail>,
     /// Held by the thread that reads the socket, so that a death is reported after the last message.
     pub reading: Option<std::sync::mpsc::Sender<()>>,
-    context: Option<u64>,
+    /// The context that it has: its id, and its frame for as long as a job can name it.
+    context: Option<(u64, Weak<Vec<u8>>)>,
     pub job: Option<JobId>,
     /// Whether it has said anything about its job.
     pub heard: bool,
@@ -117,7 +118,29 @@ impl Process {
         }
     }
 
-    pub fn send_answer(&self, question: u64, answer: Option<Blob>) {
+    /// Has the context go out with the next flush, unless the worker has it.
+    fn adopt(&mut self, context: &EncodedContext) -> Option<&Arc<Outbox>> {
+        let outbox = self.outbox.as_ref()?;
+        let earlier = self.context.replace((context.id, Arc::downgrade(&context.frame)));
+        if earlier.is_none_or(|(id, _)| id != context.id) {
+            outbox.push(&context.frame);
+        }
+        Some(outbox)
+    }
+
+    /// Moves an idle worker to `home` if its own context can have no more jobs.
+    pub fn release_context(&mut self, home: &EncodedContext) {
+        let is_dropped = self.context.as_ref().is_some_and(|(_, frame)| frame.strong_count() == 0);
+        if is_dropped
+            && self.job.is_none()
+            && let Some(outbox) = self.adopt(home)
+        {
+            outbox.push(&frame(&Down::Build));
+            outbox.flush();
+        }
+    }
+
+    pub fn send_answer(&self, question: u64, answer: Answer) {
         if let Some(outbox) = &self.outbox {
             outbox.push(&frame(&Down::Answer(question, answer)));
             outbox.flush();
@@ -265,10 +288,7 @@ impl<O: Output> Engine<O> {
                     state.errands.drain(..).for_each(Errand::run);
                     (job.sink)(Event::Started { pid: process.pid.unwrap_or_default() });
                 }
-                let outbox = process.outbox.as_ref()?;
-                if process.context.replace(job.context.id) != Some(job.context.id) {
-                    outbox.push(&job.context.frame);
-                }
+                let outbox = process.adopt(&job.context)?;
                 outbox.push(&job.frame);
                 state.errands.insert(0, Errand::Flush(outbox.clone()));
             }

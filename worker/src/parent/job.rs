@@ -13,7 +13,7 @@ use super::engine::{EncodedContext, Engine, Job, Sink};
 use super::switchboard::Switchboard;
 use super::{Context, Lane, Pool};
 use crate::dispatch::{Input, Terms};
-use crate::wire::{Blob, JobId};
+use crate::wire::{Answer, Blob, JobId};
 use crate::{Error, JobError, Worker};
 
 /// A job that has yet to be submitted.
@@ -146,14 +146,18 @@ pub struct Question {
 }
 
 impl Question {
-    /// Answers, with the type that the job expects. If the answer can't be sent, the job gets none.
+    /// Answers, with the type that the job expects. If the answer is too large to send, the job gets that error too.
     pub fn answer<T: Serialize>(mut self, answer: &T) -> Result<(), Error> {
-        let answer = Blob::new(answer)?;
-        self.reply(Some(answer));
+        let answer = Blob::new(answer).inspect_err(|error| {
+            if let saltern_ipc::Error::TooLarge { size, limit } = *error {
+                self.reply(Answer::TooLarge { size, limit });
+            }
+        })?;
+        self.reply(Answer::Given(answer));
         Ok(())
     }
 
-    fn reply(&mut self, answer: Option<Blob>) {
+    fn reply(&mut self, answer: Answer) {
         if let Some((ticket, question)) = self.asker.take()
             && let Some(engine) = ticket.engine.upgrade()
         {
@@ -164,7 +168,7 @@ impl Question {
 
 impl Drop for Question {
     fn drop(&mut self) {
-        self.reply(None);
+        self.reply(Answer::Withheld);
     }
 }
 

@@ -4,6 +4,7 @@ mod builder;
 mod engine;
 mod inlet;
 mod job;
+mod limit;
 mod newcomer;
 mod outbox;
 mod pool;
@@ -13,5 +14,6 @@ mod switchboard;
 
 pub use builder::Builder;
 pub use job::{Event, Handle, Message, Question, Submission, Ticket};
+pub use limit::raise_descriptor_limit;
 pub use pool::{Context, Lane, Pool, Status, WorkerStatus};
 pub(crate) use switchboard::Loan;

@@ -58,6 +58,12 @@ impl<W: Worker> Pool<W> {
         self.engine.feed(Input::Renew);
     }
 
+    /// Returns each idle worker whose [`Context`] has been dropped to the pool's own, so that it lets go of all
+    /// that it built. Otherwise it does so at its next job.
+    pub fn release_contexts(&self) {
+        self.engine.lock().workers.values_mut().for_each(|process| process.release_context(&self.context.0));
+    }
+
     /// Stops the processes of running jobs, and the clock of their deadlines, for the length of `pause`.
     /// This is how to pass on a Ctrl-Z: `pause` then stops this process. Windows stops only the clock.
     pub fn suspend(&self, pause: impl FnOnce()) {

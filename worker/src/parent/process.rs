@@ -120,6 +120,7 @@ impl<O: Output> Engine<O> {
             grace: self.settings.limits.grace,
             log_level: self.settings.log_level,
             measure_memory: self.settings.limits.max_memory.is_some(),
+            descriptor_limit: super::limit::original(),
         };
         let mut bytes = Vec::new();
         Hello { version: VERSION, build: child::build_identity(), token }.write(&mut bytes)?;

@@ -14,7 +14,7 @@ use super::job::{Event, Message, Question, Ticket};
 use super::outbox::Outbox;
 use super::switchboard::Switchboard;
 use crate::dispatch::{Input, Terms, WorkerId};
-use crate::wire::{Blob, Fault, Incoming, Up, VERSION};
+use crate::wire::{Answer, Blob, Fault, Incoming, Up, VERSION};
 use crate::{JobError, Vigil, child, lock, os};
 
 /// How deep jobs may nest, since each level holds a process.
@@ -148,10 +148,10 @@ impl<O: Output> Engine<O> {
         let process = state.workers.get_mut(&worker)?;
         process.heard = true;
         let Some(job) = process.job.and_then(|id| state.jobs.get_mut(&id)).filter(|job| !job.stopping) else {
-            process.send_answer(question, None);
+            process.send_answer(question, Answer::Withheld);
             return None;
         };
-        job.questions.insert(question, Waiting { parked, answer: None });
+        job.questions.insert(question, Waiting { parked, answer: Answer::Withheld });
         let ticket = Ticket { job: process.job?, engine: self.this.clone() as Weak<dyn Switchboard> };
         if parked {
             self.step(state, Input::Park(worker));

@@ -6,12 +6,12 @@ use super::Ticket;
 use super::engine::{Engine, Output};
 use super::inlet::Inlet;
 use crate::dispatch::{Action, Input, WorkerId};
-use crate::wire::{Blob, JobId, Up};
+use crate::wire::{Answer, JobId, Up};
 
 /// The engine without its output type.
 pub(super) trait Switchboard: Send + Sync {
     fn feed(&self, input: Input);
-    fn answer(&self, job: JobId, question: u64, answer: Option<Blob>);
+    fn answer(&self, job: JobId, question: u64, answer: Answer);
     fn inlet_of(&self, job: JobId) -> Option<(WorkerId, Arc<Inlet>)>;
     fn hear(&self, worker: WorkerId, message: Up);
 }
@@ -21,7 +21,7 @@ impl<O: Output> Switchboard for Engine<O> {
         Self::feed(self, input);
     }
 
-    fn answer(&self, id: JobId, question: u64, answer: Option<Blob>) {
+    fn answer(&self, id: JobId, question: u64, answer: Answer) {
         let state = &mut *self.lock();
         let Some(job) = state.jobs.get_mut(&id) else { return };
         let Some(waiting) = job.questions.get_mut(&question) else { return };

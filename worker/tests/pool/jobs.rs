@@ -157,3 +157,19 @@ fn a_closed_pool_runs_nothing() {
     pool.close();
     assert!(matches!(run(&pool, Task::Context), Err(JobError::Cancelled { started: false, .. })));
 }
+
+#[test]
+fn a_job_learns_that_its_answer_is_too_large() {
+    let (pool, (sender, events)) = (builder().start(&1).unwrap(), std::sync::mpsc::channel());
+    pool.job(&Task::AskTooMuch).submit_to(&sender, |event| event);
+    let limit = events.iter().find_map(|event| match event {
+        saltern_worker::Event::Asked(question) => {
+            let error = question.answer(&"x".repeat(saltern_ipc::MAX_FRAME)).unwrap_err();
+            assert!(error.to_string().ends_with("(256 MiB)"), "{error}");
+            None
+        }
+        saltern_worker::Event::Finished(limit) => Some(limit.unwrap()),
+        _ => None,
+    });
+    assert_eq!(limit.unwrap().div_ceil(1 << 20), 256);
+}

@@ -34,6 +34,8 @@ enum Task {
     Log,
     Ask,
     AskTogether(usize),
+    /// Yields the limit that the answer was over.
+    AskTooMuch,
     Length(String),
     Fibonacci(u64),
     FillStack(usize),
@@ -79,6 +81,12 @@ impl Worker for Subject {
                 sleep()
             }
             Task::Ask => control.ask(&"how many?").unwrap_or(0),
+            Task::AskTooMuch => match control.ask::<_, String>(&()) {
+                Err(saltern_worker::Error::Message(saltern_ipc::Error::TooLarge { limit, .. })) => {
+                    limit as u64
+                }
+                _ => 0,
+            },
             Task::AskTogether(count) => thread::scope(|threads| {
                 let ask = |length| {
                     threads.spawn(move || control.ask::<_, String>(&length).unwrap().len() == length)

@@ -17,7 +17,7 @@ use std::sync::Mutex;
 pub use family::{Family, Group, Signal, signal_jobs_of};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, getrlimit};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{self, SigHandler, SigSet};
 use nix::sys::socket::{MsgFlags, recv, send};
 use nix::unistd::{self, Pid};
@@ -186,6 +186,17 @@ pub fn describe_exit(status: ExitStatus) -> String {
 pub fn is_shortage(error: &io::Error) -> bool {
     let errno = error.raw_os_error().map(Errno::from_raw);
     matches!(errno, Some(Errno::EAGAIN | Errno::EMFILE | Errno::ENFILE | Errno::ENOMEM))
+}
+
+/// The soft limit and the hard one.
+pub fn descriptor_limits() -> Option<(u64, u64)> {
+    getrlimit(Resource::RLIMIT_NOFILE).ok().map(|(soft, hard)| (soft as _, hard as _))
+}
+
+/// Returns whether the system allowed this soft limit.
+pub fn set_descriptor_limit(soft: u64) -> bool {
+    descriptor_limits()
+        .is_some_and(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, soft as _, hard as _).is_ok())
 }
 
 /// How many workers fit within this process's limits, leaving room for the commands that they run.
