@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
-use lang::error::{Context, Result};
+use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 use lang::{bail, json, map};
 
@@ -17,7 +17,7 @@ use crate::daemon::protocol::{Done, Reply, Request, Submission};
 use crate::job::event::Observer;
 use crate::job::protocol::Caller;
 use crate::job::{Call, Kind};
-use crate::os::process::{self, Signal};
+use crate::os::process::{self, Signal, Signals};
 
 pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
     let opts = &setup.opts;
@@ -82,22 +82,37 @@ pub fn submit(setup: &Setup, screen: Screen, call: Call) -> Result<i32> {
         setup.opts.clone()
     };
     let job = Box::new(Submission::new(&call, flags, &Caller::this_process()));
-    let accepted = Arc::new(OnceLock::new());
-    let signal = wait.then(|| cancel_on_signal(setup, &opts, accepted.clone())).transpose()?;
-    let mut connection =
-        Connection::open(&opts, Request::Submit { job, wait, progress: setup.console.shows_progress() })?;
-    let Reply::Accepted { jid } = connection.reply()? else { bail!("the daemon did not accept the job") };
-    let Some(signal) = signal else {
-        present::print(&format!("{jid}\n"));
+    let request = Request::Submit { job, wait, progress: setup.console.shows_progress() };
+    if !wait {
+        present::print(&format!("{}\n", accepted_id(&mut Connection::open(&opts, request)?)?));
         return Ok(0);
-    };
+    }
+    let accepted = Arc::new(OnceLock::new());
+    let (signal, mut signals) = cancel_on_signal(setup, &opts, accepted.clone())?;
+    let mut connection = Connection::open(&opts, request)?;
+    connection.wait(&mut || signals.handle_pending());
+    let jid = accepted_id(&mut connection)?;
     let jid = accepted.get_or_init(|| jid);
+    // Threads count towards the same limit as the commands of the job that runs, so one that waits has no second.
+    connection.wait(&mut || signals.handle_pending());
+    if let Err(error) = signals.handle_in_background() {
+        tracing::warn!("signals go unheard from now on: {error}");
+    }
     let done = follow(setup, &mut connection, jid)?.context("the daemon forgot the job")?;
     let status = screen.present(call.kind, &call.function, done.into_returned())?;
     Ok(signal.get().map_or(status, |signal| signal.exit_status()))
 }
 
-fn cancel_on_signal(setup: &Setup, opts: &Opts, jid: Arc<OnceLock<String>>) -> Result<Arc<OnceLock<Signal>>> {
+fn accepted_id(connection: &mut Connection) -> Result<String> {
+    let Reply::Accepted { jid } = connection.reply()? else { bail!("the daemon did not accept the job") };
+    Ok(jid)
+}
+
+fn cancel_on_signal(
+    setup: &Setup,
+    opts: &Opts,
+    jid: Arc<OnceLock<String>>,
+) -> Result<(Arc<OnceLock<Signal>>, Signals)> {
     let (opts, console) = (opts.clone(), setup.console.clone());
     let cancel = move |signal: Signal, at_once| {
         let (opts, jid, reason) =
@@ -111,15 +126,18 @@ fn cancel_on_signal(setup: &Setup, opts: &Opts, jid: Arc<OnceLock<String>>) -> R
             std::process::exit(signal.exit_status());
         }
     };
-    invoke::on_stop_signals(cancel, move || console.aside(process::stop_self))
+    invoke::catch_stop_signals(cancel, move || console.aside(process::stop_self))
 }
 
 /// Shows a job's events until it is done. Returns nothing if the daemon does not have the job.
 pub fn follow(setup: &Setup, connection: &mut Connection, jid: &str) -> Result<Option<Done>> {
     let mut listen = || loop {
-        match connection.next()?.with_context(|| {
-            format!("the daemon has gone; 'saltern jobs show {jid}' shows what came of the job")
-        })? {
+        let hint = || format!("'saltern jobs show {jid}' shows what came of the job");
+        let reply = connection.next().map_err(|error| match connection.has_given_up() {
+            true => Error::new(format!("{error}; {}", hint())),
+            false => error,
+        })?;
+        match reply.with_context(|| format!("the daemon has gone; {}", hint()))? {
             Reply::Event { jid, data } => setup.console.observe(&jid, &data),
             Reply::Done(done) => return Ok(Some(done)),
             _ => return Ok(None),

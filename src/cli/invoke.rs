@@ -8,7 +8,7 @@ use super::arguments::Invocation;
 use super::{Setup, present};
 use crate::job::protocol::{Caller, Context};
 use crate::job::{Args, Call, Kind, Returned};
-use crate::os::process::{self, Signal};
+use crate::os::process::{self, Signal, Signals};
 use crate::supervise::{Handle, Order, Supervisor};
 
 pub fn from_words(
@@ -63,13 +63,14 @@ pub fn run_here(
     let supervisor = Supervisor::start(&setup.opts, false, setup.head_start.take())?;
     let ((handle, inbox), weak, console) =
         (Handle::new(), Arc::downgrade(&supervisor), setup.console.clone());
-    let first = on_stop_signals(
+    let (first, signals) = catch_stop_signals(
         move |signal, is_repeated| handle.stop(format!("was interrupted by {}", signal.name()), is_repeated),
         move || match weak.upgrade() {
             Some(supervisor) => console.aside(|| supervisor.suspend(process::stop_self)),
             None => process::stop_self(),
         },
     )?;
+    signals.handle_in_background().context("cannot catch signals")?;
     let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone()));
     supervisor.close();
     setup.console.close();
@@ -78,10 +79,10 @@ pub fn run_here(
 }
 
 /// Calls `stop` for the first signal and, as repeated, for the second. A third ends this process.
-pub fn on_stop_signals(
+pub fn catch_stop_signals(
     stop: impl Fn(Signal, bool) + Send + 'static,
     suspend: impl Fn() + Send + 'static,
-) -> Result<Arc<OnceLock<Signal>>> {
+) -> Result<(Arc<OnceLock<Signal>>, Signals)> {
     let (first, mut count) = (Arc::new(OnceLock::<Signal>::new()), 0);
     let seen = first.clone();
     let handle = move |signal: Signal| {
@@ -94,6 +95,5 @@ pub fn on_stop_signals(
         }
         stop(*seen.get_or_init(|| signal), count > 1);
     };
-    process::on_signal(handle).context("cannot catch signals")?;
-    Ok(first)
+    Ok((first, Signals::catch(handle).context("cannot catch signals")?))
 }

@@ -197,6 +197,9 @@ fn cancel(setup: &Setup, jid: &str) -> Result<()> {
     {
         return Ok(());
     }
+    if Queue::new(&setup.opts).remove_damaged(jid) {
+        return Ok(());
+    }
     let job = find(setup, jid)?;
     match (job.status(), &job.header.parent) {
         (Status::Queued, _) => Queue::new(&setup.opts).remove(jid),

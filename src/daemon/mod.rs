@@ -29,18 +29,20 @@ use manager::Manager;
 use protocol::{Reply, Submission};
 use saltern_ipc::Listener;
 use schedule::Timetable;
+use server::Client;
 
 use crate::config::Opts;
 use crate::job::protocol::Caller;
 use crate::os::private;
-use crate::os::process::{self, Signal};
+use crate::os::process::{self, Signal, Signals};
 
-/// How long the daemon's end waits for clients to read their last replies.
-const LAST_REPLIES: Duration = Duration::from_secs(2);
+/// How often a job that found no thread is tried again.
+const RETRY_EVERY: Duration = Duration::from_millis(200);
 
 enum Order {
-    /// With where to say how it went.
-    Reload(Option<Sender<Result<()>>>),
+    /// With whom to tell how it went.
+    Reload(Option<Client>),
+    RetryStalled,
     Stop {
         at_once: bool,
     },
@@ -65,46 +67,36 @@ pub fn run(opts: &Opts, as_service: bool) -> Result<()> {
         Signal::Suspend => process::stop_self(),
         _ => drop(on_signal.send(Order::Stop { at_once: std::mem::replace(&mut is_stopping, true) })),
     };
-    process::on_signal(handle).context("cannot catch signals")?;
+    Signals::catch(handle).and_then(Signals::handle_in_background).context("cannot catch signals")?;
     Manager::run(as_service, orders.clone(), Box::new(move |manager| serve(&opts, manager, orders, inbox)))
 }
 
 fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<Order>) -> Result<()> {
+    saltern_worker::raise_descriptor_limit();
     let mut caller = Caller::this_process();
     caller.environment.retain(|name, _| !manager::VARIABLES.iter().any(|own| name == own));
     let _claim = claim(opts)?;
     let address = client::address(opts);
-    let listener = Arc::new(
-        Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?,
-    );
+    let listener =
+        Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?;
 
     let source = Source { folder: opts.config_dir.clone(), flags: opts.flags.clone(), jobs: Arc::default() };
     let generation = source.load(None)?;
     let timetable = Timetable::new(&generation.schedule);
-    let jobs = ActiveJobs::new(generation);
+    let jobs = ActiveJobs::new(generation, orders.clone());
     source.jobs.get_or_init(|| Arc::downgrade(&jobs));
     jobs.recover()?;
 
-    let (following, all_told) = mpsc::channel();
-    let following = Arc::new(following);
-    let server = server::Server {
-        jobs: jobs.clone(),
-        orders,
-        started: Instant::now(),
-        following: Arc::downgrade(&following),
-    };
-    let accepting = server.start(listener.clone()).context("cannot start the daemon's threads")?;
+    let connections =
+        server::start(listener, jobs.clone(), orders).context("cannot start the daemon's threads")?;
     tracing::info!("the daemon listens at {}", address.path().display());
     manager.tell(Phase::Ready);
 
     let mut daemon = Daemon { jobs, source, timetable, caller, manager, inbox };
     daemon.attend();
     daemon.drain();
-    listener.close();
-    let _ = accepting.join();
     daemon.jobs.event_subscribers.end_with(&Reply::Ok);
-    drop(following);
-    let _ = all_told.recv_timeout(LAST_REPLIES);
+    connections.close();
     Ok(())
 }
 
@@ -166,19 +158,25 @@ impl Daemon {
         loop {
             self.submit_due();
             self.manager.tell(Phase::Alive);
-            let patience = self.timetable.patience().into_iter().chain(self.manager.patience()).min();
+            let retry = self.jobs.retry_stalled().then_some(RETRY_EVERY);
+            let patience =
+                [self.timetable.patience(), self.manager.patience(), retry].into_iter().flatten().min();
             match self.inbox.recv_timeout(patience.unwrap_or(Duration::MAX)) {
                 Ok(Order::Stop { .. }) => return,
-                Ok(Order::Reload(answer)) => {
+                Ok(Order::Reload(client)) => {
                     self.manager.tell(Phase::Reloading);
                     let outcome = self
                         .reload()
                         .context("the config is refused, and the old one stays")
                         .inspect_err(|error| tracing::error!("{error}"));
                     self.manager.tell(Phase::Ready);
-                    answer.inspect(|answer| drop(answer.send(outcome)));
+                    match (client, outcome) {
+                        (Some(client), Ok(())) => _ = client.reply(&Reply::Ok),
+                        (Some(client), Err(error)) => client.refuse(error),
+                        (None, _) => {}
+                    }
                 }
-                Err(_) => {}
+                Ok(Order::RetryStalled) | Err(_) => {}
             }
         }
     }
@@ -193,7 +191,7 @@ impl Daemon {
             } else if let Err(error) = self.jobs.submit(
                 Submission::new(&entry.call, Map::new(), &self.caller),
                 Origin::Scheduled(entry.name.clone()),
-                false,
+                |_, _| true,
             ) {
                 tracing::warn!("the scheduled job '{}' is skipped: {error}", entry.name);
             }
@@ -218,7 +216,14 @@ impl Daemon {
         self.jobs.close();
         while !self.jobs.wait_until_empty(TICK) {
             self.manager.tell(Phase::Stopping);
-            let at_once = self.inbox.try_iter().any(|order| matches!(order, Order::Stop { at_once: true }));
+            let mut at_once = false;
+            for order in self.inbox.try_iter() {
+                match order {
+                    Order::Stop { at_once: true } => at_once = true,
+                    Order::Reload(Some(client)) => client.refuse("the daemon is stopping"),
+                    _ => {}
+                }
+            }
             if at_once || deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 self.jobs.stop_all(at_once);
             }

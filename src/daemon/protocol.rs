@@ -4,6 +4,7 @@
 //! `stop` are honoured whatever their version, so that any saltern can stop any daemon.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use lang::error::{Error, ErrorKind};
 use lang::json::{Exact, Plain};
@@ -18,9 +19,21 @@ pub const VERSION: u32 = 1;
 
 pub const MAX_REQUEST: usize = 16 << 20;
 
+/// The bytes that give a frame's length.
+pub const LENGTH: usize = size_of::<u32>();
+
+/// About the longest silence towards a client that asked for heartbeats.
+pub const HEARTBEAT: Duration = Duration::from_secs(3);
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Envelope {
     pub protocol: u32,
+    /// Asks for `Alive` at once, and then among the other replies.
+    #[serde(default)]
+    pub heartbeat: bool,
+    /// In bytes, if not `saltern_ipc::MAX_FRAME`.
+    #[serde(default)]
+    pub largest_reply: Option<u32>,
     #[serde(flatten)]
     pub request: Request,
 }
@@ -59,6 +72,7 @@ pub enum Request {
 #[serde(tag = "reply", rename_all = "snake_case")]
 pub enum Reply {
     Ok,
+    Alive,
     Refused { reason: String },
     Unknown,
     Accepted { jid: String },

@@ -1,10 +1,11 @@
 //! Accepted jobs on disk, in `saltern/queue` below the cache folder, so that they outlive the daemon.
 //!
-//! A job is `<jid>.queued` until it begins, and `<jid>.begun` until it ends.
+//! A job is `<jid>.queued` until it begins, and `<jid>.begun` until it ends. One that can't be read becomes
+//! `<jid>.damaged`.
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lang::error::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -21,6 +22,12 @@ struct Entry {
     format: String,
     version: u32,
     job: Submission,
+}
+
+/// What every version of an entry has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
 }
 
 pub struct Stored {
@@ -72,41 +79,63 @@ impl Queue {
 
     pub fn remove(&self, jid: &str) {
         let _ = fs::remove_file(self.path(jid, "begun")).or_else(|_| {
-            let _ = fs::remove_file(self.path(jid, "draft"));
+            let _ = ["draft", "damaged"].map(|stage| fs::remove_file(self.path(jid, stage)));
             // A cancelled job must not come back after a power cut.
             fs::remove_file(self.path(jid, "queued")).and_then(|()| private::sync_folder(&self.0))
         });
     }
 
-    /// Oldest first. An entry that can't be read is a warning, and is left as it is.
+    /// Removes a job that can't be read, and returns whether there was one.
+    pub fn remove_damaged(&self, jid: &str) -> bool {
+        let own = || self.files().filter(|(own, ..)| own == jid);
+        own().for_each(|(jid, stage, path)| drop(self.read(jid, &stage, &path)));
+        own().any(|(_, stage, path)| stage == "damaged" && fs::remove_file(path).is_ok())
+    }
+
+    /// Removes what a daemon was writing when it died. No client was told of those jobs.
+    pub fn remove_drafts(&self) {
+        self.files()
+            .filter(|(_, stage, _)| stage == "draft")
+            .for_each(|(.., path)| drop(fs::remove_file(path)));
+    }
+
+    /// Oldest first.
     pub fn list(&self) -> Vec<Stored> {
-        let read = |path: PathBuf| {
-            let (jid, stage) = path
-                .file_name()?
-                .to_str()?
-                .split_once('.')
-                .filter(|(_, stage)| matches!(*stage, "queued" | "begun"))?;
-            let problem = match lang::json::parse_record(&fs::read(&path).ok()?) {
-                Ok(Entry { version: ..=VERSION, job, .. }) => {
-                    return Some(Stored { jid: jid.to_owned(), has_begun: stage == "begun", job });
-                }
-                Ok(Entry { version, .. }) => {
-                    format!("its format has version {version}, and needs a newer saltern")
-                }
-                Err(error) => error.to_string(),
-            };
-            tracing::warn!("cannot read {}: {problem}", path.display());
-            None
-        };
-        let mut stored: Vec<Stored> = self
-            .0
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| read(entry.path()))
-            .collect();
+        let mut stored: Vec<Stored> =
+            self.files().filter_map(|(jid, stage, path)| self.read(jid, &stage, &path)).collect();
         stored.sort_by(|a, b| a.jid.cmp(&b.jid));
         stored
+    }
+
+    /// Each with its job's id and its stage.
+    fn files(&self) -> impl Iterator<Item = (String, String, PathBuf)> {
+        self.0.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
+            let name = entry.file_name();
+            let (jid, stage) = name.to_str()?.split_once('.')?;
+            Some((jid.to_owned(), stage.to_owned(), entry.path()))
+        })
+    }
+
+    /// A damaged entry is set aside, so that it is reported once. One of a newer format is left as it is.
+    fn read(&self, jid: String, stage: &str, path: &Path) -> Option<Stored> {
+        let bytes = matches!(stage, "queued" | "begun").then(|| fs::read(path).ok())??;
+        if let Ok(Versioned { version }) = lang::json::parse_record(&bytes)
+            && version > VERSION
+        {
+            let path = path.display();
+            tracing::warn!("cannot read {path}: its format has version {version}, and needs a newer saltern");
+            return None;
+        }
+        match lang::json::parse_record(&bytes) {
+            Ok(Entry { job, .. }) => Some(Stored { jid, has_begun: stage == "begun", job }),
+            Err(error) => {
+                let _ = fs::rename(path, self.path(&jid, "damaged"));
+                tracing::warn!(
+                    "cannot read {}: {error}; it is set aside, and 'saltern jobs cancel {jid}' removes it",
+                    path.display()
+                );
+                None
+            }
+        }
     }
 }

@@ -1,89 +1,99 @@
 //! Clients that follow something. Whoever publishes never waits for them.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use super::protocol::Reply;
+use super::server::{Client, Frame};
+use crate::job::event::Event;
 use crate::os::lock;
 
 /// A client that has this many bytes unread misses what comes until it catches up.
 const MAX_BACKLOG: usize = 8 << 20;
 
-type Frame = Arc<[u8]>;
-
 #[derive(Default)]
 pub struct Subscribers(Mutex<Vec<Subscriber>>);
 
 struct Subscriber {
-    frames: Sender<Frame>,
-    backlog: Arc<AtomicUsize>,
+    client: Client,
     wants_progress: bool,
     missed: usize,
 }
 
-/// The replies for one client, until what it follows has ended.
-pub struct Feed(Receiver<Frame>, Arc<AtomicUsize>);
-
-pub fn encode(reply: &Reply) -> Frame {
-    serde_json::to_vec(reply).unwrap_or_default().into()
-}
-
 impl Subscribers {
-    pub fn add(&self, wants_progress: bool) -> Feed {
-        let ((frames, feed), backlog) = (mpsc::channel(), Arc::<AtomicUsize>::default());
-        lock(&self.0).push(Subscriber { frames, backlog: backlog.clone(), wants_progress, missed: 0 });
-        Feed(feed, backlog)
+    pub fn add(&self, client: Client, wants_progress: bool) {
+        Subscriber { client, wants_progress, missed: 0 }.join(&mut lock(&self.0));
     }
 
-    /// The reply is made only if someone wants it.
-    pub fn publish(&self, is_progress: bool, make: impl Fn() -> Reply) {
-        let mut frame = None;
-        lock(&self.0).retain_mut(|subscriber| {
-            if is_progress && !subscriber.wants_progress {
-                return true;
-            }
-            if subscriber.backlog.load(Ordering::Relaxed) > MAX_BACKLOG {
-                subscriber.missed += 1;
-                return Arc::strong_count(&subscriber.backlog) > 1;
-            }
-            subscriber.report_missed()
-                && subscriber.send(frame.get_or_insert_with(|| encode(&make())).clone())
-        });
+    /// The greeting comes first, and nothing that is published after it is missed.
+    pub fn greet_and_add(&self, client: Client, greeting: &Reply) {
+        let mut all = lock(&self.0);
+        client.reply(greeting);
+        Subscriber { client, wants_progress: true, missed: 0 }.join(&mut all);
     }
 
-    /// Ends every feed, after a last reply that no one misses.
+    /// Encoding a large reply takes long, so it is done outside the lock, and only if someone will get it.
+    pub fn publish(&self, is_progress: bool, make: impl FnOnce() -> Reply) {
+        let is_for = |subscriber: &Subscriber| subscriber.wants_progress || !is_progress;
+        let mut all = lock(&self.0);
+        if all.iter().filter(|subscriber| is_for(subscriber)).all(Subscriber::is_behind) {
+            return all.iter_mut().filter(|subscriber| is_for(subscriber)).for_each(|it| it.missed += 1);
+        }
+        drop(all);
+        let frame = Frame::new(&make());
+        lock(&self.0).retain_mut(|subscriber| !is_for(subscriber) || subscriber.offer(&frame));
+    }
+
+    /// Lets every client go, after a last reply that none misses for being slow.
     pub fn end_with(&self, last: &Reply) {
-        let mut frame = None;
-        for mut subscriber in lock(&self.0).drain(..) {
+        let (all, mut frame) = (std::mem::take(&mut *lock(&self.0)), None);
+        for mut subscriber in all {
             subscriber.report_missed();
-            subscriber.send(frame.get_or_insert_with(|| encode(last)).clone());
+            let frame = frame.get_or_insert_with(|| Frame::new(last));
+            match (subscriber.client.objection(frame), last) {
+                (Some(objection), Reply::Done(done)) => subscriber.client.refuse(format!(
+                    "job {} has ended, but its result can't be sent: {objection}; 'saltern jobs show {0}' prints it",
+                    done.jid
+                )),
+                _ => drop(subscriber.client.send(frame)),
+            }
         }
     }
 }
 
 impl Subscriber {
+    fn join(self, all: &mut Vec<Self>) {
+        // Where nothing is published, nothing else would find out who has left.
+        if all.len() == all.capacity() {
+            all.retain(|subscriber| !subscriber.client.is_gone());
+        }
+        all.push(self);
+    }
+
+    fn is_behind(&self) -> bool {
+        self.client.backlog() > MAX_BACKLOG
+    }
+
     /// Returns whether the client is still there.
-    fn send(&self, frame: Frame) -> bool {
-        self.backlog.fetch_add(frame.len(), Ordering::Relaxed);
-        self.frames.send(frame).is_ok()
+    fn offer(&mut self, frame: &Frame) -> bool {
+        if self.is_behind() {
+            self.missed += 1;
+            return true;
+        }
+        self.report_missed();
+        match self.client.objection(frame) {
+            Some(objection) => self.warn(&format!("an event is left out: {objection}")),
+            None => self.client.send(frame),
+        }
     }
 
-    fn report_missed(&mut self) -> bool {
-        let missed = std::mem::take(&mut self.missed);
-        let line = || format!("[WARNING ] {missed} events are left out, as they were not read in time\n");
-        missed == 0
-            || self.send(encode(&Reply::Event {
-                jid: String::new(),
-                data: crate::job::event::Event::Log { line: line() },
-            }))
+    fn report_missed(&mut self) {
+        if let missed @ 1.. = std::mem::take(&mut self.missed) {
+            self.warn(&format!("{missed} events are left out, as they were not read in time"));
+        }
     }
-}
 
-impl Iterator for Feed {
-    type Item = Frame;
-
-    fn next(&mut self) -> Option<Frame> {
-        self.0.recv().ok().inspect(|frame| _ = self.1.fetch_sub(frame.len(), Ordering::Relaxed))
+    fn warn(&self, warning: &str) -> bool {
+        let data = Event::Log { line: format!("[WARNING ] {warning}\n") };
+        self.client.reply(&Reply::Event { jid: String::new(), data })
     }
 }

@@ -6,7 +6,9 @@ mod loader;
 mod session;
 mod slot;
 
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread;
 
 use lang::error::{Error, ErrorKind, Result};
 use lang::value::Value;
@@ -15,6 +17,10 @@ use session::Session;
 
 use crate::function::{Call, Cx, Returned, StateResult};
 use crate::job::protocol::{Context, Output, Task};
+use crate::os::process;
+
+/// As much as the pool gives a job.
+const STACK: usize = 8 << 20;
 
 pub struct Executor {
     /// Until the first job makes a session of it.
@@ -28,7 +34,7 @@ impl Worker for Executor {
     type Output = Output;
 
     fn build(context: Context) -> Result<Self, BuildError> {
-        crate::os::process::set_umask(context.caller.umask);
+        process::set_umask(context.caller.umask);
         // A state may have removed the folder, which must not keep its successors from running.
         let _ = std::env::set_current_dir(&context.caller.cwd).or_else(|_| std::env::set_current_dir("/"));
         Ok(Self { context: Some(context), session: None })
@@ -46,6 +52,25 @@ impl Worker for Executor {
     }
 
     fn run(&mut self, task: Task, scope: &Scope<Self>) -> Output {
+        if let Some(context) = &self.context {
+            process::replace_environment(&context.caller.environment);
+        }
+        if !process::has_changed_zone() {
+            return self.carry_out(task, scope);
+        }
+        // chrono keeps the time zone for a second, in each thread.
+        thread::scope(|threads| {
+            let thread = thread::Builder::new().stack_size(STACK);
+            let job = thread.spawn_scoped(threads, || self.carry_out(task, scope));
+            job.expect("cannot start a thread for the job")
+                .join()
+                .unwrap_or_else(|panic| resume_unwind(panic))
+        })
+    }
+}
+
+impl Executor {
+    fn carry_out(&mut self, task: Task, scope: &Scope<Self>) -> Output {
         let context = &mut self.context;
         let session = self
             .session

@@ -141,6 +141,7 @@ impl Session {
         let mut facts = lock(&self.facts);
         match effect {
             Effect::Variable { name, value } => {
+                crate::os::process::set_variable(name.as_ref(), value.as_deref().map(AsRef::as_ref));
                 let environment = Arc::make_mut(&mut facts.environment);
                 environment.retain(|known, _| {
                     if cfg!(windows) { !known.eq_ignore_ascii_case(&name) } else { *known != *name }
@@ -165,7 +166,7 @@ impl Session {
     }
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
-        self.link.control.ask(request).context("the job was stopped")
+        self.link.control.ask(request).map_err(unanswered)
     }
 
     /// A job that is being stopped gets no answer, and has no need of one.
@@ -177,6 +178,13 @@ impl Session {
         let caller = Caller { environment: (*self.environment()).clone(), ..self.link.caller.clone() };
         Context { jid: self.link.jid.clone(), opts, caller, compiled }
     }
+}
+
+fn unanswered(error: saltern_worker::Error) -> lang::error::Error {
+    lang::error::Error::new(match error {
+        saltern_worker::Error::Unanswered => format!("the job was stopped: {error}"),
+        _ => format!("cannot pass the data between processes: {error}"),
+    })
 }
 
 impl Runtime for Session {
@@ -331,7 +339,7 @@ impl Runtime for Session {
         let opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role })?;
         let mut context = Box::new(self.context(opts.with_test(cx.test())?, None));
         context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
-        self.link.control.ask_parked(&Request::Children(context, calls)).context("the job was stopped")
+        self.link.control.ask_parked(&Request::Children(context, calls)).map_err(unanswered)
     }
 
     fn set_retcode(&self, retcode: i32) {

@@ -150,6 +150,11 @@ impl Supervisor {
         }
     }
 
+    /// Has idle workers let go of the folder, the pillar and the Python host of each job that has ended.
+    pub fn release_ended_jobs(&self) {
+        self.pool.release_contexts();
+    }
+
     /// Stops all running commands, and the clock of their deadlines, for the length of `pause`.
     pub fn suspend(&self, pause: impl FnOnce()) {
         let (mut epoch, began) = (lock(&self.epoch), Instant::now());

@@ -107,6 +107,26 @@ fn a_queue_of_version_1_opens() {
 }
 
 #[test]
+fn a_torn_queue_file_is_reported_once_and_can_be_cancelled() {
+    let (tree, [torn, unseen, newer]) =
+        (tree(), ["1", "2", "3"].map(|last| format!("2026010100000000000{last}")));
+    let store =
+        |jid: &str, text| tree.file(&format!("var/cache/salt/minion/saltern/queue/{jid}.queued"), text);
+    store(&torn, &include_str!("../formats/queue-1.json")[..50]);
+    tree.saltern(&["jobs", "list"]).exits(0).says(&format!("saltern jobs cancel {torn}"));
+    assert_eq!(tree.saltern(&["jobs", "list"]).exits(0).stderr, "");
+    store(&unseen, "");
+    for jid in [&torn, &unseen] {
+        tree.saltern(&["jobs", "cancel", jid]).exits(0);
+    }
+    assert_eq!(tree.path("var/cache/salt/minion/saltern/queue").read_dir().unwrap().count(), 0);
+    store(&newer, r#"{"version": 99, "job": "of another shape"}"#);
+    for _ in 0..2 {
+        tree.saltern(&["jobs", "list"]).exits(0).says("needs a newer saltern");
+    }
+}
+
+#[test]
 fn stop_drains_up_to_its_deadline_and_keeps_the_queue() {
     let tree = tree();
     let daemon = tree.start_daemon(&[]);

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::background::{Background, assert_has, gate, wait_until_gone};
 use crate::fixture::{Run, SALTERN, Tree, skip, wait_until};
 
-const SOCKET: &str = "var/run/salt/minion/saltern/socket";
+pub const SOCKET: &str = "var/run/salt/minion/saltern/socket";
 
 fn request(tree: &Tree, request: &Value) -> Value {
     let stream = UnixStream::connect(tree.path(SOCKET)).unwrap();

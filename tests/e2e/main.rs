@@ -10,6 +10,10 @@ mod commands;
 mod daemon;
 #[cfg(target_os = "linux")]
 mod daemon_access;
+#[cfg(target_os = "linux")]
+mod daemon_clients;
+#[cfg(target_os = "linux")]
+mod daemon_surroundings;
 mod data;
 mod files;
 mod fixture;

@@ -1,7 +1,7 @@
 //! One accepted job.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
@@ -25,36 +25,33 @@ pub struct Job {
     pub is_stored: bool,
     pub has_begun: AtomicBool,
     pub handle: Handle,
+    /// Until its thread takes it.
+    pub inbox: Mutex<Option<Inbox>>,
     pub subscribers: Subscribers,
 }
 
 impl Job {
-    pub fn new(jid: String, submission: Submission, origin: Origin) -> (Arc<Self>, Inbox) {
+    pub fn new(jid: String, submission: Submission, origin: Origin) -> Arc<Self> {
         let (call, (handle, inbox)) = (submission.call(), Handle::new());
         let is_state_run = runs_states(call.kind, &call.function);
         let is_stored = origin == Origin::Async || (origin == Origin::Waiting && is_state_run);
         let takes_turns = is_state_run && !call.args.keywords.flag("concurrent");
-        (
-            Arc::new(Self {
-                jid,
-                submission,
-                origin,
-                takes_turns,
-                is_stored,
-                has_begun: false.into(),
-                handle,
-                subscribers: Subscribers::default(),
-            }),
-            inbox,
-        )
+        Arc::new(Self {
+            jid,
+            submission,
+            origin,
+            takes_turns,
+            is_stored,
+            has_begun: false.into(),
+            handle,
+            inbox: Some(inbox).into(),
+            subscribers: Subscribers::default(),
+        })
     }
-}
 
-pub fn deferred(job: &Job) -> Reply {
-    Reply::Refused {
-        reason: format!(
-            "the daemon is stopping; job {} stays queued, and runs when it starts again",
-            job.jid
-        ),
+    /// The last reply if the daemon stops before the job has begun.
+    pub fn deferred(&self) -> Reply {
+        let fate = if self.is_stored { "stays queued, and runs when it starts again" } else { "has not run" };
+        Reply::Refused { reason: format!("the daemon is stopping; job {} {fate}", self.jid) }
     }
 }

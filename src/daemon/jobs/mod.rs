@@ -6,12 +6,14 @@ mod run;
 mod state;
 mod status;
 
+use std::mem::take;
 use std::sync::atomic::Ordering;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use job::Job;
 pub use job::Origin;
-use job::{Job, deferred};
 use lang::error::{Error, Result};
 use lang::value::Map;
 use state::State;
@@ -19,38 +21,32 @@ use state::State;
 use super::generation::Generation;
 use super::protocol::{Reply, Submission};
 use super::queue::{Queue, Stored};
-use super::subscribers::{Feed, Subscribers};
-use super::tags;
+use super::server::Client;
+use super::subscribers::Subscribers;
+use super::{Order, tags};
 use crate::job::event::{Arguments, Event};
 use crate::job::journal::{self, Journal};
 use crate::modules::built_in::state_run;
 use crate::os::lock;
-use crate::supervise::Inbox;
 
 pub struct ActiveJobs {
     state: Mutex<State>,
     job_ended: Condvar,
     queue: Queue,
+    orders: Sender<Order>,
     /// Those who follow all jobs.
     pub event_subscribers: Subscribers,
 }
 
 impl ActiveJobs {
-    pub fn new(generation: Generation) -> Arc<Self> {
-        let (queue, (by_id, roots, waiting_runs, current_run, counters)) =
-            (Queue::new(&generation.opts), Default::default());
-        let state = State {
-            generation: Some(Arc::new(generation)),
-            by_id,
-            roots,
-            waiting_runs,
-            current_run,
-            counters,
-        };
+    pub(super) fn new(generation: Generation, orders: Sender<Order>) -> Arc<Self> {
+        let queue = Queue::new(&generation.opts);
+        let state = State { generation: Some(Arc::new(generation)), ..State::default() };
         Arc::new(Self {
             state: Mutex::new(state),
             job_ended: Condvar::new(),
             queue,
+            orders,
             event_subscribers: Subscribers::default(),
         })
     }
@@ -71,6 +67,7 @@ impl ActiveJobs {
     /// Takes up what an earlier daemon left: queued jobs run, and those that had begun stay interrupted.
     pub fn recover(self: &Arc<Self>) -> Result<()> {
         let generation = self.generation()?;
+        self.queue.remove_drafts();
         for Stored { jid, has_begun, job } in self.queue.list() {
             let opts = generation.opts_for(&job).unwrap_or_else(|_| generation.opts.clone());
             let path = journal::path(&opts, &jid);
@@ -91,26 +88,30 @@ impl ActiveJobs {
         Ok(())
     }
 
-    /// Returns the job's id once it is safe, and its feed, which misses nothing.
+    /// Once the job is safe, `confirm` gets its id and its subscribers, and says whether it is still wanted.
     pub fn submit(
         self: &Arc<Self>,
         submission: Submission,
         origin: Origin,
-        progress: bool,
-    ) -> Result<(String, Feed)> {
-        let (job, inbox) = Job::new(journal::new_jid(), submission, origin);
-        let (jid, feed) = (job.jid.clone(), job.subscribers.add(progress));
+        confirm: impl FnOnce(&str, &Subscribers) -> bool,
+    ) -> Result<()> {
+        let job = Job::new(journal::new_jid(), submission, origin);
         lock(&self.state).expect_room(&job)?;
         if job.is_stored {
-            self.queue.add(&jid, &job.submission)?;
+            self.queue.add(&job.jid, &job.submission)?;
         }
         let mut state = lock(&self.state);
-        state.expect_room(&job).inspect_err(|_| self.queue.remove(&jid))?;
-        self.admit(&mut state, (job, inbox));
-        Ok((jid, feed))
+        let room = state.expect_room(&job);
+        if room.is_ok() && confirm(&job.jid, &job.subscribers) {
+            self.admit(&mut state, job);
+        } else {
+            drop(state);
+            self.queue.remove(&job.jid);
+        }
+        room
     }
 
-    fn admit(self: &Arc<Self>, state: &mut State, (job, inbox): (Arc<Job>, Inbox)) {
+    fn admit(self: &Arc<Self>, state: &mut State, job: Arc<Job>) {
         state.counters.accepted += 1;
         state.by_id.insert(job.jid.clone(), job.clone());
         self.event_subscribers.publish(false, || {
@@ -121,29 +122,27 @@ impl ActiveJobs {
                 &Arguments::new(&call, Map::new(), state_run(call.kind, &call.function)),
             )
         });
-        if job.takes_turns {
-            state.waiting_runs.push_back((job, inbox));
-            self.begin_next(state);
-        } else {
-            self.begin(state, job, inbox);
+        state.line_of(&job).push_back(job);
+        self.begin_next(state);
+    }
+
+    pub fn follow(&self, jid: &str, client: Client, progress: bool) {
+        match lock(&self.state).by_id.get(jid) {
+            Some(job) => job.subscribers.add(client, progress),
+            None => _ = client.reply(&Reply::Unknown),
         }
     }
 
-    pub fn follow(&self, jid: &str, progress: bool) -> Option<Feed> {
-        lock(&self.state).by_id.get(jid).map(|job| job.subscribers.add(progress))
-    }
-
-    pub fn cancel(self: &Arc<Self>, jid: &str, reason: String, at_once: bool) -> Option<Feed> {
+    pub fn cancel(self: &Arc<Self>, jid: &str, reason: String, at_once: bool, client: Client) {
         let mut state = lock(&self.state);
-        let job = state.by_id.get(jid)?;
-        let feed = job.subscribers.add(false);
+        let Some(job) = state.by_id.get(jid).cloned() else {
+            client.reply(&Reply::Unknown);
+            return;
+        };
+        job.subscribers.add(client, false);
         job.handle.stop(reason, at_once);
-        // Out of its turn, it reads the order to stop, says so in its journal, and ends.
-        let place = state.waiting_runs.iter().position(|(job, _)| job.jid == jid);
-        if let Some((job, inbox)) = place.and_then(|place| state.waiting_runs.remove(place)) {
-            self.begin(&mut state, job, inbox);
-        }
-        Some(feed)
+        // Out of its turn, or else in it, it reads the order to stop, says so in its journal, and ends.
+        let _ = self.begin(&mut state, &job);
     }
 
     /// Passes a line of the log to those who follow the job that it is about.
@@ -169,9 +168,9 @@ impl ActiveJobs {
     pub fn close(&self) {
         let mut state = lock(&self.state);
         let generation = state.take_generation();
-        for (job, _) in std::mem::take(&mut state.waiting_runs) {
+        for job in take(&mut state.waiting_runs).into_iter().chain(take(&mut state.waiting_calls)) {
             state.forget(&job);
-            job.subscribers.end_with(&deferred(&job));
+            job.subscribers.end_with(&job.deferred());
         }
         let waiting =
             state.by_id.values().filter(|job| job.takes_turns && !job.has_begun.load(Ordering::Relaxed));
@@ -188,8 +187,7 @@ impl ActiveJobs {
 
     /// Returns whether every job ended in time.
     pub fn wait_until_empty(&self, patience: Duration) -> bool {
-        let waited =
-            self.job_ended.wait_timeout_while(lock(&self.state), patience, |state| !state.by_id.is_empty());
-        waited.is_ok_and(|(state, _)| state.by_id.is_empty())
+        let waited = self.job_ended.wait_timeout_while(lock(&self.state), patience, |state| !state.is_idle());
+        waited.is_ok_and(|(state, _)| state.is_idle())
     }
 }

@@ -8,8 +8,12 @@ use lang::error::Result;
 
 use super::job::Job;
 use crate::daemon::generation::Generation;
-use crate::supervise::Inbox;
 
+/// A job that has begun has a thread even while it waits for a slot, so few begin beyond the slots. Some must,
+/// as a job may hold none: between two tries of a state, or while it waits for its children.
+const BEYOND_THE_SLOTS: usize = 16;
+
+#[derive(Default)]
 pub struct State {
     /// Gone once the daemon is stopping.
     pub generation: Option<Arc<Generation>>,
@@ -17,9 +21,15 @@ pub struct State {
     /// The root of each running child job.
     pub roots: HashMap<String, Arc<Job>>,
     /// State runs that wait their turn.
-    pub waiting_runs: VecDeque<(Arc<Job>, Inbox)>,
+    pub waiting_runs: VecDeque<Arc<Job>>,
+    /// Other jobs, which wait only until fewer have begun.
+    pub waiting_calls: VecDeque<Arc<Job>>,
     /// The state run whose turn it is.
     pub current_run: Option<String>,
+    /// The next job to begin found no thread.
+    pub is_stalled: bool,
+    /// Jobs that are over, and whose clients are yet to be told.
+    pub ending: usize,
     pub counters: Counters,
 }
 
@@ -61,6 +71,21 @@ impl State {
             bail!("the daemon's queue is full: {waiting} jobs are waiting (daemon_queue_limit)");
         }
         Ok(())
+    }
+
+    pub fn line_of(&mut self, job: &Job) -> &mut VecDeque<Arc<Job>> {
+        if job.takes_turns { &mut self.waiting_runs } else { &mut self.waiting_calls }
+    }
+
+    pub fn next_to_begin(&self) -> Option<Arc<Job>> {
+        let slots = self.generation.as_ref()?.opts.workers;
+        let begun = self.by_id.len() - self.waiting_runs.len() - self.waiting_calls.len();
+        let run = self.waiting_runs.front().filter(|_| self.current_run.is_none());
+        run.or(self.waiting_calls.front().filter(|_| begun < slots.saturating_add(BEYOND_THE_SLOTS))).cloned()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.by_id.is_empty() && self.ending == 0
     }
 
     pub fn forget(&mut self, job: &Job) {

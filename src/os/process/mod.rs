@@ -1,10 +1,12 @@
 //! This process, and the signals that it gets.
 
+mod environment;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
-pub use os::{descends_from, on_signal, set_umask, stop_self, umask};
+pub use environment::{has_changed_zone, replace_environment, set_variable};
+pub use os::{Signals, descends_from, set_umask, stop_self, umask};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {

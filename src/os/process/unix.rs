@@ -1,5 +1,6 @@
 //! The process on Unix.
 
+use std::ffi::OsStr;
 use std::io;
 
 use nix::sys::stat::{self, Mode};
@@ -18,24 +19,55 @@ pub fn set_umask(mask: u32) {
     stat::umask(Mode::from_bits_truncate(mask as _));
 }
 
-/// Calls `handle` on a thread of its own for each signal.
-pub fn on_signal(mut handle: impl FnMut(Signal) + Send + 'static) -> io::Result<()> {
-    // Under `nohup`, a hangup is to stay ignored. A file past its size limit is to be an error, not our end.
-    let wanted =
-        [SIGINT, SIGTERM, SIGTSTP, SIGXFSZ].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
-    let mut signals = signal_hook::iterator::Signals::new(wanted)?;
-    let listen = move || {
-        for number in &mut signals {
-            match number {
-                SIGINT => handle(Signal::Interrupt),
-                SIGTERM => handle(Signal::Terminate),
-                SIGHUP => handle(Signal::Hangup),
-                SIGTSTP => handle(Signal::Suspend),
-                _ => {}
-            }
+/// Sets or removes a variable whose name and value are valid.
+#[allow(unsafe_code)]
+pub(super) fn write_variable(name: &OsStr, value: Option<&OsStr>) {
+    // SAFETY: only a worker calls this, on the thread of its job. Its other threads pass on orders and bytes, and
+    // read the environment only through the standard library, which locks it.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
         }
-    };
-    std::thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
+    }
+}
+
+/// Signals that are caught, and kept until they are handled.
+#[must_use]
+pub struct Signals {
+    caught: signal_hook::iterator::Signals,
+    handle: Box<dyn FnMut(Signal) + Send>,
+}
+
+impl Signals {
+    pub fn catch(handle: impl FnMut(Signal) + Send + 'static) -> io::Result<Self> {
+        // Under `nohup`, a hangup is to stay ignored. A file past its size limit is to be an error, not our end.
+        let wanted =
+            [SIGINT, SIGTERM, SIGTSTP, SIGXFSZ].into_iter().chain((!is_ignored(SIGHUP)).then_some(SIGHUP));
+        Ok(Self { caught: signal_hook::iterator::Signals::new(wanted)?, handle: Box::new(handle) })
+    }
+
+    /// Handles, on this thread, those that have come.
+    pub fn handle_pending(&mut self) {
+        self.caught.pending().filter_map(named).for_each(&mut self.handle);
+    }
+
+    /// Handles each as it comes, on a thread of their own.
+    pub fn handle_in_background(self) -> io::Result<()> {
+        let Self { mut caught, handle } = self;
+        let listen = move || caught.forever().filter_map(named).for_each(handle);
+        std::thread::Builder::new().name("signals".into()).spawn(listen).map(drop)
+    }
+}
+
+fn named(number: libc::c_int) -> Option<Signal> {
+    match number {
+        SIGINT => Some(Signal::Interrupt),
+        SIGTERM => Some(Signal::Terminate),
+        SIGHUP => Some(Signal::Hangup),
+        SIGTSTP => Some(Signal::Suspend),
+        _ => None,
+    }
 }
 
 #[allow(unsafe_code)]

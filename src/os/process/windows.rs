@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
+use std::ffi::OsStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrInvalid, OwnedHandle};
 use std::sync::Mutex;
@@ -25,13 +26,35 @@ pub fn umask() -> u32 {
 
 pub fn set_umask(_: u32) {}
 
-/// Calls `handle`, on a thread that the system starts, for each console control event.
-pub fn on_signal(handle: impl FnMut(Signal) + Send + 'static) -> io::Result<()> {
-    *HANDLER.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = Some(Box::new(handle));
-    // SAFETY: the handler is a plain function that lives as long as the process.
-    if unsafe { SetConsoleCtrlHandler(Some(on_event), 1) } == 0 {
-        Err(io::Error::last_os_error())
-    } else {
+/// Sets or removes a variable whose name and value are valid.
+pub(super) fn write_variable(name: &OsStr, value: Option<&OsStr>) {
+    // SAFETY: Windows locks the environment itself.
+    unsafe {
+        match value {
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
+        }
+    }
+}
+
+/// Console control events. The system starts a thread to handle each, so none is ever pending.
+#[must_use]
+pub struct Signals;
+
+impl Signals {
+    pub fn catch(handle: impl FnMut(Signal) + Send + 'static) -> io::Result<Self> {
+        *HANDLER.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) = Some(Box::new(handle));
+        // SAFETY: the handler is a plain function that lives as long as the process.
+        if unsafe { SetConsoleCtrlHandler(Some(on_event), 1) } == 0 {
+            Err(io::Error::last_os_error())
+        } else {
+            Ok(Self)
+        }
+    }
+
+    pub fn handle_pending(&mut self) {}
+
+    pub fn handle_in_background(self) -> io::Result<()> {
         Ok(())
     }
 }
