@@ -12,13 +12,15 @@ use std::time::{Duration, Instant};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use crate::mode::{Daemon, Mode};
 use crate::{compare, entries, os};
 
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
+pub const SALTERN: &str = env!("CARGO_BIN_EXE_saltern");
 const ROOT: &str = "@ROOT@";
 /// Only keeps a broken step from hanging.
-const STEP_LIMIT: Duration = Duration::from_secs(90);
+pub const STEP_LIMIT: Duration = Duration::from_secs(90);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -73,13 +75,15 @@ impl Case {
             && self.needs.iter().all(|check| succeeds("sh", &["-c", check]))
     }
 
-    pub fn judge(&self, flags: &[String]) -> Result<()> {
+    pub fn judge(&self, mode: Mode, flags: &[String]) -> Result<()> {
         let folder = tempfile::Builder::new().prefix("case").tempdir()?;
         let root = os::prepare_root(folder.path())?;
         let root = root.to_str().ok_or("the temporary folder's name is not UTF-8")?;
-        self.write_tree(root)?;
+        self.write_tree(root, mode)?;
+        let mut daemon = (mode == Mode::Daemon).then(|| Daemon::start(root)).transpose()?;
         let (mut steps, mut faults) = (Vec::new(), Vec::new());
         for (number, step) in (1..).zip(&self.step) {
+            daemon.iter_mut().try_for_each(Daemon::follow_config)?;
             let (shown, broken) = step.take(root, flags)?;
             steps.push(shown);
             faults.extend(broken.iter().map(|fault| format!("step {number}: {fault}")));
@@ -92,7 +96,7 @@ impl Case {
         if faults.is_empty() { Ok(()) } else { Err(format!("{}\n{}", self.about, faults.join("\n")).into()) }
     }
 
-    fn write_tree(&self, root: &str) -> Result<()> {
+    fn write_tree(&self, root: &str, mode: Mode) -> Result<()> {
         for folder in ["etc", "salt", "pillar", "work", "var/var/cache/salt/master/proc"] {
             fs::create_dir_all(Path::new(root).join(folder))?;
         }
@@ -104,6 +108,7 @@ impl Case {
         let mut config: Map<_, _> = serde_json::from_value(usual)?;
         config.extend(self.config.clone());
         let config: String = config.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
+        let config = config + mode.config();
         let given = self.files.iter().map(|(name, text)| (&**name, text));
         for (name, text) in [("etc/minion", &config), ("etc/master", &config)].into_iter().chain(given) {
             let path = Path::new(root).join(name);
@@ -124,7 +129,7 @@ impl Case {
 impl Step {
     /// What the step showed, and which of its own assertions it broke.
     fn take(&self, root: &str, flags: &[String]) -> Result<(Value, Vec<String>)> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_saltern"));
+        let mut command = Command::new(SALTERN);
         command.args(if self.call.is_some() { &["call", "--local"][..] } else { &["run"] });
         command.args(flags).args(["-c", &format!("{root}/etc"), "--out", "json"]).current_dir(root);
         command.args(self.call.as_ref().unwrap_or(&self.run).iter().map(|arg| arg.replace(ROOT, root)));
