@@ -29,6 +29,13 @@ impl Mode {
         }
     }
 
+    /// A Python `__context__` holds live objects, and so ends with its process.
+    pub fn rules_out(self, case: &str) -> bool {
+        self == Self::Isolate
+            && ["custom::context_kept_between_serial_states", "custom::state_hooks_and_aliases"]
+                .contains(&case)
+    }
+
     pub fn flag(self) -> Option<&'static str> {
         match self {
             Self::Isolate => Some("--isolate"),
