@@ -4,36 +4,49 @@ use std::path::{Path, PathBuf};
 
 use lang::bail;
 use lang::error::{Context, Result};
-use lang::value::Value;
+use lang::value::{Map, Value};
 
 use super::arguments::Flags;
+use crate::config::{Config, Role};
 use crate::job::{Args, Call, Kind};
+use crate::tree::fileserver::{self, Roots};
 
 /// The call of `function` that the words mean. A path among them sets the roots in `flags`.
 pub fn call(function: &str, words: &[String], flags: &mut Flags) -> Result<Call> {
     let is_option = |word: &&String| !lang::yaml::split_arguments([word]).1.is_empty();
     let (options, mut names): (Vec<&String>, Vec<&String>) = words.iter().partition(is_option);
     let mut sls: Vec<String> = Vec::new();
-    if let Some(path) = names.first().filter(|word| is_path(word)).map(PathBuf::from) {
-        names.remove(0);
+    let keywords = lang::yaml::split_arguments(options).1;
+    if let Some(first) = names.first()
+        && is_path(first, &keywords, flags)?
+    {
+        let path = PathBuf::from(names.remove(0));
         sls = locate(&path, names.is_empty(), flags)?;
     }
     sls.extend(names.into_iter().cloned());
     let positional = (!sls.is_empty()).then(|| Value::from(sls.join(","))).into_iter().collect();
-    Ok(Call {
-        kind: Kind::Execution,
-        function: function.to_owned(),
-        args: Args { positional, keywords: lang::yaml::split_arguments(options).1 },
-    })
+    Ok(Call { kind: Kind::Execution, function: function.to_owned(), args: Args { positional, keywords } })
 }
 
-/// A bare word is an SLS name, unless it is a folder that is plainly a tree.
-fn is_path(word: &str) -> bool {
-    let path = Path::new(word);
-    word.contains(['/', std::path::MAIN_SEPARATOR])
+/// A bare word is an SLS name, unless there is no such SLS and it is a folder that is plainly a tree.
+fn is_path(word: &str, keywords: &Map, flags: &Flags) -> Result<bool> {
+    Ok(word.contains(['/', std::path::MAIN_SEPARATOR])
         || word.ends_with(".sls")
         || matches!(word, "." | "..")
-        || path.join("salt").is_dir()
+        || (Path::new(word).join("salt").is_dir() && !is_configured(word, keywords, flags)?))
+}
+
+/// Whether any environment has the SLS. To ask for it in the wrong one is a mistake, and no reason to run
+/// what someone has left in the current folder.
+fn is_configured(sls: &str, keywords: &Map, flags: &Flags) -> Result<bool> {
+    let folder = flags.config_dir.clone().unwrap_or_else(crate::config::default_folder);
+    let opts = Config::read(&folder, Role::Minion)?.settle(&flags.options()?)?;
+    let asked = keywords.get("saltenv").map(Value::to_string).or(opts.saltenv.clone());
+    let mut environments = fileserver::environments(&opts.file_roots);
+    environments.push(asked.unwrap_or("base".into()));
+    Ok(environments
+        .iter()
+        .any(|saltenv| Roots::new(&opts, &opts.file_roots, saltenv).find_sls(sls).is_some()))
 }
 
 /// Sets the roots for a path, and returns the SLS that it names, if it names one.

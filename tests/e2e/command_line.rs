@@ -169,3 +169,15 @@ fn completions_and_the_manual_name_the_commands() {
     Tree::new().saltern(&["completions", "bash"]).exits(0).says("--state-timeout");
     Tree::new().saltern(&["man"]).exits(0).says(".TH saltern");
 }
+
+#[test]
+fn a_bare_word_is_a_folder_only_if_no_sls_has_its_name() {
+    let tree = Tree::new();
+    tree.file("common/salt/init.sls", "from_the_folder: test.nop").file("common/salt/top.sls", "{");
+    tree.file("salt/common.sls", "configured: test.nop");
+    tree.saltern(&["apply", "common"]).exits(0).says("configured");
+    tree.saltern(&["check", "common"]).exits(0);
+    tree.saltern(&["apply", "./common", "init"]).exits(0).says("from_the_folder");
+    std::fs::remove_file(tree.path("salt/common.sls")).unwrap();
+    tree.saltern(&["apply", "common", "init"]).exits(0).says("from_the_folder");
+}
