@@ -4,9 +4,6 @@ import marshal
 import os
 import sys
 
-# `-c` puts the current folder first, where anyone may have left a file named like a standard module.
-sys.path[:] = [folder for folder in sys.path if folder]
-
 
 def main() -> None:
     from importlib.machinery import ModuleSpec

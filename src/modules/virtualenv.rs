@@ -6,6 +6,7 @@ use super::forwarding::forwarding;
 use super::pip::{self, python_in};
 use crate::function::prelude::*;
 use crate::tools::command::{self, operand};
+use crate::tools::python::{run_module, safe_path};
 
 const UNSUPPORTED: &[&str] = &["use_wheel", "no_use_wheel", "pip_download", "process_dependency_links"];
 
@@ -67,13 +68,16 @@ fn create(cx: &Cx, args: Create) -> Result<Map> {
     let tool = tool(cx, args.venv_bin)?;
     let name = Path::new(&tool).file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut python = args.python.filter(|python| !python.trim().is_empty());
-    let mut words = match &*name {
-        "venv" => {
-            vec![python.take().unwrap_or_else(|| pip::default_python(cx).into()), "-m".into(), "venv".into()]
-        }
-        _ if name.starts_with("python") || name.starts_with("pypy") => vec![tool, "-m".into(), "venv".into()],
-        _ => vec![tool],
-    };
+    let is_python = name == "venv" || name.starts_with("python") || name.starts_with("pypy");
+    let mut words = vec![match &*name {
+        "venv" => python.take().unwrap_or_else(|| pip::default_python(cx).into()),
+        _ => tool,
+    }];
+    let mut env = Map::new();
+    if is_python {
+        words.extend(run_module("venv"));
+        env.extend(safe_path(cx));
+    }
     // A tool that lacks one of these options says so itself.
     words.extend(python.map(|python| format!("--python={python}")));
     let folders = args.extra_search_dir.iter().flatten().flat_map(|listed| listed.split_terminator(','));
@@ -94,7 +98,7 @@ fn create(cx: &Cx, args: Create) -> Result<Map> {
     let path = Path::new(&args.path);
     let is_new = path.is_absolute() && path.symlink_metadata().is_err();
     let ran = Map::from_value(
-        cx.call("cmd.run_all", args![words; "runas" => args.user, "python_shell" => false])?,
+        cx.call("cmd.run_all", args![words; "runas" => args.user, "env" => env, "python_shell" => false])?,
     )?;
     // Half an environment would pass for a whole one on the next run.
     if is_new && ran.flag("retcode") {

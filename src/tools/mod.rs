@@ -3,4 +3,5 @@
 pub mod command;
 pub mod download;
 pub mod files;
+pub mod python;
 pub mod system;

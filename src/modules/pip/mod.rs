@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use requirement::normalize;
 
 use crate::function::prelude::*;
-use crate::tools::command;
+use crate::tools::{command, python};
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::State];
@@ -88,7 +88,10 @@ impl Pip {
         };
         let is_pip = program.file_name().is_some_and(|name| name.to_string_lossy().contains("pip"));
         let mut line = vec![Value::from(program)];
-        line.extend(["-m", "pip"].into_iter().filter(|_| !is_pip).map(Value::from));
+        if !is_pip {
+            line.extend(python::run_module("pip").map(Value::from));
+            env.extend(python::safe_path(cx).filter(|(name, _)| !env.flag(name)));
+        }
         line.extend(["--disable-pip-version-check".to_owned()].into_iter().chain(words).map(Value::from));
         let (user, cwd) = (self.user.clone(), self.cwd.clone());
         Map::from_value(cx.call(

@@ -32,6 +32,39 @@ fn the_current_folder_is_not_on_the_module_path() {
 }
 
 #[test]
+fn a_safe_start_keeps_pythonpath_and_leaves_no_trace_in_the_environment() {
+    let tree = with_module(
+        "import os, mine\ndef look():\n    \
+         return [mine.IT, os.popen('echo $PYTHONSAFEPATH').read(), __salt__['cmd.shell']('echo $PYTHONSAFEPATH')]",
+    );
+    tree.file("linecache.py", "import os; os._exit(9)").file("library/mine.py", "IT = 1");
+    for theirs in ["", "yes"] {
+        let mut command = tree.command(&["call", "--out", "json", "own.look"]);
+        command.env("PYTHONPATH", "library").env("PYTHONSAFEPATH", theirs);
+        let run = crate::fixture::Run::from(command.output().unwrap()).exits(0);
+        assert_eq!(run.value(), json!([1, format!("{theirs}\n"), theirs]));
+    }
+}
+
+#[test]
+fn pip_and_venv_are_not_taken_from_the_folder_that_they_run_in() {
+    let tree = tree();
+    for module in ["pip", "venv", "runpy", "linecache"] {
+        tree.file(&format!("work/{module}.py"), "open('@ROOT@/planted', 'w')");
+    }
+    tree.file("library/pip.py", "import os; print('pip', os.environ.get('PYTHONSAFEPATH', 'ours'))");
+    let call = |words: &[&str]| {
+        let mut command = tree.command(&[&["call", "--out", "json"], words].concat());
+        command.env("HOME", tree.path("work")).env("PYTHONPATH", tree.path("library"));
+        crate::fixture::Run::from(command.env_remove("PYTHONSAFEPATH").output().unwrap())
+    };
+    assert_eq!(call(&["pip.version", "cwd=@ROOT@/work"]).exits(0).value(), "ours");
+    // `venv` stops at an option that it lacks, which spares the time of making an environment.
+    call(&["virtualenv.create", "@ROOT@/env", "venv_bin=venv", "never_download=True"]).says("usage: venv");
+    assert!(!tree.path("planted").exists());
+}
+
+#[test]
 fn grains_pillar_and_virtual_may_each_use_the_others() {
     let tree = with_module(
         r#"

@@ -12,6 +12,7 @@ use tracing::Level;
 use super::host::Host;
 use crate::function::Cx;
 use crate::tools::command::{self, Command};
+use crate::tools::python;
 
 const BOOT: &str = include_str!("../../../../python/boot.py");
 /// Each module's path below `python/`, and its text. `build.rs` lists them.
@@ -31,14 +32,19 @@ fn start(cx: &Cx) -> Result<Arc<Host>> {
     let program = cx.opts().python.as_deref().or_else(usual).unwrap_or(USUAL_NAMES[0]);
     // Any Python can parse this line. It reads byte by byte, so as to leave what follows in the pipe.
     let first_line = format!(
-        "import os, sys; sys.version_info < (3, 8) and sys.exit('saltern needs Python 3.8 or later'); \
+        "{}; sys.version_info < (3, 8) and sys.exit('saltern needs Python 3.8 or later'); \
          exec(b''.join([os.read(0, 1) for _ in range({})]))",
+        python::FIRST_STATEMENTS,
         BOOT.len()
     );
     // A state's umask is set for the length of its call, and must not become the host's own.
     let unmasked = cx.with(|frame| frame.umask = None);
     let environment = cx.runtime.environment();
-    let mut command = Command::new(program).args(["-B", "-u", "-c", &first_line]).prepare(&unmasked)?;
+    let mut command = Command::new(program).args(["-B", "-u", "-c", &first_line]);
+    if let Some((name, value)) = python::safe_path(cx) {
+        command = command.env(name, value);
+    }
+    let mut command = command.prepare(&unmasked)?;
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut tree = cx
         .runtime
