@@ -1,13 +1,14 @@
 //! `cp`: files from the file roots and the web. The roots are on this machine, so nothing of them is cached.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use lang::{digest, text};
 
 use super::file::template::{self, Rendered};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, FilePath, Stat};
+use crate::tools::files::{self, Access, Attributes, Existing, FilePath, Staging, Stat};
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location, Roots};
 
@@ -196,16 +197,30 @@ fn get_dir(cx: &Cx, args: GetDir) -> Result<Vec<Value>> {
     let location = locate(cx, args.path.trim_end_matches('/'), &args.saltenv)?;
     let Location::Served { name, saltenv } = &location else { bail!("{location} is not a salt:// URL") };
     let parent = name.rfind('/').map_or(0, |slash| slash + 1);
+    let (top, prefix) = (args.dest.join(&name[parent..]), format!("{name}/"));
+    let entries = Roots::files(cx, saltenv).entries(&prefix);
+    // A new folder appears whole. In one that exists, each file keeps its owner and mode.
+    let mut staging = None;
+    if !entries.is_empty() && top.symlink_metadata().is_err() {
+        files::create_dirs(cx, &args.dest, Access::default())?;
+        staging = Some(Staging::new(cx, &top, Existing::Merge)?);
+    }
     let mut copies = Vec::new();
-    for (name, entry) in Roots::files(cx, saltenv).entries(&format!("{name}/")) {
-        let copy = args.dest.join(&name[parent..]);
-        if entry.is_dir {
-            files::create_dirs(cx, &copy, Access::default())?;
-        } else {
-            copies.push(deliver(cx, entry.path, &copy, &location, true)?);
+    for (name, entry) in entries {
+        let (below, copy) = (Path::new(&name[prefix.len()..]), args.dest.join(&name[parent..]));
+        match &mut staging {
+            Some(staging) if entry.is_dir => staging.folder(below, Attributes::default())?,
+            Some(staging) => {
+                let mut file = File::open(&entry.path)
+                    .with_context(|| format!("cannot read {}", entry.path.display()))?;
+                staging.file(below, Attributes::default(), |draft| io::copy(&mut file, draft).map(drop))?;
+                copies.push(copy.into());
+            }
+            None if entry.is_dir => files::create_dirs(cx, &copy, Access::default())?,
+            None => copies.push(deliver(cx, entry.path, &copy, &location, true)?),
         }
     }
-    Ok(copies)
+    staging.map_or(Ok(()), Staging::commit).map(|()| copies)
 }
 
 /// Here alone a null differs from an argument that is not given, so they are bound by hand.

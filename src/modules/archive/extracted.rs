@@ -1,19 +1,17 @@
 //! `archive.extracted`.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{MAIN_SEPARATOR, Path, PathBuf};
-
-use lang::digest;
+use std::path::{MAIN_SEPARATOR, Path};
 
 use super::super::file::ownership::Ownership;
 use super::Trim;
 use super::listing::{Listing, listed_name};
 use super::options::Options;
 use super::reader::{Archive, Format, Kind};
-use super::unpack::{self, Placed};
+use super::records::{LastDigest, Unfinished};
+use super::unpack::{self, Placed, Unpacker};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, FilePath, Links};
+use crate::tools::files::{self, Access, Existing, FilePath, Found, Links, Tree};
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location};
 
@@ -65,29 +63,16 @@ arguments! {
     }
 }
 
-/// The digest that an archive had when it was last unpacked into a folder.
-struct LastDigest(PathBuf);
-
-impl LastDigest {
-    fn of(cx: &Cx, location: &Location, top: &Path) -> Result<Self> {
-        let key = digest::hex("sha256", format!("{location}\0{}", top.display()).as_bytes())?;
-        Ok(Self(cx.opts().cachedir.join("archive_hash").join(key)))
-    }
-
-    fn read(&self) -> Option<Checksum> {
-        Checksum::parse(&fs::read_to_string(&self.0).ok()?).ok()
-    }
-
-    fn write(&self, cx: &Cx, checksum: &Checksum) -> Result<()> {
-        files::create_dirs(cx, self.0.parent().unwrap_or(&self.0), Access::default())?;
-        files::replace(cx, &self.0, checksum.to_string().as_bytes())
-    }
-}
-
 pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     let top = args.name.absolute()?.components().as_path();
     args.validate(top)?;
-    if let Some(path) = args.if_missing.as_ref().filter(|it| it.exists()) {
+    if !cx.test() {
+        files::sweep(top);
+    }
+    // Several archives may go into one folder.
+    let which = args.if_missing.as_ref().map_or_else(|| args.source.to_string(), FilePath::to_string);
+    let unfinished = Unfinished::of(cx, &which, top)?;
+    if let Some(path) = args.if_missing.as_ref().filter(|it| it.exists() && !unfinished.is_noted()) {
         return Ok(StateResult::ok(format!("Path {path} exists")));
     }
     let ownership = Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), None)?;
@@ -105,7 +90,7 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     let checksum = source_hash.map(|it| Checksum::resolve(cx, &it, &names, true)).transpose()?;
     let record = LastDigest::of(cx, &location, top)?;
     let last = record.read();
-    if args.skip_files_list_verify && checksum.is_some() && last == checksum {
+    if args.skip_files_list_verify && checksum.is_some() && last == checksum && !unfinished.is_noted() {
         return Ok(StateResult::ok(format!("{location} has the digest that it had when it was unpacked")));
     }
     let is_local = matches!(location, Location::Local(_));
@@ -144,14 +129,20 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         && checksum.is_some()
         && last.as_ref().is_some_and(|it| !it.matches(&fetched.path));
     let mut result = StateResult::ok("All files in archive are already present");
-    if args.overwrite || missing || outdated || !clashes.is_empty() {
+    if args.overwrite || missing || outdated || !clashes.is_empty() || unfinished.is_noted() {
         checksum.iter().filter(|_| is_local).try_for_each(|it| it.verify(&fetched.path, &location))?;
         if cx.test() {
             return Ok(StateResult::pending(format!("{location} would be extracted to {}", top.display())));
         }
         result = StateResult::ok(format!("{location} extracted to {}", top.display()));
-        result.changes = args.prepare(cx, top, &plan, clashes, &ownership)?;
-        unpack::unpack(cx, &archive, &options, top).context(&location)?;
+        let owner = Access { gid: None, ..ownership.access() };
+        files::create_dirs(cx, top.parent().unwrap_or(top), owner)?;
+        let existing = if args.clean_parent { Existing::Replace } else { Existing::Merge };
+        let mut unpacker = Unpacker::new(cx, &options, top, existing, owner)?;
+        result.changes = args.make_way(&mut unpacker, top, &plan, clashes)?;
+        let staging = unpacker.stage(&archive).context(&location)?;
+        unfinished.note(cx);
+        staging.commit()?;
         result.changes.insert("extracted_files", args.reported_names(format, &plan));
     }
     if args.enforce_ownership(cx, top, &plan, &ownership)? {
@@ -164,6 +155,9 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     {
         record.write(cx, &checksum)?;
     }
+    if !cx.test() {
+        unfinished.clear()?;
+    }
     Ok(result)
 }
 
@@ -175,14 +169,13 @@ fn reported(path: &Path, is_folder: bool) -> String {
 }
 
 /// What the archive has directly in the target, and whether each is a folder.
-fn top_level(top: &Path, plan: &[Placed]) -> BTreeMap<PathBuf, bool> {
-    let first = |it: &Placed| {
-        Some((
-            top.join(it.below.iter().next()?),
-            it.member.kind == Kind::Folder || it.below.iter().count() > 1,
-        ))
-    };
-    plan.iter().filter_map(first).collect()
+fn top_level(plan: &[Placed]) -> BTreeMap<&Path, bool> {
+    let mut found = BTreeMap::new();
+    for Placed { member, below } in plan {
+        let is_folder = member.kind == Kind::Folder || below.iter().count() > 1;
+        found.extend(below.iter().next().map(|first| (Path::new(first), is_folder)));
+    }
+    found
 }
 
 impl Extracted {
@@ -234,44 +227,35 @@ impl Extracted {
         Ok((missing, clashes))
     }
 
-    /// Removes what has to go, and makes the target.
-    fn prepare(
+    /// Marks what has to go once the archive has been read, and returns the changes that this makes.
+    fn make_way(
         &self,
-        cx: &Cx,
+        unpacker: &mut Unpacker,
         top: &Path,
         plan: &[Placed],
         clashes: Vec<&Placed>,
-        ownership: &Ownership,
     ) -> Result<Map> {
         let mut changes = Map::new();
-        if self.clean_parent {
-            if files::remove(top)? {
-                changes.insert(
-                    "removed",
-                    format!("Directory {} was removed prior to the extraction", reported(top, true)),
-                );
-            }
-        } else {
+        if !self.clean_parent {
             let mut doomed: Vec<_> = match self.clean {
-                true => top_level(top, plan).into_iter().collect(),
-                false => {
-                    clashes.iter().map(|it| (top.join(&it.below), it.member.kind == Kind::Folder)).collect()
-                }
+                true => top_level(plan).into_iter().collect(),
+                false => clashes.iter().map(|it| (&*it.below, it.member.kind == Kind::Folder)).collect(),
             };
-            doomed.sort_by_key(|(path, is_folder)| (!is_folder, path.clone()));
+            // The target itself may be a symlink to a folder.
+            doomed.retain(|(below, _)| below.parent().is_some());
+            doomed.sort_by_key(|&(below, is_folder)| (!is_folder, below));
             let mut removed = Vec::new();
-            for (path, is_folder) in doomed {
-                // What lies behind a symlink may be outside the target.
-                let is_inside =
-                    path.parent().is_some_and(|it| files::real_path(it).starts_with(files::real_path(top)));
-                if is_inside && files::remove(&path)? {
-                    removed.push(reported(&path, is_folder));
+            for (below, is_folder) in doomed {
+                if unpacker.replace(below)? {
+                    removed.push(reported(&top.join(below), is_folder));
                 }
             }
             changes.extend((!removed.is_empty()).then_some(("removed", removed)));
+        } else if top.symlink_metadata().is_ok() {
+            let name = reported(top, true);
+            changes.insert("removed", format!("Directory {name} was removed prior to the extraction"));
         }
-        if !top.is_dir() {
-            files::create_dirs(cx, top, Access { gid: None, ..ownership.access() })?;
+        if self.clean_parent || !top.is_dir() {
             changes.insert("directories_created", vec![reported(top, true)]);
         }
         Ok(changes)
@@ -293,19 +277,19 @@ impl Extracted {
         if ownership.user.is_none() && ownership.group.is_none() {
             return Ok(false);
         }
-        let paths = match &self.enforce_ownership_on {
-            Some(path) => vec![path.to_path_buf()],
-            None if plan.iter().any(|it| it.below.parent().is_none()) => vec![top.join("")],
-            None => top_level(top, plan).into_keys().collect(),
+        // The folder that is taken on trust, and what in it gets the owner.
+        let (folder, paths) = match &self.enforce_ownership_on {
+            Some(path) => (path.parent().unwrap_or(path), vec![path.to_path_buf()]),
+            None if plan.iter().any(|it| it.below.parent().is_none()) => (top, vec![top.to_owned()]),
+            None => (top, top_level(plan).into_keys().map(|below| top.join(below)).collect()),
         };
-        let mut wrong = false;
+        let (mut tree, mut wrong) = (Tree::open(folder, Links::Follow)?, false);
         for path in paths {
-            let metadata = path
-                .symlink_metadata()
-                .with_context(|| format!("cannot set the owner of {}", path.display()))?;
-            let below = if metadata.is_dir() { files::walk(&path, None)? } else { Vec::new() };
-            for found in below.into_iter().chain([files::Found { path, metadata }]) {
-                wrong |= !ownership.enforce(cx, &found.path, &found.metadata, Links::Keep)?.is_empty();
+            let stat =
+                tree.stat(&path).with_context(|| format!("cannot set the owner of {}", path.display()))?;
+            // From the inside out, so that the new owner can change nothing that is yet to be done.
+            for found in tree.walk(&path, None)?.into_iter().rev().chain([Found { path, stat }]) {
+                wrong |= !ownership.enforce_in(cx, &mut tree, &found)?.is_empty();
             }
         }
         Ok(wrong)

@@ -1,9 +1,12 @@
 //! `archive`: tar and zip files, read without any other program.
 
+mod compression;
 mod extracted;
 mod listing;
 mod options;
 mod reader;
+mod records;
+mod sparse;
 mod unpack;
 
 use listing::{Listing, listed_name};
@@ -11,7 +14,7 @@ use options::Options;
 use reader::{Archive, Format};
 
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, FilePath};
+use crate::tools::files::{self, Access, Existing, FilePath};
 use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
@@ -90,7 +93,8 @@ fn unzip(cx: &Cx, args: Unzip) -> Result<Vec<String>> {
     let mut options = Options::default();
     options.ignore_modes = !args.extract_perms;
     let plan = unpack::plan(&archive, &options).context(&args.zip_file)?;
-    files::create_dirs(cx, &args.dest, Access::default())?;
-    unpack::unpack(cx, &archive, &options, &args.dest).context(&args.zip_file)?;
+    files::create_dirs(cx, args.dest.parent().unwrap_or(&args.dest), Access::default())?;
+    let unpacker = unpack::Unpacker::new(cx, &options, &args.dest, Existing::Merge, Access::default())?;
+    unpacker.stage(&archive).context(&args.zip_file)?.commit()?;
     Ok(args.trim_output.zip_names(&plan))
 }

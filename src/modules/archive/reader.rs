@@ -1,19 +1,20 @@
 //! Reads the members of a tar or zip file, one after another.
+//!
+//! Damage may show only at the very end, so nothing that is read holds until all has been.
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
-
+use super::compression::decompressed;
+use super::sparse::Sparse;
 use crate::function::prelude::*;
 
 /// What may lie between two members' contents. The tar crate holds long names in memory, whatever their size.
 const MAX_HEADERS: u64 = 4 << 20;
 const MAX_LINK: u64 = 4096;
-const MAX_XZ_MEMORY_KIB: u32 = 1 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -64,6 +65,8 @@ pub struct Member {
     /// The name and id of the user, and of the group.
     pub owner: Option<[(String, u64); 2]>,
     pub modified: Option<SystemTime>,
+    /// Whether the file had holes, which read as zeros.
+    pub is_sparse: bool,
 }
 
 pub struct Archive<'a> {
@@ -104,67 +107,37 @@ impl Archive<'_> {
 
 const UNREADABLE: &str = "cannot read the archive";
 
-/// The first bytes tell the compression, whatever the name says.
-fn decompressed(mut file: BufReader<File>) -> io::Result<Box<dyn Read>> {
-    Ok(match file.fill_buf()? {
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
-        [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, ..] => {
-            Box::new(bzip2::bufread::MultiBzDecoder::new(file))
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => {
-            Box::new(lzma_rust2::XzReader::new_mem_limit(file, true, MAX_XZ_MEMORY_KIB))
-        }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-            Box::new(ZstdFrames(Some(StreamingDecoder::new(file).map_err(io::Error::other)?)))
-        }
-        _ => Box::new(file),
-    })
-}
-
-/// The crate's decoder stops after one frame.
-struct ZstdFrames(Option<StreamingDecoder<BufReader<File>, FrameDecoder>>);
-
-impl Read for ZstdFrames {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(frame) = &mut self.0 {
-            let count = frame.read(buffer)?;
-            if count > 0 || buffer.is_empty() {
-                return Ok(count);
-            }
-            if let Some(mut file) = self.0.take().map(StreamingDecoder::into_inner)
-                && !file.fill_buf()?.is_empty()
-            {
-                self.0 = Some(StreamingDecoder::new(file).map_err(io::Error::other)?);
-            }
-        }
-        Ok(0)
-    }
-}
-
-/// A reader that fails once it has given more than it is allowed to.
+/// A reader that fails once it has given more than it is allowed to, or if it comes to its end: a whole tar
+/// file has a block of zeros before that.
 struct Rationed<'a, R>(R, &'a Cell<u64>);
 
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
-        self.1.set(
-            self.1
-                .get()
-                .checked_sub(count as u64)
-                .ok_or_else(|| io::Error::other("a header is too large"))?,
-        );
+        if count == 0 && !buffer.is_empty() {
+            return Err(io::Error::other("it is cut short"));
+        }
+        let left = self.1.get().checked_sub(count as u64);
+        self.1.set(left.ok_or_else(|| io::Error::other("a header is too large"))?);
         Ok(count)
     }
 }
 
-fn each_in_tar(stream: Box<dyn Read>, visit: Visit) -> Result<()> {
+fn each_in_tar(mut stream: Box<dyn Read>, visit: Visit) -> Result<()> {
     let ration = Cell::new(MAX_HEADERS);
-    let mut archive = tar::Archive::new(Rationed(stream, &ration));
+    let mut archive = tar::Archive::new(Rationed(&mut stream, &ration));
     for entry in archive.entries().context(UNREADABLE)? {
         let mut entry = entry.context(UNREADABLE)?;
         ration.set(u64::MAX);
         if !entry.header().entry_type().is_pax_global_extensions() {
-            visit(tar_member(&entry).context(UNREADABLE)?, &mut entry)?;
+            let member = tar_member(&entry).context(UNREADABLE)?;
+            match Sparse::of(&mut entry).context(UNREADABLE)? {
+                Some(sparse) => {
+                    let name = sparse.name.clone().unwrap_or(member.name);
+                    visit(Member { name, is_sparse: true, ..member }, &mut sparse.expand(&mut entry))?
+                }
+                None => visit(member, &mut entry)?,
+            }
         }
         // The holes of a sparse file are not in the stream, and reading them could take for ever.
         let unread = match entry.header().entry_type().is_gnu_sparse() {
@@ -173,7 +146,17 @@ fn each_in_tar(stream: Box<dyn Read>, visit: Visit) -> Result<()> {
         };
         ration.set(unread.context(UNREADABLE)?.saturating_add(MAX_HEADERS));
     }
-    Ok(())
+    finish_tar(stream).context(UNREADABLE)
+}
+
+/// Reads on from the first block of zeros, since a compressed stream has its checksum at its end.
+fn finish_tar(mut rest: impl Read) -> io::Result<()> {
+    let mut block = Vec::new();
+    rest.by_ref().take(512).read_to_end(&mut block)?;
+    if block.len() == 512 && block.iter().any(|&byte| byte != 0) {
+        return Err(io::Error::other("a header is blank"));
+    }
+    io::copy(&mut rest, &mut io::sink()).map(drop)
 }
 
 fn tar_member(entry: &tar::Entry<impl Read>) -> io::Result<Member> {
@@ -198,6 +181,7 @@ fn tar_member(entry: &tar::Entry<impl Read>) -> io::Result<Member> {
             .mtime()
             .ok()
             .and_then(|seconds| UNIX_EPOCH.checked_add(Duration::from_secs(seconds))),
+        is_sparse: header.entry_type().is_gnu_sparse(),
     })
 }
 
@@ -222,7 +206,7 @@ fn each_in_zip(file: BufReader<File>, password: Option<&str>, visit: Visit) -> R
         let mode =
             Some(entry.external_attributes() >> 16).filter(|&mode| mode != 0).map(|mode| mode & 0o7777);
         let name = entry.name().context(UNREADABLE)?.into_owned().into();
-        visit(Member { name, kind, mode, owner: None, modified: None }, &mut entry)?;
+        visit(Member { name, kind, mode, owner: None, modified: None, is_sparse: false }, &mut entry)?;
     }
     Ok(())
 }

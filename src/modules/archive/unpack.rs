@@ -1,18 +1,21 @@
 //! Writes an archive's members below a folder, and nowhere else.
 //!
 //! The whole list is checked before anything is written. Each write is then checked again against the
-//! disk, where symlinks may lie that the archive did not bring.
+//! disk, where symlinks may lie that the archive did not bring. Nothing shows until the caller commits.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use super::options::Options;
 use super::reader::{Archive, Kind, Member};
+use super::sparse;
 use crate::function::prelude::*;
 use crate::os::accounts;
-use crate::tools::files::{self, Access, Draft, Links};
+use crate::tools::files::{self, Access, Attributes, Existing, Staging};
+
+/// Each folder on the way costs memory, and no program could open the file by a longer path.
+const MAX_NAME: usize = 4096;
 
 /// A member, and its path below the target.
 pub struct Placed {
@@ -31,6 +34,7 @@ pub fn plan(archive: &Archive, options: &Options) -> Result<Vec<Placed>> {
     let is_linked = |path: &Path| path.ancestors().any(|it| links.contains(it));
     for Placed { member, below } in &placed {
         let fault = match &member.kind {
+            _ if below.as_os_str().len() > MAX_NAME => "has a name of more than 4,096 bytes",
             _ if below.parent().is_some_and(is_linked) => "lies behind a symlink",
             Kind::Folder => continue,
             _ if below.parent().is_none() => "would replace the target",
@@ -64,62 +68,85 @@ fn stays_inside(link: &Path, target: &Path, is_linked: impl Fn(&Path) -> bool) -
     })
 }
 
-struct Unpacker<'a> {
-    cx: &'a Cx,
+pub struct Unpacker<'a> {
+    staging: Staging<'a>,
     /// Without symlinks.
     top: PathBuf,
     options: &'a Options,
     /// What a new file may have, under `--no-same-permissions`.
     allowed: u32,
     ids: [HashMap<String, Option<u32>>; 2],
-    /// Their modes and times are set last, when nothing more is written in them.
-    folders: Vec<(PathBuf, Access, Member)>,
+    /// The folder of the last member, and where it really is.
+    last_folder: (PathBuf, PathBuf),
 }
 
-pub fn unpack(cx: &Cx, archive: &Archive, options: &Options, top: &Path) -> Result<()> {
-    let allowed = if options.mask_modes { files::allowed_mode(cx, top)? } else { 0o7777 };
-    let mut unpacker = Unpacker {
-        cx,
-        top: files::real_path(top),
-        options,
-        allowed,
-        ids: Default::default(),
-        folders: Vec::new(),
-    };
-    archive.each(&mut |member, contents| {
-        let name = member.name.clone();
-        unpacker.write(member, contents).with_context(|| format!("cannot unpack '{}'", name.display()))
-    })?;
-    for (path, access, member) in unpacker.folders.iter().rev().filter(|(path, ..)| !path.is_symlink()) {
-        access.apply(path, Links::Keep)?;
-        set_time(path, member)?;
-    }
-    Ok(())
-}
-
-fn set_time(path: &Path, member: &Member) -> Result<()> {
-    let Some(time) = member.modified else { return Ok(()) };
-    files::set_times(path, Some(time), Some(time))
-        .with_context(|| format!("cannot set the times of {}", path.display()))
-}
-
-impl Unpacker<'_> {
-    /// The path on disk, in a folder that really is below the target.
-    fn locate(&self, below: &Path) -> Result<PathBuf> {
-        let (Some(folder), Some(name)) = (below.parent(), below.file_name()) else {
-            return Ok(self.top.clone());
-        };
-        let folder = files::real_path(&self.top.join(folder));
-        if !folder.starts_with(&self.top) {
-            bail!("a symlink on the way leads outside the target, to {}", folder.display());
+impl<'a> Unpacker<'a> {
+    /// If `top` has to be made, it gets `access`.
+    pub fn new(
+        cx: &'a Cx,
+        options: &'a Options,
+        top: &Path,
+        existing: Existing,
+        access: Access,
+    ) -> Result<Self> {
+        let is_new = existing == Existing::Replace || !top.is_dir();
+        let folder = top.parent().filter(|_| is_new).unwrap_or(top);
+        let allowed = if options.mask_modes { files::allowed_mode(cx, folder)? } else { 0o7777 };
+        let mut staging = Staging::new(cx, top, existing)?;
+        if is_new {
+            staging.folder(Path::new(""), access.into())?;
         }
-        Ok(folder.join(name))
+        let top = files::real_path(top);
+        Ok(Self { staging, top, options, allowed, ids: Default::default(), last_folder: Default::default() })
+    }
+
+    /// What is there now is to go, and not to be unpacked into. Tells whether there is any such thing.
+    pub fn replace(&mut self, below: &Path) -> Result<bool> {
+        let below = self.locate(below)?;
+        let is_there = !self.staging.replaces(&below) && self.top.join(&below).symlink_metadata().is_ok();
+        self.staging.replace(&below);
+        Ok(is_there)
+    }
+
+    pub fn stage(mut self, archive: &Archive) -> Result<Staging<'a>> {
+        self.last_folder = Default::default();
+        archive.each(&mut |member, contents| {
+            self.write(&member, contents)
+                .with_context(|| format!("cannot unpack '{}'", member.name.display()))
+        })?;
+        Ok(self.staging)
+    }
+
+    /// The same place, by a way without the symlinks that are in the target, as `bin` is in `/`. Staging
+    /// follows none, so one that turns up later leads nowhere.
+    fn locate(&mut self, below: &Path) -> Result<PathBuf> {
+        let (Some(folder), Some(name)) = (below.parent(), below.file_name()) else {
+            return Ok(PathBuf::new());
+        };
+        if folder != self.last_folder.0 {
+            let mut real = PathBuf::new();
+            for part in folder {
+                real.push(part);
+                if self.is_lasting_link(&real) {
+                    let end = files::real_path(&self.top.join(&real));
+                    let Ok(inside) = end.strip_prefix(&self.top) else {
+                        bail!("a symlink on the way leads outside the target, to {}", end.display());
+                    };
+                    real = inside.to_owned();
+                }
+            }
+            self.last_folder = (folder.to_owned(), real);
+        }
+        Ok(self.last_folder.1.join(name))
+    }
+
+    fn is_lasting_link(&self, below: &Path) -> bool {
+        self.top.join(below).is_symlink() && !self.staging.replaces(below)
     }
 
     fn access(&mut self, member: &Member) -> Access {
-        let owner = member.owner.as_ref().filter(|_| !self.options.ignore_owners);
         let mut id = |index: usize, by_name: fn(&str) -> Option<u32>| {
-            let (name, number) = &owner?[index];
+            let (name, number) = &member.owner.as_ref()?[index];
             self.ids[index]
                 .entry(name.clone())
                 .or_insert_with(|| by_name(name))
@@ -128,42 +155,29 @@ impl Unpacker<'_> {
         let uid = id(0, |name| accounts::user_by_name(name).map(|it| it.uid));
         let gid = id(1, |name| accounts::group_by_name(name).map(|it| it.gid));
         let mode = member.mode.filter(|_| !self.options.ignore_modes).map(|mode| mode & self.allowed);
-        Access { mode, uid, gid }.within_our_power()
+        let meant = Access { mode, uid, gid };
+        let access =
+            if self.options.ignore_owners { meant.without_owner() } else { meant.within_our_power() };
+        // A folder's set-id bits give nobody any rights.
+        if member.kind == Kind::Folder { Access { mode, ..access } } else { access }
     }
 
-    fn write(&mut self, member: Member, contents: &mut dyn Read) -> Result<()> {
+    fn write(&mut self, member: &Member, contents: &mut dyn Read) -> Result<()> {
         let Some(below) = self.options.place(&member.name)? else { return Ok(()) };
-        let (path, access) = (self.locate(&below)?, self.access(&member));
-        files::create_dirs(self.cx, path.parent().unwrap_or(&path), Access::default())?;
+        let (below, access) = (self.locate(&below)?, self.access(member));
+        let attributes = Attributes { access, times: member.modified.map(|time| [time; 2]) };
         match &member.kind {
-            Kind::Folder => {
-                files::create_dirs(
-                    self.cx,
-                    &path,
-                    Access { mode: access.mode.map(|_| 0o700), ..Access::default() },
-                )?;
-                self.folders.push((path, access, member));
-                Ok(())
-            }
-            Kind::File => {
-                let file = files::lock(self.cx, &path)?;
-                let mut draft = Draft::anew(&file, access)?;
-                io::copy(contents, &mut draft).context("cannot copy it")?;
-                draft.commit()?;
-                set_time(&path, &member)
-            }
-            Kind::Symlink(target) => {
-                files::replace_link(&files::lock(self.cx, &path)?, target)?;
-                Access { mode: None, ..access }.apply(&path, Links::Keep)
-            }
+            Kind::Folder if self.is_lasting_link(&below) && self.top.join(&below).is_dir() => Ok(()),
+            Kind::Folder => self.staging.folder(&below, attributes),
+            Kind::File => self.staging.file(&below, attributes, |file| match member.is_sparse {
+                true => sparse::write_with_holes(contents, file),
+                false => io::copy(contents, file).map(drop),
+            }),
+            Kind::Symlink(target) => self.staging.symlink(&below, target, access),
             Kind::HardLink(target) => {
                 let original =
                     self.locate(&self.options.place(target)?.context("its target is not unpacked")?)?;
-                if original != path {
-                    files::remove(&path)?;
-                    fs::hard_link(original, path).context("cannot link it")?;
-                }
-                Ok(())
+                if original == below { Ok(()) } else { self.staging.hard_link(&below, &original) }
             }
             Kind::Special => bail!("it is a device or a pipe"),
         }

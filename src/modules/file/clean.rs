@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lang::pattern::{self, Regex};
 
 use crate::function::prelude::*;
-use crate::tools::files;
+use crate::tools::files::{self, Tree};
 
 /// `include_pat` or `exclude_pat`: globs, and regular expressions that begin with `E@`.
 #[derive(Default)]
@@ -87,10 +87,10 @@ impl Kept {
         }
     }
 
-    /// All below `top` that is neither kept nor excluded, with each folder before what is in it.
-    pub fn strays(&self, top: &Path, excluded: &Patterns) -> Result<Vec<PathBuf>> {
-        let mut strays = Vec::new();
-        for found in files::walk(top, None)? {
+    /// All in `tree` that is neither kept nor excluded, with each folder before what is in it.
+    pub fn strays(&self, tree: &mut Tree, excluded: &Patterns) -> Result<Vec<PathBuf>> {
+        let (top, mut strays) = (&tree.path().to_owned(), Vec::new());
+        for found in tree.walk(top, None)? {
             let below = found.path.strip_prefix(top).unwrap_or(&found.path).to_string_lossy();
             if !self.0.contains(&files::normalize(&found.path)) && !excluded.matches(&below)? {
                 strays.push(found.path);
@@ -113,11 +113,11 @@ pub fn record<'a>(cx: &Cx, top: &Path, managed: impl Iterator<Item = &'a PathBuf
 }
 
 /// Returns those that were not inside another.
-pub fn remove_all(strays: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+pub fn remove_all(tree: &mut Tree, strays: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
     let mut removed: Vec<PathBuf> = Vec::new();
     for stray in strays {
         if removed.last().is_none_or(|last| !stray.starts_with(last)) {
-            files::remove(&stray)?;
+            tree.remove(&stray)?;
             removed.push(stray);
         }
     }

@@ -182,7 +182,7 @@ impl Placement<'_> {
         if !cx.test() {
             self.try_out(cx, content)?;
             self.back_up(cx, found)?;
-            content.commit(Draft::new(file, self.ownership.access())?)?;
+            content.commit(Draft::with_links(file, self.links, self.ownership.access())?)?;
         }
         Ok(changes)
     }
@@ -201,8 +201,9 @@ impl Placement<'_> {
         });
         if !cx.test() {
             self.try_out(cx, content)?;
-            let inherited = behind.map(|it| Access::of(&it).within_our_power()).unwrap_or_default();
-            content.commit(Draft::anew(file, self.ownership.access().or(inherited))?)?;
+            let wanted = self.ownership.access();
+            let access = behind.map_or(wanted, |it| wanted.for_copy_of(&Stat::of(&it)));
+            content.commit(Draft::anew(file, access)?)?;
         }
         Ok(changes)
     }
@@ -227,7 +228,7 @@ impl Placement<'_> {
             let mode = self.dir_mode.or(self.ownership.mode.map(Mode::for_folder));
             files::create_dirs(cx, folder, self.ownership.with_mode(mode).access())?;
         }
-        content.commit(Draft::new(file, self.ownership.access())?)?;
+        content.commit(Draft::with_links(file, self.links, self.ownership.access())?)?;
         let unasked = || self.path.metadata().ok().filter(|_| origin == Origin::Source && cfg!(unix));
         let mode = self.ownership.mode.or_else(|| unasked().map(|it| Mode::of(&it)));
         changes.extend(self.ownership.with_mode(mode).differences_of_new(self.path, PRIVATE));

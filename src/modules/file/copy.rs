@@ -1,13 +1,15 @@
 //! `file.copy`, `rename` and `move`.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use lang::pattern::Regex;
 
 use super::ownership::{Mode, Ownership};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access, Draft, FilePath, Found, Stat};
+use crate::tools::files::{self, Access, Existing, FilePath, Staging, Stat};
 
 pub fn register(module: &mut Module) {
     module
@@ -66,7 +68,7 @@ fn left_alone(path: &Path) -> StateResult {
     StateResult::ok(format!("The target {} exists and will not be overwritten", path.display()))
 }
 
-/// Makes the target's folder, and removes a target that can't be replaced in one step.
+/// Makes the target's folder, and refuses a target whose replacement would take the source with it.
 fn prepare(cx: &Cx, source: &Path, target: &Path, makedirs: Option<Access>) -> Result<()> {
     let folder = target.parent().unwrap_or(target);
     match makedirs {
@@ -78,9 +80,6 @@ fn prepare(cx: &Cx, source: &Path, target: &Path, makedirs: Option<Access>) -> R
     let origin = files::real_path(source);
     if origin.starts_with(&place) || (source.is_dir() && place.starts_with(&origin)) {
         bail!("{} and {} are the same, or one is inside the other", source.display(), target.display());
-    }
-    if source.is_dir() || (target.is_dir() && !target.is_symlink()) {
-        files::remove(target)?;
     }
     Ok(())
 }
@@ -99,6 +98,10 @@ fn copied(cx: &Cx, args: Copied) -> Result<StateResult> {
     if args.subdir && target.is_dir() {
         target.push(source.file_name().unwrap_or_default());
     }
+    let _lock = files::lock(cx, &target)?;
+    if !cx.test() {
+        files::sweep(&target);
+    }
     if !args.force && target.symlink_metadata().is_ok() {
         return Ok(left_alone(&target));
     }
@@ -109,7 +112,7 @@ fn copied(cx: &Cx, args: Copied) -> Result<StateResult> {
             target.display()
         )));
     }
-    let access = ownership.access().or(Access::of(&original).within_our_power());
+    let access = ownership.access().for_copy_of(&Stat::of(&original));
     let dir_mode = args.dir_mode.or(access.mode.map(|bits| Mode(bits).for_folder()));
     prepare(
         cx,
@@ -118,19 +121,23 @@ fn copied(cx: &Cx, args: Copied) -> Result<StateResult> {
         args.makedirs.then_some(Access { mode: dir_mode.map(|it| it.0), ..access }),
     )?;
     if original.is_dir() {
-        let below = |found: &Found| Access { mode: Some(Stat::of(&found.metadata).mode), ..access };
-        files::copy_tree(
-            cx,
-            source,
-            &target,
-            |found| if found.path == source { access } else { below(found) },
-        )?;
+        files::copy_tree(cx, source, &target, Existing::Replace, ownership.access())?;
     } else {
-        Draft::anew(&files::lock(cx, &target)?, access)?.commit_copy(source)?;
+        copy_file(cx, source, &target, ownership.access())?;
     }
     let mut changes = map! { &*target => source };
     changes.extend(ownership.differences_of_new(&target, Mode::of(&original)));
     Ok(StateResult::ok(format!("Copied {} to {}", args.source, target.display())).with_changes(changes))
+}
+
+/// Over whatever is at `target`. The copy is like the file that is read, whatever had its name before.
+fn copy_file(cx: &Cx, source: &Path, target: &Path, access: Access) -> Result<()> {
+    let opened = File::open(source).and_then(|file| Ok((Stat::of(&file.metadata()?), file)));
+    let (stat, mut file) = opened.with_context(|| format!("cannot read {}", source.display()))?;
+    let mut staging = Staging::new(cx, target, Existing::Replace)?;
+    staging
+        .file(Path::new(""), access.for_copy_of(&stat).into(), |copy| io::copy(&mut file, copy).map(drop))?;
+    staging.commit()
 }
 
 /// Fills in `$NAME` and `${NAME}` where the run's environment has them.
@@ -155,6 +162,11 @@ fn renamed(cx: &Cx, args: Renamed) -> Result<StateResult> {
     if !target.is_absolute() {
         bail!("'{to}' is not an absolute path");
     }
+    let _both = files::lock_all(cx, vec![source.clone(), target.clone()])?;
+    if !cx.test() {
+        files::sweep(&source);
+        files::sweep(&target);
+    }
     if source.symlink_metadata().is_err() {
         return Ok(StateResult::ok(format!("{from} has already been moved out of place")));
     }
@@ -165,7 +177,7 @@ fn renamed(cx: &Cx, args: Renamed) -> Result<StateResult> {
         return Ok(StateResult::pending(format!("{from} is set to be moved to {to}")));
     }
     prepare(cx, &source, &target, args.makedirs.then(Access::default))?;
-    files::relocate(cx, &source, &target, true)?;
+    files::relocate_over(cx, &source, &target)?;
     Ok(StateResult::ok(format!("Moved {from} to {to}")).with_changes(map! { &*target => &*source }))
 }
 
@@ -182,8 +194,8 @@ fn copy(cx: &Cx, args: Copy) -> Result<bool> {
         prepare(cx, source, target, Some(Access::default()))?;
     }
     files::create_dirs(cx, target.parent().unwrap_or(target), Access::default())?;
-    files::copy_tree(cx, source, target, |found| Access::of(&found.metadata).within_our_power())
-        .map(|()| true)
+    let existing = if args.remove_existing { Existing::Replace } else { Existing::Merge };
+    files::copy_tree(cx, source, target, existing, Access::default()).map(|()| true)
 }
 
 fn rename(cx: &Cx, args: Move) -> Result<bool> {

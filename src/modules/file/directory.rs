@@ -1,12 +1,11 @@
 //! `file.directory`.
 
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use super::clean::{self, Kept, Patterns};
 use super::ownership::{Mode, Ownership};
 use crate::function::prelude::*;
-use crate::tools::files::{self, FilePath, Links, Stat};
+use crate::tools::files::{self, FilePath, Found, Links, Stat, Tree};
 
 pub fn register(module: &mut Module) {
     module
@@ -87,6 +86,8 @@ impl Recursion {
 /// A folder that exists, with all that a state wants of it.
 struct Existing<'a> {
     path: &'a Path,
+    /// Open only if there is something to do below the top.
+    tree: Option<Tree>,
     /// Nothing under `children_only`.
     own: Option<&'a Ownership>,
     recursion: Recursion,
@@ -97,6 +98,14 @@ struct Existing<'a> {
     strays: Vec<PathBuf>,
 }
 
+/// Something below the folder that has another owner or mode than it should.
+struct Wrong<'a> {
+    found: Found,
+    wanted: &'a Ownership,
+    /// Under `follow_symlinks`, the status is that of a link's target.
+    is_behind_link: bool,
+}
+
 fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
     let path = args.name.absolute()?.components().as_path();
     if args.max_depth.is_some() && args.clean {
@@ -105,19 +114,23 @@ fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
     let mode = args.dir_mode.or(args.mode);
     let ownership =
         Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), mode)?;
-    let obstructed = path.is_file() || (path.is_symlink() && (args.force || !args.allow_symlink));
+    let may_be_link = args.allow_symlink && !args.force;
+    let obstructed = path.is_file() || (path.is_symlink() && !may_be_link);
     let mut changes = if obstructed { clear_the_way(cx, path, &args)? } else { Map::new() };
     if obstructed || !path.is_dir() {
         changes.extend(create(cx, path, &ownership, args.makedirs)?);
         return Ok(report(cx, path, changes));
     }
     let recursion = args.recurse.take().unwrap_or_default();
-    let strays = match args.clean {
-        true => Kept::required(cx, path)?.strays(path, &args.exclude_pat.unwrap_or_default())?,
-        false => Vec::new(),
+    let looks_below = args.clean || !recursion.0.is_empty();
+    let mut tree = looks_below.then(|| Tree::open(path, Links::followed_if(may_be_link))).transpose()?;
+    let strays = match tree.as_mut().filter(|_| args.clean) {
+        Some(tree) => Kept::required(cx, path)?.strays(tree, &args.exclude_pat.unwrap_or_default())?,
+        None => Vec::new(),
     };
     let existing = Existing {
         path,
+        tree,
         own: (!args.children_only).then_some(&ownership),
         folders: recursion.narrow(&ownership, mode),
         files: recursion.narrow(&ownership, args.file_mode.or(mode)),
@@ -147,6 +160,7 @@ pub fn ensure(cx: &Cx, path: &Path, ownership: &Ownership) -> Result<StateResult
     }
     let existing = Existing {
         path,
+        tree: None,
         own: Some(ownership),
         recursion: Recursion::default(),
         folders: Ownership::default(),
@@ -211,14 +225,13 @@ fn create(cx: &Cx, path: &Path, ownership: &Ownership, makedirs: bool) -> Result
 
 impl Existing<'_> {
     /// The changes are listed by path. What was really set is listed once more at the top level, as in Salt.
-    fn settle(self, cx: &Cx) -> Result<Map> {
+    fn settle(mut self, cx: &Cx) -> Result<Map> {
         let top =
             self.links.metadata(self.path).with_context(|| format!("cannot read {}", self.path.display()))?;
-        let wrong = self.wrong_below()?;
-        let mut changes: Map = wrong
-            .iter()
-            .map(|(path, metadata, wanted)| (path.as_path(), wanted.differences(Stat::of(metadata))))
-            .collect();
+        let mut tree = self.tree.take();
+        let wrong = tree.as_mut().map_or(Ok(Vec::new()), |tree| self.wrong_below(tree))?;
+        let mut changes: Map =
+            wrong.iter().map(|it| (it.found.path.as_path(), it.wanted.differences(it.found.stat))).collect();
         if let Some(own) = self.own {
             // With `recurse`, Salt lists for the top only what recurses.
             let listed = if self.recursion.0.is_empty() { own } else { &self.folders };
@@ -240,38 +253,42 @@ impl Existing<'_> {
         if self.recursion.has("silent") {
             changes = map! { "recursion" => "Changes silenced" };
         }
-        for (path, metadata, wanted) in wrong {
-            match wanted.enforce(cx, &path, &metadata, self.links) {
-                Err(_) if path.symlink_metadata().is_err() => {}
-                made => changes.extend(made?),
+        let Some(mut tree) = tree else { return Ok(changes) };
+        for Wrong { found, wanted, is_behind_link } in wrong {
+            if !is_behind_link {
+                changes.extend(wanted.enforce_in(cx, &mut tree, &found)?);
+            } else if let Ok(behind) = found.path.metadata() {
+                changes.extend(wanted.enforce(cx, &found.path, &behind, Links::Follow)?);
             }
         }
         if !self.strays.is_empty() {
-            changes.insert("removed", clean::remove_all(self.strays)?);
+            changes.insert("removed", clean::remove_all(&mut tree, self.strays)?);
         }
         Ok(changes)
     }
 
     /// In the order of a walk that takes each folder's files before its folders.
-    fn wrong_below(&self) -> Result<Vec<(PathBuf, Metadata, &Ownership)>> {
+    fn wrong_below(&self, tree: &mut Tree) -> Result<Vec<Wrong<'_>>> {
         let mut wrong = Vec::new();
         if self.recursion.0.is_empty() {
             return Ok(wrong);
         }
-        for files::Found { path, mut metadata } in files::walk(self.path, self.max_depth)? {
-            let is_folder = metadata.is_dir() || (metadata.is_symlink() && path.is_dir());
+        for mut found in tree.walk(self.path, self.max_depth)? {
+            let is_link = found.stat.kind == "link";
+            let is_folder = found.stat.is_dir() || (is_link && found.path.is_dir());
             let (wanted, ignored) =
                 if is_folder { (&self.folders, "ignore_dirs") } else { (&self.files, "ignore_files") };
-            if metadata.is_symlink() && self.links == Links::Follow {
-                let Ok(behind) = path.metadata() else { continue };
-                metadata = behind;
+            let is_behind_link = is_link && self.links == Links::Follow;
+            if is_behind_link {
+                let Ok(behind) = found.path.metadata() else { continue };
+                found.stat = Stat::of(&behind);
             }
-            if !self.recursion.has(ignored) && !wanted.differences(Stat::of(&metadata)).is_empty() {
-                wrong.push((path, metadata, wanted));
+            if !self.recursion.has(ignored) && !wanted.differences(found.stat).is_empty() {
+                wrong.push(Wrong { found, wanted, is_behind_link });
             }
         }
-        wrong.sort_by(|(a, a_is, _), (b, b_is, _)| {
-            (a.parent(), a_is.is_dir()).cmp(&(b.parent(), b_is.is_dir()))
+        wrong.sort_by(|Wrong { found: a, .. }, Wrong { found: b, .. }| {
+            (a.path.parent(), a.stat.is_dir()).cmp(&(b.path.parent(), b.stat.is_dir()))
         });
         Ok(wrong)
     }

@@ -71,7 +71,9 @@ fn find(cx: &Cx, args: Find) -> Result<Vec<Value>> {
     let delete = args.delete.as_deref().or(args.args.0.contains(&"delete".into()).then_some("f"));
     let mut found = Vec::new();
     for top in expand(&args.path) {
-        let below = files::walk(&top, args.maxdepth)?.into_iter().map(|it| it.path);
+        let mut tree = top.is_dir().then(|| files::Tree::open(&top, files::Links::Follow)).transpose()?;
+        let below = tree.as_mut().map_or(Ok(Vec::new()), |tree| tree.walk(&top, args.maxdepth))?;
+        let below = below.into_iter().map(|it| it.path);
         let depth = |path: &PathBuf| path.strip_prefix(&top).map_or(0, |it| it.components().count());
         'paths: for path in std::iter::once(top.clone()).chain(below).filter(|it| depth(it) >= args.mindepth)
         {
@@ -84,7 +86,10 @@ fn find(cx: &Cx, args: Find) -> Result<Vec<Value>> {
             match delete {
                 None => found.push(describe(&args.print, &path, &metadata)?),
                 Some(types) if types.contains(['a', type_letter(&metadata)]) => {
-                    files::remove(&path)?;
+                    match tree.as_mut().filter(|_| path != top) {
+                        Some(tree) => tree.remove(&path)?,
+                        None => files::remove(&path)?,
+                    };
                     found.push(path.into());
                 }
                 Some(_) => {}

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::function::prelude::*;
 use crate::os::accounts;
-use crate::tools::files::{Access, Links, Stat};
+use crate::tools::files::{Access, Found, Links, Stat, Tree};
 
 /// Permission bits. The digits are octal however they are written: `644`, `'0644'` or `0o644`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -170,17 +170,24 @@ impl Ownership {
         if changes.is_empty() || cx.test() {
             return Ok(changes);
         }
+        self.correction(stat).apply_to(stat.kind, path, links).map(|()| changes)
+    }
+
+    /// As [`Self::enforce`], for what a walk has found. What has gone or been replaced since has no differences.
+    pub fn enforce_in(&self, cx: &Cx, tree: &mut Tree, found: &Found) -> Result<Map> {
+        let changes = self.differences(found.stat);
+        let holds = changes.is_empty() || cx.test() || tree.set_access(found, self.correction(found.stat))?;
+        Ok(if holds { changes } else { Map::new() })
+    }
+
+    /// An owner that is right is not set again, since that would cost the file its set-id bits.
+    fn correction(&self, stat: Stat) -> Access {
         let wanted = self.access();
-        let access = Access {
+        Access {
             uid: wanted.uid.filter(|&uid| uid != stat.uid),
             gid: wanted.gid.filter(|&gid| gid != stat.gid),
-            // A new owner costs a file its set-id bits.
-            mode: wanted
-                .mode
-                .or((stat.mode & 0o6000 != 0).then_some(stat.mode))
-                .filter(|_| stat.kind != "link"),
-        };
-        access.apply(path, links).map(|()| changes)
+            mode: wanted.mode,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::symlink::Link;
 use super::{directory, managed, template};
 use crate::function::Arguments;
 use crate::function::prelude::*;
-use crate::tools::files::{self, FilePath, Links};
+use crate::tools::files::{self, FilePath, Links, Tree};
 use crate::tree::fileserver::{Location, Roots};
 
 pub fn register(module: &mut Module) {
@@ -114,7 +114,7 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
         include(
             &mut total,
             path,
-            replacing(cx, path, in_the_way, || directory::ensure(cx, path, &ownership)),
+            replacing(cx, top, path, in_the_way, || directory::ensure(cx, path, &ownership)),
         );
     }
     if args.include_empty && args.selects(".")? {
@@ -127,7 +127,7 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
         include(
             &mut total,
             path,
-            replacing(cx, path, in_the_way, || args.put(cx, path, location, local, &ownership)),
+            replacing(cx, top, path, in_the_way, || args.put(cx, path, location, local, &ownership)),
         );
     }
     for (path, target) in &plan.links {
@@ -144,16 +144,17 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
         include(&mut total, path, link.ensure(cx));
     }
     clean::record(cx, top, plan.paths())?;
-    if args.clean {
+    if args.clean && top.is_dir() {
+        let mut tree = Tree::open(top, Links::Follow)?;
         let mut kept = Kept::required(cx, top)?;
         plan.paths().for_each(|path| kept.add(&files::normalize(path)));
-        let strays = kept.strays(top, &args.exclude_pat.unwrap_or_default())?;
+        let strays = kept.strays(&mut tree, &args.exclude_pat.unwrap_or_default())?;
         if cx.test() {
             strays
                 .iter()
                 .for_each(|path| include(&mut total, path, Ok(StateResult::pending("would be removed"))));
         } else if !strays.is_empty() {
-            total.changes.insert("removed", clean::remove_all(strays)?);
+            total.changes.insert("removed", clean::remove_all(&mut tree, strays)?);
         }
     }
     if total.comment.is_empty() {
@@ -168,6 +169,7 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
 /// Runs `step` once a file where a folder belongs, or the reverse, is gone.
 fn replacing(
     cx: &Cx,
+    top: &Path,
     path: &Path,
     in_the_way: bool,
     step: impl FnOnce() -> Result<StateResult>,
@@ -176,7 +178,7 @@ fn replacing(
         return Ok(StateResult::pending("would be replaced"));
     }
     if in_the_way {
-        files::remove(path)?;
+        Tree::open(top, Links::Follow)?.remove(path)?;
     }
     step()
 }

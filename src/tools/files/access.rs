@@ -3,10 +3,13 @@
 use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
+use std::time::SystemTime;
 
+use lang::bail;
 use lang::error::{Context, Result};
 
 use super::os;
+use crate::os::accounts;
 
 /// What to do about a path that is a symlink.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,7 +39,10 @@ pub struct Stat {
     pub mode: u32,
     pub uid: u32,
     pub gid: u32,
+    pub device: u64,
     pub inode: u64,
+    /// Of the last access, and of the last change.
+    pub times: [SystemTime; 2],
     /// In seconds since 1970.
     pub ctime: f64,
     /// `file`, `dir`, `link`, `char`, `block`, `pipe` or `socket`.
@@ -46,6 +52,15 @@ pub struct Stat {
 impl Stat {
     pub fn of(metadata: &Metadata) -> Self {
         os::stat(metadata)
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.kind == "dir"
+    }
+
+    /// Whether both are of one file. Windows can only tell that they are of one kind.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.device, self.inode, self.kind) == (other.device, other.inode, other.kind)
     }
 }
 
@@ -57,42 +72,102 @@ pub struct Access {
     pub gid: Option<u32>,
 }
 
+impl From<Stat> for Access {
+    fn from(Stat { mode, uid, gid, .. }: Stat) -> Self {
+        Self { mode: Some(mode), uid: Some(uid), gid: Some(gid) }
+    }
+}
+
 impl Access {
     pub fn with_mode(mode: u32) -> Self {
         Self { mode: Some(mode), ..Self::default() }
     }
 
     pub fn of(metadata: &Metadata) -> Self {
-        let Stat { mode, uid, gid, .. } = Stat::of(metadata);
-        Self { mode: Some(mode), uid: Some(uid), gid: Some(gid) }
+        Stat::of(metadata).into()
     }
 
-    /// Takes what is not given from `other`.
+    /// Whose a file is if it is not given away.
+    pub fn ours() -> Self {
+        Self { mode: None, uid: Some(accounts::current_uid()), gid: Some(accounts::current_gid()) }
+    }
+
+    /// Takes what is not given from `other`. Set-id bits do not pass to another owner or group: they would
+    /// let a program that one user wrote act as another.
     pub fn or(self, other: Self) -> Self {
-        Self { mode: self.mode.or(other.mode), uid: self.uid.or(other.uid), gid: self.gid.or(other.gid) }
+        let differs = |new: Option<u32>, old: Option<u32>| new.zip(old).is_some_and(|(new, old)| new != old);
+        let inherited = match differs(self.uid, other.uid) || differs(self.gid, other.gid) {
+            true => other.mode.map(without_set_id),
+            false => other.mode,
+        };
+        Self { mode: self.mode.or(inherited), uid: self.uid.or(other.uid), gid: self.gid.or(other.gid) }
+    }
+
+    /// For a file that is ours, whoever it was meant for.
+    pub fn without_owner(self) -> Self {
+        Self { mode: Self::ours().or(self).mode, ..Self::default() }
     }
 
     /// Without the owner, unless we are root and so may give files away.
     pub fn within_our_power(self) -> Self {
-        if crate::os::accounts::current_uid() == 0 {
-            self
-        } else {
-            Self { mode: self.mode, ..Self::default() }
-        }
+        if accounts::current_uid() == 0 { self } else { self.without_owner() }
+    }
+
+    /// Takes what is not given from `original`, as far as we may.
+    pub fn for_copy_of(self, original: &Stat) -> Self {
+        let meant = self.or((*original).into());
+        let possible = meant.within_our_power();
+        let mode = match original.is_dir() {
+            // A folder's set-id bits give nobody any rights.
+            true => Some(original.mode),
+            false => possible.mode,
+        };
+        Self { mode: self.mode.or(mode), uid: self.uid.or(possible.uid), gid: self.gid.or(possible.gid) }
     }
 
     pub fn names_owner(self) -> bool {
         self.uid.is_some() || self.gid.is_some()
     }
 
-    /// Sets the owner and then the mode, since a change of owner clears the set-id bits.
+    /// Sets the owner, which clears a file's set-id bits, and then the mode.
     pub fn apply(self, path: &Path, links: Links) -> Result<()> {
-        if self.names_owner() {
-            os::set_owner(path, self, links)
-                .with_context(|| format!("cannot change the owner of {}", path.display()))?;
-        }
-        let Some(mode) = self.mode else { return Ok(()) };
-        os::set_mode(path, mode, links)
-            .with_context(|| format!("cannot change the mode of {}", path.display()))
+        self.apply_if(path, links, |_| true)
     }
+
+    /// As [`Self::apply`], and fails if something of another [`Stat::kind`] has taken the place.
+    pub fn apply_to(self, kind: &str, path: &Path, links: Links) -> Result<()> {
+        self.apply_if(path, links, |seen| seen.kind == kind)
+    }
+
+    fn apply_if(self, path: &Path, links: Links, is_meant: impl Fn(&Stat) -> bool) -> Result<()> {
+        const MAX_TRIES: usize = 100;
+        if self == Self::default() {
+            return Ok(());
+        }
+        let failed = || self.cannot_change(path);
+        // An editor may save the file between the look and the change.
+        for _ in 0..MAX_TRIES {
+            let seen = Stat::of(&links.metadata(path).with_context(failed)?);
+            if !is_meant(&seen) {
+                break;
+            }
+            if os::set_access(path, &seen, self, links).with_context(failed)? {
+                return Ok(());
+            }
+        }
+        bail!("{}: something else has taken its place", failed())
+    }
+
+    pub(super) fn cannot_change(self, path: &Path) -> String {
+        format!(
+            "cannot change the {} of {}",
+            if self.names_owner() { "owner" } else { "mode" },
+            path.display()
+        )
+    }
+}
+
+/// What Linux leaves of a file's mode on `chown`. Without group execution, the set-gid bit means no rights.
+fn without_set_id(mode: u32) -> u32 {
+    mode & if mode & 0o010 == 0 { !0o4000 } else { !0o6000 }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use lang::error::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{Access, FileLock, Stat, link_end, os, unless_missing};
+use super::{Access, FileLock, Links, Stat, leftovers, link_end, os, unless_missing};
 
 const PRIVATE: u32 = 0o600;
 const ORDINARY: u32 = 0o666;
@@ -27,10 +27,18 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(file: &'a FileLock, access: Access) -> Result<Self> {
+        Self::with_links(file, Links::Follow, access)
+    }
+
+    /// A symlink that is not to be followed is replaced.
+    pub fn with_links(file: &'a FileLock, links: Links, access: Access) -> Result<Self> {
         let path = file.path();
-        // The system follows the links first, so that its rules on whose links to trust hold.
-        unless_missing(fs::metadata(path))
-            .and_then(|old| Self::begin(link_end(path), old, access, file.cx.frame.umask))
+        let target = if links == Links::Follow { link_end(path) } else { path.to_owned() };
+        // The system follows the links too, so that its rules on whose links to trust hold.
+        unless_missing(links.metadata(path))
+            .and_then(|old| {
+                Self::begin(target, old.filter(|it| !it.is_symlink()), access, file.cx.frame.umask)
+            })
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -55,11 +63,11 @@ impl<'a> Draft<'a> {
                     // Only the system knows what the mask and the folder's default ACL leave.
                     access.mode = Some(Stat::of(&scratch(folder, ORDINARY)?.as_file().metadata()?).mode);
                 }
-                (scratch(folder, if access.mode.is_some() { PRIVATE } else { ORDINARY })?, true)
+                (scratch_for(&target, if access.mode.is_some() { PRIVATE } else { ORDINARY })?, true)
             }
             Some(old) if old.is_dir() => return Err(ErrorKind::IsADirectory.into()),
             Some(old) if !old.is_file() => (NamedTempFile::new()?, false),
-            Some(_) => match scratch(folder, PRIVATE) {
+            Some(_) => match scratch_for(&target, PRIVATE) {
                 Err(error) if takes_no_new_file(&error) => (NamedTempFile::new()?, false),
                 file => (file?, true),
             },
@@ -143,6 +151,11 @@ pub(super) fn scratch_names() -> tempfile::Builder<'static, 'static> {
 
 fn scratch(folder: &Path, mode: u32) -> io::Result<NamedTempFile> {
     scratch_names().make_in(folder, |path| os::create_file(path, mode))
+}
+
+/// Under the target's own name for a draft, where the next finds one that was left, or else under any.
+fn scratch_for(target: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    leftovers::claim_draft(target, mode).or_else(|_| scratch(target.parent().unwrap_or(target), mode))
 }
 
 fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {

@@ -5,12 +5,18 @@ pub mod diff;
 mod draft;
 mod edit;
 mod encoding;
+#[cfg_attr(unix, path = "folder/unix.rs")]
+#[cfg_attr(windows, path = "folder/windows.rs")]
+mod folder;
+mod leftovers;
 pub mod line_ends;
 mod lock;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 mod path;
+mod staging;
+mod transfer;
 mod tree;
 pub mod verbatim;
 
@@ -25,10 +31,13 @@ pub use encoding::Encoding;
 use lang::error::{Context, Result};
 pub use lang::path::normalize;
 pub use lang::text::looks_binary;
+pub use leftovers::sweep;
 pub use lock::{FileLock, lock, lock_all};
 pub use os::set_times;
 pub use path::{FilePath, real_path};
-pub use tree::{Found, copy_tree, relocate, walk};
+pub use staging::{Attributes, Existing, Staging};
+pub use transfer::{copy_tree, relocate, relocate_over};
+pub use tree::{Found, Tree, walk};
 
 use crate::function::Cx;
 
@@ -65,7 +74,7 @@ pub fn create_dirs(cx: &Cx, path: &Path, access: Access) -> Result<()> {
     let missing: Vec<_> = path.ancestors().take_while(|it| *it != Path::new("") && !it.is_dir()).collect();
     for folder in missing.into_iter().rev() {
         match os::create_dir(folder, if access.mode.is_some() { 0o700 } else { 0o777 }) {
-            Ok(()) => access.apply(folder, Links::Keep)?,
+            Ok(()) => access.apply_to("dir", folder, Links::Keep)?,
             // A parallel state was quicker.
             Err(error) if error.kind() == ErrorKind::AlreadyExists && folder.is_dir() => {}
             Err(error) => return Err(error).context(format!("cannot make the folder {}", folder.display())),
@@ -90,10 +99,12 @@ pub fn allowed_mode(cx: &Cx, folder: &Path) -> Result<u32> {
 pub fn remove(path: &Path) -> Result<bool> {
     // With a final slash, the system would look through a symlink.
     let path = path.components().as_path();
-    let removal = fs::symlink_metadata(path)
-        .and_then(|found| if found.is_dir() { fs::remove_dir_all(path) } else { os::remove_file(path) });
-    let removed = unless_missing(removal).with_context(|| format!("cannot remove {}", path.display()))?;
-    Ok(removed.is_some())
+    let failed = || format!("cannot remove {}", path.display());
+    match unless_missing(fs::symlink_metadata(path)).with_context(failed)? {
+        Some(found) if found.is_dir() => Tree::around(path).with_context(failed)?.remove(path),
+        Some(_) => Ok(unless_missing(os::remove_file(path)).with_context(failed)?.is_some()),
+        None => Ok(false),
+    }
 }
 
 /// Where a chain of symlinks ends, whether or not anything is there.

@@ -2,16 +2,15 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{
-    self as unix, DirBuilderExt, FileTypeExt, MetadataExt, OpenOptionsExt, PermissionsExt,
-};
+use std::os::fd::BorrowedFd;
+use std::os::unix::fs::{self as unix, DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use nix::errno::Errno;
-use nix::fcntl::AT_FDCWD;
-use nix::sys::stat::{FchmodatFlags, Mode, UtimensatFlags, fchmodat, utimensat};
+use nix::fcntl::{AT_FDCWD, AtFlags, OFlag};
+use nix::sys::stat::{FileStat, Mode, UtimensatFlags, fstatat, utimensat};
 use nix::sys::time::TimeSpec;
+use nix::unistd::{Gid, Uid, fchownat};
 use tempfile::NamedTempFile;
 use xattr::FileExt;
 
@@ -25,24 +24,65 @@ const ACL: &str = "system.posix_acl_access";
 /// These vouch for the old contents, so the kernel too drops them when a file is written.
 const TIED_TO_CONTENTS: [&str; 3] = ["security.capability", "security.evm", "security.ima"];
 
-pub fn stat(metadata: &Metadata) -> Stat {
-    let kind = metadata.file_type();
-    let kinds = [
-        (kind.is_dir(), "dir"),
-        (kind.is_symlink(), "link"),
-        (kind.is_char_device(), "char"),
-        (kind.is_block_device(), "block"),
-        (kind.is_fifo(), "pipe"),
-        (kind.is_socket(), "socket"),
-    ];
+pub fn stat(it: &Metadata) -> Stat {
     Stat {
-        mode: metadata.mode() & 0o7777,
-        uid: metadata.uid(),
-        gid: metadata.gid(),
-        inode: metadata.ino(),
-        ctime: metadata.ctime() as f64 + metadata.ctime_nsec() as f64 / 1e9,
-        kind: kinds.into_iter().find(|(is, _)| *is).map_or("file", |(_, name)| name),
+        mode: it.mode() & 0o7777,
+        uid: it.uid(),
+        gid: it.gid(),
+        device: it.dev(),
+        inode: it.ino(),
+        times: [time(it.atime(), it.atime_nsec()), time(it.mtime(), it.mtime_nsec())],
+        ctime: it.ctime() as f64 + it.ctime_nsec() as f64 / 1e9,
+        kind: kind(it.mode() as _),
     }
+}
+
+pub fn raw_stat(it: &FileStat) -> Stat {
+    Stat {
+        mode: (it.st_mode & 0o7777) as _,
+        uid: it.st_uid,
+        gid: it.st_gid,
+        device: it.st_dev as _,
+        inode: it.st_ino as _,
+        times: [time(it.st_atime as _, it.st_atime_nsec as _), time(it.st_mtime as _, it.st_mtime_nsec as _)],
+        ctime: it.st_ctime as f64 + it.st_ctime_nsec as f64 / 1e9,
+        kind: kind(it.st_mode),
+    }
+}
+
+pub fn stat_at(at: BorrowedFd, path: &Path, links: Links) -> io::Result<Stat> {
+    Ok(raw_stat(&fstatat(at, path, at_flags(links))?))
+}
+
+fn kind(mode: libc::mode_t) -> &'static str {
+    match mode & libc::S_IFMT {
+        libc::S_IFDIR => "dir",
+        libc::S_IFLNK => "link",
+        libc::S_IFCHR => "char",
+        libc::S_IFBLK => "block",
+        libc::S_IFIFO => "pipe",
+        libc::S_IFSOCK => "socket",
+        _ => "file",
+    }
+}
+
+fn time(seconds: i64, nanoseconds: i64) -> SystemTime {
+    let whole = Duration::from_secs(seconds.unsigned_abs());
+    let time = if seconds < 0 { UNIX_EPOCH.checked_sub(whole) } else { UNIX_EPOCH.checked_add(whole) };
+    time.and_then(|it| it.checked_add(Duration::from_nanos(nanoseconds as u64))).unwrap_or(UNIX_EPOCH)
+}
+
+pub fn mode_bits(mode: u32) -> Mode {
+    Mode::from_bits_truncate(mode as _)
+}
+
+pub fn open_flags(links: Links) -> OFlag {
+    let follow = if links == Links::Keep { OFlag::O_NOFOLLOW } else { OFlag::empty() };
+    follow | OFlag::O_CLOEXEC | OFlag::O_NOCTTY
+}
+
+fn at_flags(links: Links) -> AtFlags {
+    if links == Links::Keep { AtFlags::AT_SYMLINK_NOFOLLOW } else { AtFlags::empty() }
 }
 
 pub fn create_file(path: &Path, mode: u32) -> io::Result<File> {
@@ -63,32 +103,95 @@ pub fn remove_file(path: &Path) -> io::Result<()> {
 
 /// A time that is not given is now.
 pub fn set_times(path: &Path, accessed: Option<SystemTime>, modified: Option<SystemTime>) -> io::Result<()> {
-    let [accessed, modified] =
-        [accessed, modified].map(|time| match time.map(|it| it.duration_since(UNIX_EPOCH)) {
-            None => TimeSpec::UTIME_NOW,
-            Some(Ok(after)) => after.into(),
-            Some(Err(before)) => -TimeSpec::from(before.duration()),
-        });
-    Ok(utimensat(AT_FDCWD, path, &accessed, &modified, UtimensatFlags::FollowSymlink)?)
+    set_times_at(AT_FDCWD, path, [accessed, modified], Links::Follow)
 }
 
-pub fn set_owner(path: &Path, access: Access, links: Links) -> io::Result<()> {
-    match links {
-        Links::Follow => unix::chown(path, access.uid, access.gid),
-        Links::Keep => unix::lchown(path, access.uid, access.gid),
+pub fn set_times_at(
+    at: BorrowedFd,
+    path: &Path,
+    times: [Option<SystemTime>; 2],
+    links: Links,
+) -> io::Result<()> {
+    let [accessed, modified] = times.map(|time| match time.map(|it| it.duration_since(UNIX_EPOCH)) {
+        None => TimeSpec::UTIME_NOW,
+        Some(Ok(after)) => after.into(),
+        Some(Err(before)) => -TimeSpec::from(before.duration()),
+    });
+    let follow = match links {
+        Links::Follow => UtimensatFlags::FollowSymlink,
+        Links::Keep => UtimensatFlags::NoFollowSymlink,
+    };
+    Ok(utimensat(at, path, &accessed, &modified, follow)?)
+}
+
+/// Tells whether `path` still was what had been `seen`. If not, nothing is changed.
+pub fn set_access(path: &Path, seen: &Stat, access: Access, links: Links) -> io::Result<bool> {
+    set_access_at(AT_FDCWD, path, seen, access, links)
+}
+
+/// The look, the owner and the mode all go through one descriptor, so all are of one file.
+#[cfg(target_os = "linux")]
+pub fn set_access_at(
+    at: BorrowedFd,
+    path: &Path,
+    seen: &Stat,
+    access: Access,
+    links: Links,
+) -> io::Result<bool> {
+    use std::os::fd::AsRawFd;
+
+    let open = |how: OFlag| -> io::Result<Option<File>> {
+        let file = File::from(nix::fcntl::openat(at, path, how | open_flags(links), Mode::empty())?);
+        Ok(stat(&file.metadata()?).is_same(seen).then_some(file))
+    };
+    let Some(held) = open(OFlag::O_PATH)? else { return Ok(false) };
+    if access.names_owner() {
+        fchownat(&held, "", access.uid.map(Uid::from), access.gid.map(Gid::from), AtFlags::AT_EMPTY_PATH)?;
     }
-}
-
-pub fn set_mode(path: &Path, mode: u32, links: Links) -> io::Result<()> {
-    if links == Links::Keep {
-        match fchmodat(AT_FDCWD, path, Mode::from_bits_truncate(mode as _), FchmodatFlags::NoFollowSymlink) {
-            // Linux says this of a symlink, which has no mode, and of any file if /proc is not mounted.
-            Err(Errno::EOPNOTSUPP) if path.is_symlink() => return Ok(()),
-            Err(Errno::EOPNOTSUPP) => {}
-            result => return Ok(result?),
+    let Some(mode) = access.mode.filter(|_| seen.kind != "link").map(Permissions::from_mode) else {
+        return Ok(true);
+    };
+    // `fchmod` refuses such a descriptor. Without /proc, it takes one that is open for reading.
+    match fs::set_permissions(format!("/proc/self/fd/{}", held.as_raw_fd()), mode.clone()) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+        Err(_) if !matches!(seen.kind, "file" | "dir") => Err(io::Error::other("/proc is not mounted")),
+        Err(_) => {
+            open(OFlag::O_NONBLOCK)?.map_or(Ok(false), |file| file.set_permissions(mode).map(|()| true))
         }
+        Ok(()) => Ok(true),
     }
-    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn set_access_at(
+    at: BorrowedFd,
+    path: &Path,
+    seen: &Stat,
+    access: Access,
+    links: Links,
+) -> io::Result<bool> {
+    use nix::sys::stat::{FchmodatFlags, fchmodat};
+
+    let now = stat_at(at, path, links)?;
+    if !now.is_same(seen) {
+        return Ok(false);
+    }
+    // These systems leave the set-id bits when root changes the owner.
+    let cleared = access.or(now.into()).mode.filter(|&mode| mode != now.mode && !now.is_dir());
+    let follow = match links {
+        Links::Follow => FchmodatFlags::FollowSymlink,
+        Links::Keep => FchmodatFlags::NoFollowSymlink,
+    };
+    let set_mode = |mode: Option<u32>| match mode.filter(|_| now.kind != "link") {
+        Some(mode) => fchmodat(at, path, mode_bits(mode), follow),
+        None => Ok(()),
+    };
+    if access.names_owner() {
+        set_mode(cleared.filter(|_| access.mode.is_none()))?;
+        fchownat(at, path, access.uid.map(Uid::from), access.gid.map(Gid::from), at_flags(links))?;
+    }
+    set_mode(access.mode)?;
+    Ok(true)
 }
 
 pub fn set_open(file: &File, access: Access) -> io::Result<()> {
@@ -160,7 +263,7 @@ fn copy_acl(draft: &File, old: &Path, _mode: u32) -> io::Result<()> {
     let status = unsafe {
         libc::fcopyfile(old.as_raw_fd(), draft.as_raw_fd(), std::ptr::null_mut(), libc::COPYFILE_ACL)
     };
-    Ok(Errno::result(status).map(drop)?)
+    Ok(nix::errno::Errno::result(status).map(drop)?)
 }
 
 /// No rename fails for that here.

@@ -36,7 +36,9 @@ pub fn stat(metadata: &Metadata) -> Stat {
         mode: write | if metadata.is_dir() { 0o555 } else { 0o444 },
         uid: accounts::current_uid(),
         gid: accounts::current_gid(),
+        device: 0,
         inode: 0,
+        times: [metadata.accessed(), metadata.modified()].map(|time| time.unwrap_or(UNIX_EPOCH)),
         ctime: created.unwrap_or_default().as_secs_f64(),
         kind,
     }
@@ -73,12 +75,8 @@ pub fn set_times(path: &Path, accessed: Option<SystemTime>, modified: Option<Sys
     file.set_times(fs::FileTimes::new().set_accessed(accessed).set_modified(modified))
 }
 
-pub fn set_owner(_: &Path, _: Access, _: Links) -> io::Result<()> {
-    Ok(())
-}
-
-pub fn set_mode(_: &Path, _: u32, _: Links) -> io::Result<()> {
-    Ok(())
+pub fn set_access(_: &Path, _: &Stat, _: Access, _: Links) -> io::Result<bool> {
+    Ok(true)
 }
 
 pub fn set_open(_: &File, _: Access) -> io::Result<()> {

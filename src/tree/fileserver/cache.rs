@@ -9,7 +9,7 @@ use lang::{bail, digest};
 use super::{Checksum, Location};
 use crate::function::{Cx, Lock};
 use crate::tools::download;
-use crate::tools::files::{self, Access, Draft};
+use crate::tools::files::{self, Access, Attributes, Existing, Staging};
 
 /// With no checksum and no other setting, a URL is downloaded once in each run.
 pub struct Fetch {
@@ -85,13 +85,15 @@ impl Fetch {
         let folder = path.parent().unwrap_or(path);
         files::create_dirs(cx, folder.parent().unwrap_or(folder), Access::default())?;
         files::create_dirs(cx, folder, Access::with_mode(0o700))?;
-        let file = files::lock(cx, path)?;
-        let mut draft = Draft::anew(&file, Access::default())?;
+        let mut staging = Staging::new(cx, path, Existing::Replace)?;
         let limit = cx.opts().http_max_body.map_or(u64::MAX, |size| size.bytes());
-        io::copy(&mut response.body_mut().with_config().limit(limit).reader(), &mut draft)
+        let mut body = response.body_mut().with_config().limit(limit).reader();
+        staging
+            .file(Path::new(""), Attributes::default(), |file| io::copy(&mut body, file).map(drop))
             .context("the transfer failed")?;
+        drop(body);
         files::remove(&etag_path)?;
-        draft.commit()?;
+        staging.commit()?;
         response.headers().get("etag").map_or(Ok(()), |etag| files::replace(cx, &etag_path, etag.as_bytes()))
     }
 }

@@ -108,6 +108,107 @@ fn a_damaged_archive_is_an_error() {
     }
 }
 
+/// Letters that no compression can do much with.
+fn noise(length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..length).map(|_| random.alphanumeric()).collect()
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).unwrap()
+}
+
+#[test]
+fn damage_that_only_a_checksum_shows_leaves_nothing() {
+    let text = noise(3000);
+    let plain = tar(&[(Regular, "first", "1"), (Regular, "file", &text)]);
+    let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    bzip2.write_all(&plain).unwrap();
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, text) in [("first", "1"), ("file", &text)] {
+        let options = zip::write::SimpleFileOptions::default();
+        zip.start_file(name, options.compression_method(zip::CompressionMethod::Stored)).unwrap();
+        zip.write_all(text.as_bytes()).unwrap();
+    }
+    let level = ruzstd::encoding::CompressionLevel::Uncompressed;
+    let mut archives = vec![
+        ("a.tgz", gzip(&plain)),
+        ("a.tbz", bzip2.finish().unwrap()),
+        ("a.tzst", ruzstd::encoding::compress_to_vec(&*plain, level)),
+        ("a.zip", zip.finish().unwrap().into_inner()),
+    ];
+    // The crate is built without its encoder.
+    let scratch = Tree::new();
+    fs::write(scratch.path("plain"), &plain).unwrap();
+    let xz = std::process::Command::new("xz").args(["-0", "-c"]).arg(scratch.path("plain")).output();
+    archives.extend(xz.map(|it| ("a.txz", it.stdout)));
+    for (name, whole) in archives {
+        let tree = with_outside();
+        let mut flipped = whole.clone();
+        flipped[whole.len() / 2] ^= 1;
+        for damaged in [&flipped, &whole[..whole.len() - 3]] {
+            assert_refused(&tree, &extract(&tree, name, damaged, ""));
+            assert_eq!(names_in(&tree, "work"), ["outside"], "{name}");
+        }
+        // In a pipe, tar fills its last block up.
+        extract(&tree, name, &[whole, vec![0; 512]].concat(), "").exits(0);
+        assert_eq!(tree.read("work/target/file"), text);
+    }
+}
+
+#[test]
+fn a_tar_that_ends_between_two_members_is_cut_short() {
+    let (tree, mut whole) = (with_outside(), tar(&[(Regular, "one", "1"), (Regular, "two", "2")]));
+    for bytes in [whole[..1024].to_vec(), gzip(&whole[..1024])] {
+        assert_refused(&tree, &extract(&tree, "a.tar", &bytes, "").says("cut short"));
+    }
+    whole[1024..1536].fill(0);
+    assert_refused(&tree, &extract(&tree, "a.tar", &whole, "").says("blank"));
+}
+
+#[test]
+fn a_sparse_member_is_expanded_in_each_pax_format() {
+    let (first, last) = ("a".repeat(512), "end");
+    let expected =
+        ["\0".repeat(1024), first.clone(), "\0".repeat(98_464), last.into(), "\0".repeat(7)].concat();
+    let leading = format!("{:\0<512}", "2\n1024\n512\n100000\n3\n");
+    let formats = [
+        ("file", "size=100010 offset=1024 numbytes=512 offset=100000 numbytes=3", "", true),
+        ("made/up", "size=100010 name=file map=1024,512,100000,3,100010,0", "", true),
+        ("made/up", "major=1 minor=0 name=file realsize=100010", &leading, true),
+        ("made/up", "size=100010 name=file map=1024,512,1025,3", "", false),
+        ("made/up", "size=100010 name=file map=1024,512", "", false),
+        ("made/up", "size=100010 name=../outside/file map=1024,512,100000,3", "", false),
+    ];
+    for (name, records, map, is_sound) in formats {
+        let records: Vec<_> = records.split(' ').map(|it| format!("GNU.sparse.{it}")).collect();
+        let mut builder = tar::Builder::new(Vec::new());
+        let pairs = records.iter().filter_map(|it| it.split_once('='));
+        builder.append_pax_extensions(pairs.map(|(key, value)| (key, value.as_bytes()))).unwrap();
+        let member = tar(&[(Regular, name, &[map, &first, last].concat())]);
+        let tree = with_outside();
+        let run = extract(&tree, "a.tar", &[builder.get_ref().clone(), member].concat(), "");
+        if is_sound {
+            run.exits(0);
+            assert!(names_in(&tree, "work/target") == ["file"] && tree.read("work/target/file") == expected);
+        } else {
+            assert_refused(&tree, &run);
+        }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_symlink_that_stays_in_the_target_is_followed() {
+    let tree = Tree::new();
+    tree.file("work/target/usr/bin/old", "");
+    std::os::unix::fs::symlink("usr/bin", tree.path("work/target/bin")).unwrap();
+    extract(&tree, "a.tar", &tar(&[(Regular, "bin/new", "1"), (Link, "usr/bin/same", "bin/new")]), "")
+        .exits(0);
+    assert_eq!(names_in(&tree, "work/target/usr/bin"), ["new", "old", "same"]);
+}
+
 #[test]
 fn zstd_is_read_through_all_its_frames() {
     let (tree, whole) = (Tree::new(), tar(&[(Regular, "one", "1"), (Regular, "two", "2")]));

@@ -1,6 +1,10 @@
 //! Files: how they are replaced and edited, and what comes from the web and out of archives.
 
+#[cfg(unix)]
+mod among_users;
 mod archives;
+#[cfg(target_os = "linux")]
+mod cut_short;
 mod edits;
 #[cfg(unix)]
 mod replacing;
