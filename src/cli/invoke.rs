@@ -71,7 +71,7 @@ pub fn run_here(
         },
     )?;
     signals.handle_in_background().context("cannot catch signals")?;
-    let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone()));
+    let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone())).returned;
     supervisor.close();
     setup.console.close();
     let signal = first.get().copied();

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::Submission;
 use crate::config::Opts;
+use crate::job::event::Arguments;
+use crate::modules::built_in::state_run;
 use crate::os::private;
 
 const VERSION: u32 = 1;
@@ -48,28 +50,37 @@ impl Queue {
     }
 
     pub fn add(&self, jid: &str, job: &Submission) -> Result<()> {
-        let draft = self.path(jid, "draft");
-        let write = || -> io::Result<()> {
-            private::folder(&self.0)?;
-            let mut file = private::create(&draft)?;
-            file.write_all(&serde_json::to_vec(&Entry {
-                format: "saltern-queue".into(),
-                version: VERSION,
-                job: job.clone(),
-            })?)?;
-            file.sync_all()?;
-            drop(file);
-            fs::rename(&draft, self.path(jid, "queued"))?;
-            private::sync_folder(&self.0)
-        };
-        write()
+        self.write(jid, "queued", job.clone())
             .inspect_err(|_| self.remove(jid))
             .with_context(|| format!("cannot store the job in {}", self.0.display()))
     }
 
-    pub fn mark_begun(&self, jid: &str) {
-        let marked = fs::rename(self.path(jid, "queued"), self.path(jid, "begun"))
-            .and_then(|()| private::sync_folder(&self.0));
+    fn write(&self, jid: &str, stage: &str, job: Submission) -> io::Result<()> {
+        let draft = self.path(jid, "draft");
+        private::folder(&self.0)?;
+        let mut file = private::create(&draft)?;
+        file.write_all(&serde_json::to_vec(&Entry {
+            format: "saltern-queue".into(),
+            version: VERSION,
+            job,
+        })?)?;
+        file.sync_all()?;
+        drop(file);
+        fs::rename(&draft, self.path(jid, stage))?;
+        private::sync_folder(&self.0)
+    }
+
+    /// A job that has begun is never run again, so what may be secret in it need not outlast a crash.
+    pub fn mark_begun(&self, jid: &str, job: &Submission) {
+        let (call, flags) = (job.call(), job.arguments.flags.map());
+        let arguments = Arguments::without_secrets(&call, flags, state_run(call.kind, &call.function));
+        let marked = fs::rename(self.path(jid, "queued"), self.path(jid, "begun")).and_then(|()| {
+            if arguments.withheld.is_empty() {
+                private::sync_folder(&self.0)
+            } else {
+                self.write(jid, "begun", Submission { arguments, ..job.clone() })
+            }
+        });
         if let Err(error) = marked {
             tracing::warn!("cannot note that job {jid} has begun: {error}");
             // Better forgotten than run twice.

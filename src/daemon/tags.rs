@@ -6,13 +6,24 @@ use lang::value::{Map, Value};
 
 use super::protocol::{Done, Reply};
 use crate::job::event::Arguments;
+use crate::job::{Call, Kind};
+use crate::modules::built_in::{runs_states, state_run};
 
 fn tagged(jid: &str, rest: &str, mut data: Map) -> Reply {
     data.extend([("jid", jid), ("_stamp", &chrono::Utc::now().format("%Y-%m-%dT%H:%M:%S%.6f").to_string())]);
     Reply::Tagged { tag: format!("salt/job/{jid}/{rest}"), data: Plain(data.into()) }
 }
 
-pub fn new(jid: &str, function: &str, arguments: &Arguments) -> Reply {
+/// Any call of a state run may hold secrets, even one by way of `salt.cmd`.
+pub fn new(jid: &str, call: &Call) -> Reply {
+    let function = &call.function;
+    let words = call.args.positional.iter().chain(call.args.keywords.values()).filter_map(Value::as_str);
+    let is_state_run = |name: &str| runs_states(Kind::Execution, name) || runs_states(Kind::Runner, name);
+    let arguments = if words.chain([function.as_str()]).any(is_state_run) {
+        Arguments::without_secrets(call, Map::new(), state_run(call.kind, function))
+    } else {
+        Arguments::new(call, Map::new(), None)
+    };
     tagged(
         jid,
         "new",
@@ -29,8 +40,10 @@ pub fn progress(jid: &str, minion: &str, report: &Value) -> Reply {
     )
 }
 
-pub fn returned(minion: &str, done: &Done) -> Reply {
-    let value = done.error.as_ref().map_or_else(|| done.value.0.clone(), Value::from);
+/// `public_value` takes the place of a value that names `no_log` states.
+pub fn returned(minion: &str, done: &Done, public_value: Option<&Value>) -> Reply {
+    let value =
+        done.error.as_ref().map_or_else(|| public_value.unwrap_or(&done.value.0).clone(), Value::from);
     let data = map! { "id" => minion, "fun" => &done.function, "return" => value, "retcode" => done.retcode, "success" => done.retcode == 0 };
     tagged(&done.jid, &format!("ret/{minion}"), data)
 }

@@ -21,13 +21,7 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     cx.frame.test |= attempt.probe;
     cx.frame.saltenv = low.get_str("saltenv").or(low.get_str("__env__")).map(str::to_owned);
     cx.frame.umask = low.get("umask").filter(|mask| !mask.is_null()).map(umask).transpose()?;
-    let is_secret = low.flag("no_log");
-    let apply = || apply(session, cx, low, attempt);
-    if is_secret {
-        tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), apply)
-    } else {
-        apply()
-    }
+    apply(session, cx, low, attempt)
 }
 
 fn umask(written: &Value) -> Result<u32> {
@@ -116,12 +110,6 @@ fn verify(session: &Session, cx: &Cx, low: &Map, mut result: StateResult) -> Res
 }
 
 fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
-    if low.flag("reload_grains") {
-        cx.runtime.apply(Effect::ReloadGrains);
-    }
-    if low.flag("reload_pillar") {
-        cx.runtime.apply(Effect::Pillar(PackedMap::new(&cx.runtime.compile_pillar(cx)?)?));
-    }
     let may_bring_code = || {
         let [module, function] = ["state", "fun"].map(|key| low.get_str(key).unwrap_or_default());
         (cx.runtime.state_facts(module, function).brings_code)(low)
@@ -131,6 +119,13 @@ fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
         || (!result.changes.is_empty() && !cx.test() && (is_asked || may_bring_code()))
     {
         cx.runtime.apply(Effect::ReloadModules);
+    }
+    // In this order, since grains come from modules, and the pillar from both.
+    if low.flag("reload_grains") {
+        cx.runtime.apply(Effect::Grains(cx.runtime.load_grains(cx)?.into()));
+    }
+    if low.flag("reload_pillar") {
+        cx.runtime.apply(Effect::Pillar(PackedMap::new(&cx.runtime.compile_pillar(cx)?)?));
     }
     Ok(())
 }

@@ -91,8 +91,9 @@ impl Executor {
                 }
             }
             Task::State(attempt) => {
-                let result =
-                    session.catch_up(attempt.effects).and_then(|()| attempt::run(&session, &attempt));
+                let result = session
+                    .catch_up(attempt.effects)
+                    .and_then(|()| session.sharing_findings(|| attempt::run(&session, &attempt)));
                 Output::State(
                     result.unwrap_or_else(|error| StateResult::failed(error.to_string())),
                     session.take_effects(),

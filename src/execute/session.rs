@@ -18,7 +18,7 @@ use crate::function::{
 use crate::grains::Grains;
 use crate::job::PackedMap;
 use crate::job::plan::Plan;
-use crate::job::protocol::{Caller, Compiled, Context, PlanComing, Request};
+use crate::job::protocol::{Caller, Compiled, Context, LockAnswer, PlanComing, Request};
 use crate::modules::built_in::runs_states;
 use crate::os::lock;
 
@@ -130,11 +130,29 @@ impl Session {
     pub fn catch_up(&self, count: usize) -> Result<()> {
         let seen = lock(&self.facts).seen;
         if seen < count {
-            let effects: Vec<Effect> = self.ask(&Request::Effects(seen))?;
+            let effects: Vec<Effect> = self.ask(&Request::Effects(seen..count))?;
             lock(&self.facts).seen += effects.len();
             effects.into_iter().for_each(|effect| self.replay(effect));
         }
         Ok(())
+    }
+
+    /// Runs a state, and adds to its effects what it was the first to find out about grains and modules. Another
+    /// worker would look later, and might find something else.
+    pub fn sharing_findings<T>(&self, run: impl FnOnce() -> T) -> T {
+        let core = lock(&self.facts).grains.as_ref().map(|grains| grains.core().clone()).unwrap_or_default();
+        let (groups, findings) = (core.groups_known(), self.loader.findings());
+        let outcome = run();
+        let effects = &mut lock(&self.link.outbox).effects;
+        if core.groups_known() > groups {
+            // First, since they are from before any reload.
+            effects.insert(0, Effect::GrainsDetected(core));
+        }
+        let has_reloaded = effects.iter().any(|effect| matches!(effect, Effect::ReloadModules));
+        if self.loader.findings() > if has_reloaded { 0 } else { findings } {
+            effects.extend(self.loader.pack_findings().map(Effect::ModulesExamined));
+        }
+        outcome
     }
 
     fn replay(&self, effect: Effect) {
@@ -151,7 +169,12 @@ impl Session {
             Effect::Grain { key, value } => {
                 facts.grains.iter_mut().for_each(|grains| grains.set(&key, value.clone()))
             }
-            Effect::ReloadGrains => facts.grains = None,
+            Effect::Grains(grains) => facts.grains = Some(*grains),
+            Effect::GrainsDetected(core) => facts.grains.iter().for_each(|grains| grains.core().adopt(&core)),
+            Effect::ModulesExamined(index) => {
+                drop(facts);
+                index.unpack().into_iter().for_each(|index| self.loader.adopt(index));
+            }
             Effect::Pillar(packed) => (facts.pillar, facts.packed_pillar) = (None, Some(packed.into())),
             Effect::ReloadModules => {
                 drop(facts);
@@ -167,6 +190,19 @@ impl Session {
 
     fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
         self.link.control.ask(request).map_err(unanswered)
+    }
+
+    /// Gives up the job's slot until the answer is there.
+    fn wait_for<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.link.control.ask_parked(request).map_err(unanswered)
+    }
+
+    fn children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<(Returned, Vec<Effect>)>> {
+        let for_runners = calls.iter().any(|call| call.kind == Kind::Runner);
+        let opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role })?;
+        let mut context = Box::new(self.context(opts.with_test(cx.test())?, None));
+        context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
+        self.wait_for(&Request::Children(context, calls))
     }
 
     /// A job that is being stopped gets no answer, and has no need of one.
@@ -197,12 +233,17 @@ impl Runtime for Session {
         if let Some(grains) = &lock(&self.facts).grains {
             return Ok(grains.clone());
         }
+        let grains = self.load_grains(cx)?;
+        Ok(lock(&self.facts).grains.insert(grains).clone())
+    }
+
+    fn load_grains(&self, cx: &Cx) -> Result<Grains> {
         let mut grains = Grains::load(&self.opts)?;
         let core_only = cx.with(|frame| {
             *frame = Frame { grains: Some(grains.clone()), pillar: Some(Map::new()), ..Frame::default() }
         });
         grains.add_custom(self.loader.custom_grains(&core_only)?);
-        Ok(lock(&self.facts).grains.insert(grains).clone())
+        Ok(grains)
     }
 
     fn pillar(&self, cx: &Cx) -> Result<Map> {
@@ -244,10 +285,12 @@ impl Runtime for Session {
         if !runs_states(kind, function) {
             return self.loader.call(cx, kind, function, args);
         }
-        let child = self
-            .run_children(cx, vec![Call { kind, function: function.to_owned(), args }])?
+        let (child, effects) = self
+            .children(cx, vec![Call { kind, function: function.to_owned(), args }])?
             .pop()
             .context("the job gave no result")?;
+        // To its caller, a nested run is a function like any other.
+        effects.into_iter().for_each(|effect| self.apply(effect));
         self.set_retcode(child.retcode);
         child.value
     }
@@ -335,11 +378,7 @@ impl Runtime for Session {
     }
 
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>> {
-        let for_runners = calls.iter().any(|call| call.kind == Kind::Runner);
-        let opts = self.opts.for_role(if for_runners { Role::Master } else { self.opts.role })?;
-        let mut context = Box::new(self.context(opts.with_test(cx.test())?, None));
-        context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
-        self.link.control.ask_parked(&Request::Children(context, calls)).map_err(unanswered)
+        Ok(self.children(cx, calls)?.into_iter().map(|(returned, _)| returned).collect())
     }
 
     fn set_retcode(&self, retcode: i32) {
@@ -355,10 +394,22 @@ impl Runtime for Session {
     }
 
     fn acquire(&self, name: &str) -> Result<Value> {
-        self.ask(&Request::Acquire(name.to_owned()))
+        let request = |wait| Request::Acquire { name: name.to_owned(), wait };
+        // Most locks are free, and a slot that is given up has to be waited for.
+        let mut answer = self.ask(&request(false))?;
+        loop {
+            answer = match answer {
+                LockAnswer::Granted(value) => return Ok(value),
+                LockAnswer::Busy => self.wait_for(&request(true))?,
+                LockAnswer::Deadlock { held } => lang::bail!(
+                    "deadlock: the lock '{name}' is held by a job that waits for the lock '{held}', which this one \
+                     holds; put the two in order with a requisite"
+                ),
+            };
+        }
     }
 
-    fn release(&self, name: &str, value: Value) {
+    fn release(&self, name: &str, value: Option<Value>) {
         self.tell(&Request::Release(name.to_owned(), value));
     }
 

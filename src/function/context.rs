@@ -16,6 +16,8 @@ use crate::grains::Grains;
 pub trait Runtime: Send + Sync {
     fn opts(&self) -> &Opts;
     fn grains(&self, cx: &Cx) -> Result<Grains>;
+    /// Works the grains out afresh, without changing the run's.
+    fn load_grains(&self, cx: &Cx) -> Result<Grains>;
     fn pillar(&self, cx: &Cx) -> Result<Map>;
     /// As much of the pillar as has these top-level keys, which may be far cheaper than all of it.
     fn pillar_around(&self, cx: &Cx, keys: &[Value]) -> Result<Map>;
@@ -65,7 +67,8 @@ pub trait Runtime: Send + Sync {
     fn stream(&self, bytes: &[u8]);
 
     fn acquire(&self, name: &str) -> Result<Value>;
-    fn release(&self, name: &str, value: Value);
+    /// Without a `value`, the lock keeps the one that it has.
+    fn release(&self, name: &str, value: Option<Value>);
     fn memo(&self, key: TypeId, make: fn() -> Arc<dyn Any + Send + Sync>) -> Arc<dyn Any + Send + Sync>;
 }
 
@@ -146,12 +149,14 @@ impl Cx {
     }
 
     /// Waits for a lock that all workers share. It is freed when the guard drops or the job dies, and a job
-    /// may take one that it holds already.
+    /// may take one that it or an ancestor holds already. A wait that could never end is an error.
     pub fn lock(&self, name: &str) -> Result<Lock<'_>> {
-        Ok(Lock { value: self.runtime.acquire(name)?, name: name.to_owned(), runtime: &*self.runtime })
+        let value = self.runtime.acquire(name)?;
+        Ok(Lock { received: value.clone(), value, name: name.to_owned(), runtime: &*self.runtime })
     }
 
-    /// This worker's one `T` for this run: the place for a cache or a live client.
+    /// This worker's one `T` for this run: the place for a cache or a live client. No result may depend on it,
+    /// since the next state may run in another worker.
     pub fn memo<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let memo = self.runtime.memo(TypeId::of::<T>(), || Arc::new(T::default()));
         memo.downcast().expect("memos are keyed by their type")
@@ -163,12 +168,15 @@ pub struct Lock<'a> {
     /// Kept with the lock for the rest of the run and handed to the next holder. It starts as null, and is
     /// null again after a holder has died.
     pub value: Value,
+    received: Value,
     name: String,
     runtime: &'a dyn Runtime,
 }
 
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
-        self.runtime.release(&self.name, std::mem::take(&mut self.value));
+        // An untouched value must not replace what an inner holder has left.
+        let changed = Some(std::mem::take(&mut self.value)).filter(|value| *value != self.received);
+        self.runtime.release(&self.name, changed);
     }
 }

@@ -12,7 +12,7 @@ use lang::bail;
 use lang::error::Result;
 use lang::pattern::{Regex, glob};
 use lang::value::{Map, Value};
-use probe::Probe;
+pub use probe::Probe;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
@@ -55,6 +55,11 @@ impl Grains {
         } else {
             self.custom.extend(custom);
         }
+    }
+
+    /// The core grains, as far as they have been worked out.
+    pub fn core(&self) -> &Probe {
+        &self.core
     }
 
     /// Sets or deletes a top-level grain, in memory.

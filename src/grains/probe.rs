@@ -60,7 +60,13 @@ impl Probe {
         self.get(key).and_then(Value::as_str).unwrap_or_default()
     }
 
-    #[cfg(test)]
+    /// Takes over the groups that only `other` has detected.
+    pub fn adopt(&self, other: &Self) {
+        for (own, group) in self.known.iter().zip(&*other.known) {
+            group.get().map(|group| own.get_or_init(|| group.clone()));
+        }
+    }
+
     pub fn groups_known(&self) -> usize {
         self.known.iter().filter_map(OnceLock::get).count()
     }

@@ -3,7 +3,8 @@
 use lang::value::Value;
 use serde::{Deserialize, Serialize};
 
-use crate::job::PackedMap;
+use crate::grains::{Grains, Probe};
+use crate::job::{Opaque, PackedMap};
 
 /// A change to a run's context. It returns to the supervisor with the state's result and is replayed in
 /// every other worker, so applying one twice must do no harm.
@@ -13,12 +14,23 @@ pub enum Effect {
     Variable { name: String, value: Option<String> },
     /// Sets or deletes a top-level grain.
     Grain { key: String, value: Option<Value> },
-    /// Grains are to be worked out again.
-    ReloadGrains,
+    /// Replaces the grains.
+    Grains(Box<Grains>),
     /// Replaces the pillar.
     Pillar(PackedMap),
     /// Custom modules are to be found and imported again.
     ReloadModules,
     /// Adds text to the accumulator `name` of the managed file `path`, unless it is there already.
     Accumulate { path: String, name: String, text: Vec<Value> },
+    /// Core grains that a state was the first to read. They keep these values until grains are reloaded.
+    GrainsDetected(Probe),
+    /// What a state was the first to find out about custom modules. It holds until they are reloaded.
+    ModulesExamined(Opaque),
+}
+
+impl Effect {
+    /// False for what a state merely found out, and any later one could find out for itself.
+    pub fn is_change(&self) -> bool {
+        !matches!(self, Self::GrainsDetected(_) | Self::ModulesExamined(_))
+    }
 }

@@ -108,6 +108,13 @@ impl Arguments {
         }
     }
 
+    /// For a call that may lead to `no_log` states. Unless it is itself a state `run`, nothing of it is harmless.
+    pub fn without_secrets(call: &Call, flags: Map, run: Option<StateRun>) -> Self {
+        let is_inline = !call.args.positional.is_empty();
+        let unknown = StateRun { is_inline, selectors: &[], is_dry: false, outputter: "" };
+        Self::new(call, flags, Some(run.unwrap_or(unknown)))
+    }
+
     pub fn call(&self, function: &str, is_runner: bool) -> Call {
         let kind = if is_runner { crate::job::Kind::Runner } else { crate::job::Kind::Execution };
         let args =

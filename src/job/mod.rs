@@ -8,6 +8,7 @@ mod packed;
 mod packed_map;
 pub mod plan;
 pub mod protocol;
+pub mod secret;
 mod state_result;
 mod state_run;
 

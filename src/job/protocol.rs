@@ -1,6 +1,7 @@
 //! The plain data that passes between the supervisor and a worker.
 
 use std::ffi::OsString;
+use std::ops::Range;
 
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
@@ -85,16 +86,30 @@ pub struct PlanComing {
 /// What a running job asks of the supervisor. Each names the type of its answer.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    /// `Vec<Effect>`: those from this one on.
-    Effects(usize),
+    /// `Vec<Effect>`.
+    Effects(Range<usize>),
     /// `Map`: the reports so far, by tag.
     Running,
-    /// `Vec<Returned>`, once all have ended.
+    /// `Vec<(Returned, Vec<Effect>)>`, once all have ended.
     Children(Box<Context>, Vec<Call>),
-    /// `Value`: the lock's own, once it is free.
-    Acquire(String),
+    /// [`LockAnswer`]: at once, or with `wait` when the lock is free.
+    Acquire {
+        name: String,
+        wait: bool,
+    },
     /// `()`, as are the rest. Waiting for it keeps a job from outrunning the terminal.
-    Release(String, Value),
+    Release(String, Option<Value>),
     Print(String),
     Stream(Vec<u8>),
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum LockAnswer {
+    /// With the value that its last holder left.
+    Granted(Value),
+    Busy,
+    /// The lock's holder is waiting, in the end, for this one of the asker's.
+    Deadlock {
+        held: String,
+    },
 }

@@ -6,14 +6,15 @@ use lang::error::{Context as _, Error, Result};
 use lang::json::Plain;
 use lang::value::{Map, Value};
 
-use super::active::{ActiveJob, Terms, Wakeup};
+use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
-use super::{Inbox, Order, Supervisor, states};
-use crate::job::event::{self, Arguments, End, Event, Header, Observer};
+use super::states::{self, Results};
+use super::{Handle, Inbox, Order, Supervisor};
+use crate::job::event::{self, End, Event, Header, Observer};
 use crate::job::journal::{self, Journal};
 use crate::job::protocol::{Output, Task};
-use crate::job::{Kind, Returned};
-use crate::modules::built_in::{runs_states, state_run};
+use crate::job::{Effect, Kind, Returned};
+use crate::modules::built_in::runs_states;
 
 /// How deeply jobs may start jobs.
 const MAX_DEPTH: usize = 32;
@@ -23,9 +24,11 @@ const MAX_DEPTH: usize = 32;
 pub struct Lineage {
     pub supervisor: Arc<Supervisor>,
     pub observer: Arc<dyn Observer>,
-    pub root: String,
-    pub parent: Option<String>,
-    /// The pool jobs that wait for this job, the oldest first.
+    /// The same for a job and all its descendants.
+    pub run: u64,
+    /// With its job id.
+    pub parent: Option<(String, Handle)>,
+    /// The tasks that wait for this job, the oldest first.
     pub ancestors: Vec<u64>,
     /// Started by a `no_log` state.
     pub secret: bool,
@@ -33,11 +36,11 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, jid: &str) -> Self {
+    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>) -> Self {
         Self {
             supervisor,
             observer,
-            root: jid.to_owned(),
+            run: next_id(),
             parent: None,
             ancestors: Vec::new(),
             secret: false,
@@ -46,7 +49,21 @@ impl Lineage {
     }
 }
 
-pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> Returned {
+pub struct JobEnd {
+    /// For the user who asked. As in Salt, the tags of `no_log` states still have their names.
+    pub returned: Returned,
+    /// The value for everyone else, where that differs.
+    pub public_value: Option<Value>,
+    pub(super) effects: Vec<Effect>,
+}
+
+impl From<Returned> for JobEnd {
+    fn from(returned: Returned) -> Self {
+        Self { returned, public_value: None, effects: Vec::new() }
+    }
+}
+
+pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
     let Order { call, context, .. } = &order;
     let (jid, opts) = (context.jid.clone(), &context.opts);
     let is_state_run = runs_states(call.kind, &call.function);
@@ -54,23 +71,26 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> Returned {
         && opts.job_cache
         && !lineage.secret;
     let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
-    let header = Header { parent: lineage.parent.clone(), retry_of, ..journal::header(&jid, call, opts) };
+    let parent = lineage.parent.as_ref().map(|(jid, _)| jid.clone());
+    let header = Header { parent, retry_of, ..journal::header(&jid, call, opts) };
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
     let mut job = ActiveJob::new(lineage, jid.clone(), inbox, journal);
     job.emit(Event::Job(header));
     if !is_state_run {
-        job.emit(arguments(&order, false));
+        job.emit_arguments(&order);
     }
 
     let mut has_plan = false;
-    let (value, retcode) = match execute(&mut job, &order, &mut has_plan) {
-        Ok((value, retcode)) => (Ok(value), retcode),
-        Err(error) => (Err(error), 1),
+    let (value, public_value, retcode) = match execute(&mut job, &order, &mut has_plan) {
+        Ok(Results { value, public_value, retcode }) => (Ok(value), public_value, retcode),
+        Err(error) => (Err(error), None, 1),
     };
     if is_state_run && !has_plan {
         // Without a plan there is no telling what the tree would have marked `no_log`.
-        job.emit(arguments(&order, true));
+        job.note_secrets();
+        job.emit_arguments(&order);
     }
+    let effects = std::mem::take(&mut job.effects).into_inherited();
     job.finish(End {
         time: event::now(),
         retcode,
@@ -78,10 +98,10 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> Returned {
         value: Plain(value.as_ref().ok().filter(|_| !has_plan).into()),
         error: value.as_ref().err().map(Error::to_string),
     });
-    Returned { jid, value, retcode }
+    JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }
 }
 
-fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(Value, i32)> {
+fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Results> {
     let Order { call, context, .. } = order;
     let lineage = job.lineage.clone();
     if lineage.ancestors.len() > MAX_DEPTH {
@@ -93,7 +113,9 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(V
         let queue = order.queue || keywords.get("queue").map_or(context.opts.state_queue, Value::is_truthy);
         match lineage.run_locks.acquire(order, queue, job)? {
             Ok(held) => _run_lock = Some(held),
-            Err(refusal) => return Ok((vec![refusal].into(), 1)),
+            Err(refusal) => {
+                return Ok(Results { value: vec![refusal].into(), public_value: None, retcode: 1 });
+            }
         }
     }
     job.show(&Event::Begun);
@@ -118,18 +140,18 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<(V
     };
     match (ended.output, ended.loss) {
         (_, Some(loss)) => lang::bail!("{} {loss}", call.function),
-        (Some(Output::Returned(returned)), _) => returned.value.map(|value| (value, returned.retcode)),
+        (Some(Output::Returned(returned)), _) => {
+            returned.value.map(|value| Results { value, public_value: None, retcode: returned.retcode })
+        }
         (Some(Output::Planned(plan, context)), _) => {
-            job.emit(arguments(order, plan.nodes.iter().any(|node| node.no_log)));
+            if plan.nodes.iter().any(|node| node.no_log) {
+                job.note_secrets();
+            }
+            job.emit_arguments(order);
             let result = states::run(job, &plan, &context, &lane, order.earlier.as_ref());
             *has_plan = result.is_ok();
             result
         }
         _ => lang::bail!("{} gave no result", call.function),
     }
-}
-
-fn arguments(order: &Order, withhold: bool) -> Event {
-    let withhold = state_run(order.call.kind, &order.call.function).filter(|_| withhold);
-    Event::Arguments(Arguments::new(&order.call, order.context.opts.flags.clone(), withhold))
 }

@@ -19,7 +19,22 @@ pub struct Entry {
     pub job: Option<String>,
 }
 
+/// What a task is called in the log and in the pool's status. All that a `secret` task logs is dropped, whichever
+/// thread or helper process it comes from.
+pub fn label(jid: &str, kind: &str, id: &str, secret: bool) -> String {
+    ["job ", jid, ", ", if secret { SECRET } else { "" }, kind, " ", id].concat()
+}
+
+const SECRET: &str = "no_log ";
+
 impl Entry {
+    fn is_secret(&self) -> bool {
+        self.job
+            .as_deref()
+            .and_then(|label| label.split_once(", "))
+            .is_some_and(|it| it.1.starts_with(SECRET))
+    }
+
     /// The id of the job that it belongs to.
     pub fn jid(&self) -> Option<&str> {
         self.job.as_deref()?.strip_prefix("job ")?.split(',').next()
@@ -86,6 +101,9 @@ impl Subscriber for Log {
             }
             _ => {}
         });
+        if entry.is_secret() {
+            return;
+        }
         for sinks in SINKS.read().iter() {
             sinks.iter().filter(|(level, _)| entry.level <= *level).for_each(|(_, sink)| sink(&entry));
         }

@@ -4,9 +4,10 @@
 
 mod active;
 mod earlier;
+mod effects;
 mod job;
+mod locks;
 pub mod log;
-mod named_locks;
 mod report;
 mod run_lock;
 mod schedule;
@@ -18,15 +19,16 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 pub use earlier::Earlier;
+pub use job::JobEnd;
 use lang::error::{Context as _, Result};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
 
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
+use crate::job::Call;
 use crate::job::event::Observer;
 use crate::job::protocol::{Context, Output};
-use crate::job::{Call, Returned};
 use crate::os::lock;
 
 /// The stack of a job's thread, which prints and drops values of the greatest depth.
@@ -38,9 +40,14 @@ const BYTES_PER_STATE: usize = 4 << 10;
 /// A run of so many states leaves megabytes behind, here and in the worker that compiled it.
 const LARGE_RUN: usize = 1000;
 
+/// How many tasks a job may have beyond the pool's slots. One that waits for a lock or a child gives up its slot
+/// but keeps its process, so without a limit each of a thousand parallel states could come to have one.
+const SPARE_TASKS: usize = 8;
+
 pub struct Supervisor {
     pool: Pool<Executor>,
-    locks: named_locks::NamedLocks,
+    /// How many tasks a job may have on the pool, and how many child jobs a task may have running.
+    most_at_once: usize,
     /// Where the clock of deadlines reads zero. A Ctrl-Z moves it.
     epoch: Mutex<Instant>,
     has_grown: AtomicBool,
@@ -74,9 +81,21 @@ impl Order {
 }
 
 enum Message {
-    Pool { task: u64, event: saltern_worker::Event<Output> },
-    Child { batch: u64, place: usize, returned: Box<Returned> },
-    Stop { reason: String, at_once: bool },
+    Pool {
+        task: u64,
+        event: saltern_worker::Event<Output>,
+    },
+    Child {
+        batch: u64,
+        place: usize,
+        end: Box<JobEnd>,
+    },
+    /// A descendant has `no_log` states.
+    Secrets,
+    Stop {
+        reason: String,
+        at_once: bool,
+    },
     RunLock(std::io::Result<std::fs::File>),
 }
 
@@ -128,13 +147,13 @@ impl Supervisor {
             ..Context::default()
         };
         let pool = builder.start(&idle).context("cannot start the workers")?;
-        let (locks, has_grown) = Default::default();
-        Ok(Arc::new(Self { pool, locks, epoch: Mutex::new(Instant::now()), has_grown }))
+        let (most_at_once, has_grown) = (workers.saturating_add(SPARE_TASKS), false.into());
+        Ok(Arc::new(Self { pool, most_at_once, epoch: Mutex::new(Instant::now()), has_grown }))
     }
 
     /// Carries out a job on this thread.
-    pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> Returned {
-        job::run(job::Lineage::new(self.clone(), observer, &order.context.jid), order, inbox)
+    pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> JobEnd {
+        job::run(job::Lineage::new(self.clone(), observer), order, inbox)
     }
 
     fn make_room(&self, states: usize) {

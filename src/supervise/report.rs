@@ -5,18 +5,17 @@ use std::collections::HashMap;
 use chrono::{DateTime, Local, NaiveTime, Timelike};
 use compact_str::CompactString;
 use lang::map;
-use lang::value::{Map, Value};
+use lang::value::Map;
 
 use crate::job::StateResult;
 use crate::job::event::Planned;
 use crate::job::plan::{Node, Purpose};
+use crate::job::secret::{self, MASK};
 use crate::supervise::schedule::Skip;
 
-const MASK: &str = "**********";
-
-/// The id for journals and logs. That of a `no_log` state is secret if it also serves as its name.
+/// The id for journals and logs.
 pub fn public_id(node: &Node) -> &str {
-    if node.no_log && node.id.ends_with(&*node.name.text()) { MASK } else { &node.id }
+    if node.no_log { secret::public_id(&node.id, &node.name) } else { &node.id }
 }
 
 /// The plan for the journal. The name of a `no_log` state is left out of its tag.
@@ -92,17 +91,7 @@ pub fn complete(
     report.extend(result.extra);
     report.extend((!result.warnings.is_empty()).then_some(("warnings", result.warnings)));
     if node.no_log {
-        let is_bookkeeping = |key: &str| {
-            key.starts_with("__")
-                || matches!(key, "result" | "start_time" | "duration" | "skip_watch" | "skip_req")
-        };
-        report.remove("sub_state_run");
-        report.retain(|key, value| {
-            if !is_bookkeeping(&key.text()) {
-                mask(value);
-            }
-            true
-        });
+        secret::mask_report(&mut report);
     }
     report
 }
@@ -118,15 +107,6 @@ fn clock_text(time: NaiveTime) -> CompactString {
         text[place + 1] += (pair % 10) as u8;
     }
     CompactString::from_utf8(text).unwrap_or_default()
-}
-
-fn mask(value: &mut Value) {
-    match value {
-        Value::List(items) => items.iter_mut().for_each(mask),
-        Value::Map(map) => map.values_mut().for_each(mask),
-        scalar if scalar.is_truthy() => *scalar = MASK.into(),
-        _ => {}
-    }
 }
 
 #[cfg(test)]

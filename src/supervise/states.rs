@@ -1,5 +1,7 @@
 //! Runs a plan: sends what the scheduler starts to the pool, and tells it what came of that.
 
+use std::collections::VecDeque;
+
 use foldhash::{HashMap, HashMapExt};
 use lang::error::{Context as _, Result};
 use lang::json::Plain;
@@ -10,20 +12,27 @@ use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
 use super::earlier::{Earlier, PriorOutcome};
 use super::report;
 use crate::execute::Executor;
-use crate::job::StateResult;
 use crate::job::event::{self, Event, Finished};
 use crate::job::plan::{Node, Pace, Plan, Purpose, Requisite};
 use crate::job::protocol::{Attempt, Context, Output, Task};
+use crate::job::{Effect, StateResult, secret};
 use crate::supervise::schedule::{Outcome, Scheduler, Verdict};
 
-/// Returns the reports in the plan's shape, and the retcode.
+pub struct Results {
+    /// For a plan, its reports in its shape.
+    pub value: Value,
+    /// The same as the journal has it, if there are `no_log` states.
+    pub public_value: Option<Value>,
+    pub retcode: i32,
+}
+
 pub fn run(
     job: &mut ActiveJob,
     plan: &Plan,
     context: &Context,
     lane: &Lane,
     earlier: Option<&Earlier>,
-) -> Result<(Value, i32)> {
+) -> Result<Results> {
     let (nodes, opts) = (&plan.nodes[..], &context.opts);
     let states = report::planned(nodes);
     let before = |(node, state): (&Node, &event::Planned)| {
@@ -38,18 +47,29 @@ pub fn run(
         before: nodes.iter().zip(&states).map(before).collect(),
         changed_now: vec![false; nodes.len()],
         in_progress: HashMap::new(),
+        backlog: VecDeque::new(),
         reports: vec![None; nodes.len()],
         started: 0,
         reserved: HashMap::new(),
         job,
     };
+    let public_tags: Option<Vec<String>> =
+        nodes.iter().any(|node| node.no_log).then(|| states.iter().map(|state| state.tag.clone()).collect());
     run.job.emit(Event::Plan { shape: plan.shape, test: opts.test, states });
     run.drive();
     let failed = run.has_failed();
+    let shaped = |reports| plan.shape.wrap(crate::job::journal::assemble(reports).into(), &opts.id, failed);
+    let public_value = public_tags.map(|tags| {
+        let all = nodes.iter().zip(tags).zip(&run.reports);
+        shaped(all.filter_map(|((node, tag), it)| Some((tag, public_report(node, it.as_ref()?)))).collect())
+    });
     let reports =
         nodes.iter().zip(run.reports).filter_map(|(node, report)| Some((node.tag.clone(), report?)));
-    let value = plan.shape.wrap(crate::job::journal::assemble(reports.collect()).into(), &opts.id, failed);
-    Ok((value, if failed { 2 } else { 0 }))
+    Ok(Results { value: shaped(reports.collect()), public_value, retcode: if failed { 2 } else { 0 } })
+}
+
+fn public_report(node: &Node, report: &Map) -> Map {
+    if node.no_log { secret::public_report(report, report::public_id(node)) } else { report.clone() }
 }
 
 struct Run<'a> {
@@ -64,6 +84,8 @@ struct Run<'a> {
     /// Which states made changes that the retried job has not acted on.
     changed_now: Vec<bool>,
     in_progress: HashMap<usize, StartedState>,
+    /// States whose next attempt waits for room on the pool.
+    backlog: VecDeque<usize>,
     reports: Vec<Option<Map>>,
     started: usize,
     /// By tag: Salt lists a state whose dry run was skipped at the place of that dry run.
@@ -78,6 +100,8 @@ struct StartedState {
     changed: Vec<usize>,
     started: Option<f64>,
     worker: Option<u32>,
+    /// How many of the run's effects its latest attempt began with.
+    effects_seen: usize,
     had_effects: bool,
     interrupted: bool,
     /// What the attempts before the latest one came to.
@@ -94,22 +118,14 @@ impl Run<'_> {
             {
                 self.start(node, verdict);
             }
+            self.submit_backlog();
             if self.scheduler.running() == 0 {
                 break;
             }
             match self.job.wait() {
                 Wakeup::TaskEnded(ended) => self.on_task_end(ended),
-                Wakeup::RetryDue(node) => self.attempt_again(node),
-                Wakeup::Stopped => {
-                    let awaiting_retry = self
-                        .in_progress
-                        .iter_mut()
-                        .filter_map(|(&node, state)| Some((node, state.awaiting_retry.take()?)));
-                    awaiting_retry
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .for_each(|(node, result)| self.finish(node, result));
-                }
+                Wakeup::RetryDue(node) => self.backlog.push_back(node),
+                Wakeup::Stopped => self.finish_waiting(),
                 Wakeup::WantsReports(question) => {
                     let reports = self
                         .nodes
@@ -121,7 +137,7 @@ impl Run<'_> {
                 Wakeup::RunLock(_) => {}
             }
         }
-        if let Some(reason) = self.job.stopped.clone() {
+        if let Some(result) = self.stopped_result() {
             for node in 0..self.nodes.len() {
                 let is_due = match self.nodes[node].rules.purpose {
                     Purpose::Apply => !self.succeeded_before(node),
@@ -130,12 +146,26 @@ impl Run<'_> {
                 };
                 if is_due && self.scheduler.outcome(node).is_none() {
                     let state = self.number(node);
-                    self.record(
-                        node,
-                        state,
-                        report::not_run(false, format!("The state was not run, because the run {reason}")),
-                    );
+                    self.record(node, state, result.clone());
                 }
+            }
+        }
+    }
+
+    /// For the states that a stop has kept from running.
+    fn stopped_result(&self) -> Option<StateResult> {
+        let reason = self.job.stopped.as_ref()?;
+        Some(report::not_run(false, format!("The state was not run, because the run {reason}")))
+    }
+
+    /// Ends the states that are not on the pool, once the run is stopped.
+    fn finish_waiting(&mut self) {
+        let paused = self.in_progress.iter().filter(|(_, state)| state.awaiting_retry.is_some());
+        let waiting: Vec<usize> = paused.map(|(&node, _)| node).chain(self.backlog.drain(..)).collect();
+        for node in waiting {
+            let Some(state) = self.in_progress.get_mut(&node) else { continue };
+            if let Some(result) = state.awaiting_retry.take().or_else(|| self.stopped_result()) {
+                self.finish(node, result);
             }
         }
     }
@@ -185,21 +215,37 @@ impl Run<'_> {
             Verdict::Run { changed } => {
                 let state = StartedState { changed, ..self.number(node) };
                 self.in_progress.insert(node, state);
-                self.attempt(node);
+                self.backlog.push_back(node);
+                self.submit_backlog();
             }
         }
     }
 
+    fn submit_backlog(&mut self) {
+        while self.job.has_room()
+            && let Some(node) = self.backlog.pop_front()
+        {
+            self.attempt(node);
+        }
+    }
+
     fn attempt(&mut self, place: usize) {
+        let Some(state) = self.in_progress.get_mut(&place) else { return };
+        if let Some(StateResult { result, comment, .. }) = state.awaiting_retry.take() {
+            let (number, result) = (state.history.len() + 1, Value::from(result));
+            state.history.push(format!(
+                "Attempt {number}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
+            ));
+        }
+        state.effects_seen = self.job.effects.count();
         let node = &self.nodes[place];
         let probe = node.rules.purpose == Purpose::Probe;
         if !probe {
             self.job.emit(Event::Start { state: place, time: event::now() });
         }
-        let changed =
-            self.in_progress[&place].changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
+        let changed = state.changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
         let task =
-            Task::State(Attempt { low: node.low.clone(), probe, changed, effects: self.job.effects.len() });
+            Task::State(Attempt { low: node.low.clone(), probe, changed, effects: state.effects_seen });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
         let terms = Terms {
             context: &self.context,
@@ -227,10 +273,9 @@ impl Run<'_> {
             so_far.lines().for_each(|line| result.note(line));
             state.interrupted |= worker.is_some();
         }
-        if self.nodes[node].rules.purpose != Purpose::Probe {
-            state.had_effects |= !effects.is_empty();
-            self.job.effects.extend(effects);
-        }
+        // Those of a dry run count too: its conditions and slots run for real.
+        state.had_effects |= effects.iter().any(Effect::is_change);
+        self.job.effects.append(state.effects_seen, effects);
         state.worker = worker.map(|(pid, _)| pid).or(state.worker);
         state.started = state.started.or(worker.map(|(_, time)| time));
 
@@ -247,16 +292,6 @@ impl Run<'_> {
             }
             _ => self.finish(node, result),
         }
-    }
-
-    fn attempt_again(&mut self, node: usize) {
-        let Some(state) = self.in_progress.get_mut(&node) else { return };
-        let Some(StateResult { result, comment, .. }) = state.awaiting_retry.take() else { return };
-        let (number, result) = (state.history.len() + 1, Value::from(result));
-        state.history.push(format!(
-            "Attempt {number}: Returned a result of \"{result}\", with the following comment: \"{comment}\""
-        ));
-        self.attempt(node);
     }
 
     fn finish(&mut self, node: usize, mut result: StateResult) {
@@ -293,11 +328,8 @@ impl Run<'_> {
     ) {
         let ended = event::now();
         let started = started.unwrap_or(ended);
-        let mut report = report::complete(&self.nodes[node], result, run_number, (started, ended));
-        self.reports[node] = Some(report.clone());
-        if self.nodes[node].no_log {
-            report.insert("__id__", report::public_id(&self.nodes[node]));
-        }
+        let full = report::complete(&self.nodes[node], result, run_number, (started, ended));
+        let report = public_report(&self.nodes[node], self.reports[node].insert(full));
         self.job.emit(Event::Result(Finished {
             state: node,
             worker,

@@ -165,6 +165,18 @@ mod tools {
         String::from_utf8(output.stdout).unwrap()
     }
 
+    /// Anyone but root can run only as themselves.
+    #[test]
+    fn runas_in_a_state_gives_the_login_environment() {
+        let own = nix::unistd::User::from_uid(nix::unistd::geteuid()).unwrap().unwrap().name;
+        let user = if own == "root" { "daemon" } else { &own };
+        let tree = Tree::with_main(&format!("a: {{cmd.run: [name: printenv PATH, runas: {user}, cwd: /]}}"));
+        let run = tree.apply(&[]).exits(0);
+        assert!(!run.stderr.contains("login environment"), "{}", run.stderr);
+        let direct = tree.call(&["cmd.run", "printenv PATH", &format!("runas={user}"), "cwd=/"]).exits(0);
+        assert_eq!(run.state("a")["changes"]["stdout"], direct.value());
+    }
+
     #[test]
     fn root_writes_through_no_symlink_in_a_folder_of_another_user() {
         let state = |id: &str, config: &str| {

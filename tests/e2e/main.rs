@@ -15,6 +15,8 @@ mod daemon_clients;
 #[cfg(target_os = "linux")]
 mod daemon_surroundings;
 mod data;
+#[cfg(unix)]
+mod effects;
 mod files;
 mod fixture;
 #[cfg(target_os = "linux")]
@@ -22,12 +24,16 @@ mod guarantees;
 mod jinja;
 #[cfg(unix)]
 mod journal;
+#[cfg(target_os = "linux")]
+mod locks;
 #[cfg(unix)]
 mod orchestration;
 mod output;
 mod portable;
 mod python;
 mod reference;
+#[cfg(unix)]
+mod secrets;
 mod system;
 #[cfg(target_os = "linux")]
 mod workers;

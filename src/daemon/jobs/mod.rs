@@ -15,7 +15,6 @@ use std::time::Duration;
 use job::Job;
 pub use job::Origin;
 use lang::error::{Error, Result};
-use lang::value::Map;
 use state::State;
 
 use super::generation::Generation;
@@ -24,9 +23,8 @@ use super::queue::{Queue, Stored};
 use super::server::Client;
 use super::subscribers::Subscribers;
 use super::{Order, tags};
-use crate::job::event::{Arguments, Event};
+use crate::job::event::Event;
 use crate::job::journal::{self, Journal};
-use crate::modules::built_in::state_run;
 use crate::os::lock;
 
 pub struct ActiveJobs {
@@ -116,11 +114,7 @@ impl ActiveJobs {
         state.by_id.insert(job.jid.clone(), job.clone());
         self.event_subscribers.publish(false, || {
             let call = job.submission.call();
-            tags::new(
-                &job.jid,
-                &call.function,
-                &Arguments::new(&call, Map::new(), state_run(call.kind, &call.function)),
-            )
+            tags::new(&job.jid, &call)
         });
         state.line_of(&job).push_back(job);
         self.begin_next(state);

@@ -25,7 +25,7 @@ impl Observer for Relay {
         match event {
             Event::Begun if is_root => {
                 if job.is_stored {
-                    jobs.queue.mark_begun(jid);
+                    jobs.queue.mark_begun(jid, &job.submission);
                 }
                 job.has_begun.store(true, Ordering::Relaxed);
             }

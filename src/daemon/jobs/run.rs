@@ -16,7 +16,7 @@ use crate::daemon::protocol::{Done, Reply};
 use crate::daemon::{Order, tags};
 use crate::job::Returned;
 use crate::os::lock;
-use crate::supervise::JOB_STACK;
+use crate::supervise::{JOB_STACK, JobEnd};
 
 impl ActiveJobs {
     /// Tries again to start what found no thread, and returns whether some job still has none.
@@ -56,17 +56,17 @@ impl ActiveJobs {
         Ok(())
     }
 
-    fn end(self: &Arc<Self>, Relay { job, minion, .. }: &Relay, returned: Returned) {
+    fn end(self: &Arc<Self>, Relay { job, minion, .. }: &Relay, end: JobEnd) {
         let is_deferred =
             job.is_stored && !job.has_begun.load(Ordering::Relaxed) && self.generation().is_err();
         if job.is_stored && !is_deferred {
             self.queue.remove(&job.jid);
         }
-        let done = Done::new(&job.submission, returned);
+        let done = Done::new(&job.submission, end.returned);
         if let (Origin::Scheduled(name), 1..) = (&job.origin, done.retcode) {
             tracing::warn!("the scheduled job '{name}' failed; 'saltern jobs show {}' says how", job.jid);
         }
-        self.event_subscribers.publish(false, || tags::returned(minion, &done));
+        self.event_subscribers.publish(false, || tags::returned(minion, &done, end.public_value.as_ref()));
         let mut state = lock(&self.state);
         *if done.retcode == 0 { &mut state.counters.succeeded } else { &mut state.counters.failed } += 1;
         state.forget(job);
@@ -81,7 +81,7 @@ impl ActiveJobs {
 
 fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     let Relay { jobs, job, .. } = &*relay;
-    let returned = whatever_happens(&job.jid, || {
+    let end = whatever_happens(&job.jid, || {
         let mut order = generation.order(&job.jid, &job.submission)?;
         order.always_journal = job.origin != Origin::Waiting;
         let inbox = lock(&job.inbox).take().context("the job has run already")?;
@@ -90,7 +90,7 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     generation.supervisor.release_ended_jobs();
     let supervisor = Arc::downgrade(&generation.supervisor);
     drop(generation);
-    jobs.end(&relay, returned);
+    jobs.end(&relay, end);
     // A job that ends beside a large run would be too early.
     if let Some(supervisor) = supervisor.upgrade().filter(|_| lock(&jobs.state).by_id.is_empty()) {
         supervisor.shrink();
@@ -98,10 +98,10 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
 }
 
 /// Even a panic must end the job, or else it would keep its turn for ever.
-fn whatever_happens(jid: &str, work: impl FnOnce() -> Result<Returned>) -> Returned {
+fn whatever_happens(jid: &str, work: impl FnOnce() -> Result<JobEnd>) -> JobEnd {
     let panicked = |_| Err(Error::new("the job met a bug in saltern; the daemon's log has the details"));
     let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked);
-    outcome.unwrap_or_else(|error| Returned { jid: jid.to_owned(), value: Err(error), retcode: 1 })
+    outcome.unwrap_or_else(|error| Returned { jid: jid.to_owned(), value: Err(error), retcode: 1 }.into())
 }
 
 #[cfg(test)]
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn a_panic_is_a_failed_job() {
-        let returned = whatever_happens("1", || panic!("on purpose"));
+        let returned = whatever_happens("1", || panic!("on purpose")).returned;
         assert_eq!(returned.retcode, 1);
         assert!(returned.value.unwrap_err().to_string().contains("a bug in saltern"));
     }

@@ -20,6 +20,23 @@ pub struct Index {
     pub(super) in_salt: BTreeMap<(Form, String), Result<Signature>>,
 }
 
+impl Index {
+    pub(super) fn count(&self) -> usize {
+        self.files.len() + self.reports.len() + self.in_salt.len()
+    }
+
+    /// Adds what only `other` has.
+    pub(super) fn adopt(&mut self, mut other: Self) {
+        other
+            .files
+            .retain(|(form, saltenv, _)| !self.files.iter().any(|it| (&it.0, &it.1) == (form, saltenv)));
+        self.files.append(&mut other.files);
+        other.reports.append(&mut self.reports);
+        other.in_salt.append(&mut self.in_salt);
+        (self.reports, self.in_salt) = (other.reports, other.in_salt);
+    }
+}
+
 /// What came of importing a file.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {

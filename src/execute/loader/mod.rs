@@ -18,6 +18,7 @@ use python::Screen;
 use resolve::{Resolver, Search, Target};
 
 use crate::function::{Args, Cx, Kind, StateResult, own_arguments};
+use crate::job::Opaque;
 use crate::modules::{BUILT_IN, built_in};
 use crate::os::lock;
 use crate::tree::extensions::Form;
@@ -65,6 +66,20 @@ impl Loader {
             }
         }
         lock(&self.0.index).clone()
+    }
+
+    /// How much is known of the custom modules. It only grows, until a reload.
+    pub fn findings(&self) -> usize {
+        lock(&self.0.index).count()
+    }
+
+    pub fn pack_findings(&self) -> Result<Opaque> {
+        Opaque::new(&*lock(&self.0.index))
+    }
+
+    /// Takes over what another worker has found out.
+    pub fn adopt(&self, other: Index) {
+        lock(&self.0.index).adopt(other);
     }
 
     /// Forgets the custom modules, as a state may have added one, or installed what one imports.

@@ -1,7 +1,7 @@
 //! Appends to a job's journal. No failure here stops the job.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -18,12 +18,20 @@ pub struct Journal {
     pending: Vec<u8>,
     /// Since when there are writes that have not been synced.
     unsynced: Option<Instant>,
+    /// The folders that have gained a name for this journal, and have not been synced since.
+    unsynced_folders: Vec<PathBuf>,
+    /// How many bytes have been flushed.
+    length: u64,
+    /// Where a retractable record begins, and the bytes to put in its place.
+    stand_in: Option<(u64, Vec<u8>)>,
 }
 
 impl Journal {
     pub fn create(opts: &Opts, jid: &str) -> Self {
         let folder = super::folder(opts);
         let path = super::path(opts, jid);
+        let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
+        let unsynced_folders = folder.ancestors().take(missing + 1).map(Path::to_owned).collect();
         let open = || -> io::Result<File> {
             folder.parent().into_iter().chain([&*folder]).try_for_each(private::folder)?;
             let file = private::create_new(&path)?;
@@ -34,7 +42,7 @@ impl Journal {
         if let Some(keep) = opts.keep_jobs_seconds {
             prune(&folder, keep);
         }
-        Self { file: file.map(|file| (file, path)), pending: Vec::new(), unsynced: None }
+        Self { file: file.map(|file| (file, path)), unsynced_folders, ..Self::default() }
     }
 
     /// Events wait for [`Self::flush`], so that one state's result and the next one's start share a write.
@@ -44,24 +52,72 @@ impl Journal {
         }
     }
 
+    /// Notes an event that may turn out to hold secrets. [`Self::retract`] then writes `stand_in` over it.
+    pub fn note_retractably(&mut self, event: &Event, stand_in: &Event) {
+        let (Some(_), Ok(mut line), Ok(mut stand_in)) =
+            (&self.file, serde_json::to_vec(event), serde_json::to_vec(stand_in))
+        else {
+            return;
+        };
+        let width = line.len().max(stand_in.len());
+        line.resize(width, b' ');
+        stand_in.resize(width, b' ');
+        self.stand_in = Some((self.length + self.pending.len() as u64, stand_in));
+        self.pending.extend(line);
+        self.pending.push(b'\n');
+    }
+
+    pub fn retract(&mut self) {
+        let Some((start, stand_in)) = self.stand_in.take() else { return };
+        self.flush();
+        self.with_file(|file| {
+            file.seek(SeekFrom::Start(start))?;
+            file.write_all(&stand_in)?;
+            file.seek(SeekFrom::End(0)).map(drop)
+        });
+        self.unsynced.get_or_insert_with(Instant::now);
+    }
+
     /// Returns how soon to call again for the sake of syncing.
     pub fn flush(&mut self) -> Option<Duration> {
-        let (file, path) = self.file.as_mut()?;
-        let mut written = Ok(());
         if !self.pending.is_empty() {
-            written = file.write_all(&self.pending);
-            self.pending.clear();
-            self.pending.shrink_to(8 << 10);
+            let mut pending = std::mem::take(&mut self.pending);
+            self.with_file(|file| file.write_all(&pending));
+            self.length += pending.len() as u64;
+            pending.clear();
+            pending.shrink_to(8 << 10);
+            self.pending = pending;
             self.unsynced.get_or_insert_with(Instant::now);
         }
-        if self.unsynced.take_if(|since| since.elapsed() >= SYNC_EVERY).is_some() {
-            written = written.and_then(|()| file.sync_data());
+        if self.unsynced.is_some_and(|since| since.elapsed() >= SYNC_EVERY) {
+            self.sync();
         }
-        if let Err(error) = written {
+        self.unsynced.map(|since| SYNC_EVERY.saturating_sub(since.elapsed()))
+    }
+
+    /// Returns once the whole journal would survive a power cut.
+    pub fn close(mut self) {
+        self.flush();
+        self.sync();
+    }
+
+    fn sync(&mut self) {
+        self.unsynced = None;
+        self.with_file(|file| file.sync_data());
+        for folder in self.unsynced_folders.drain(..) {
+            // Some file systems can't sync a folder, and the journal is no worse for our asking.
+            let _ = private::sync_folder(&folder);
+        }
+    }
+
+    /// The first failure ends the journal.
+    fn with_file(&mut self, write: impl FnOnce(&mut File) -> io::Result<()>) {
+        if let Some((file, path)) = &mut self.file
+            && let Err(error) = write(file)
+        {
             warn(path, &error);
             self.file = None;
         }
-        self.unsynced.map(|since| SYNC_EVERY.saturating_sub(since.elapsed()))
     }
 }
 

@@ -1,8 +1,7 @@
 //! The `grains` states.
 
-use std::sync::{Mutex, PoisonError};
-
 use super::store::Store;
+use crate::function::Effect;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
@@ -138,21 +137,18 @@ fn absent(cx: &Cx, Absent { name, destructive, delimiter, force }: Absent) -> Re
     Ok(changed(cx, doing, changes))
 }
 
-/// The values that earlier states of a test run would have added, each with its grain.
-#[derive(Default)]
-struct Planned(Mutex<Vec<(String, Value)>>);
+/// In place of a file: its accumulators have the values that earlier states of a test run would have added.
+const PLANNED: &str = "\0grains";
 
 fn list_present(cx: &Cx, Member { name, value, delimiter }: Member) -> Result<StateResult> {
     let grain = Grain::hold(cx, &name, &delimiter)?;
     let (path, items) = (&grain.path, grain.items()?);
-    let planned = cx.memo::<Planned>();
-    let mut planned = planned.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let planned = Value::from(cx.runtime.accumulated(PLANNED).get(path).filter(|_| cx.test()));
     let mut missing = Vec::new();
     for member in members(&value) {
-        let plan = (path.clone(), member.clone());
-        if !(items.contains(member) || missing.contains(member) || (cx.test() && planned.contains(&plan))) {
+        let is_planned = planned.as_list().is_some_and(|planned| planned.contains(member));
+        if !(items.contains(member) || missing.contains(member) || is_planned) {
             missing.push(member.clone());
-            planned.extend(cx.test().then_some(plan));
         }
     }
     if missing.is_empty() {
@@ -160,6 +156,7 @@ fn list_present(cx: &Cx, Member { name, value, delimiter }: Member) -> Result<St
     }
     let doing = format!("Added {value} to grain {path}");
     let new = if cx.test() {
+        cx.runtime.apply(Effect::Accumulate { path: PLANNED.into(), name: path.clone(), text: missing });
         grain.value.clone().unwrap_or_else(|| "".into())
     } else {
         edit(

@@ -17,6 +17,8 @@ pub struct Store<'a> {
 impl<'a> Store<'a> {
     pub fn open(cx: &'a Cx) -> Result<Self> {
         let path = grains::file(cx.opts());
+        // A change applies to grains that are loaded. Loaded afterwards, those of the config would hide it.
+        cx.grains()?;
         let file = files::lock(cx, &path)?;
         Ok(Self { cx, contents: grains::read_file(&path)?, file })
     }

@@ -127,7 +127,7 @@ fn sync(cx: &Cx, forms: &str, args: &Sync) -> Result<Map> {
     if args.refresh && report.values().any(Value::is_truthy) {
         cx.runtime.apply(Effect::ReloadModules);
         if report.flag("grains") {
-            cx.runtime.apply(Effect::ReloadGrains);
+            reload_grains(cx)?;
         }
     }
     Ok(report)
@@ -161,13 +161,21 @@ fn refresh_modules(cx: &Cx, _: NoArgs) -> Result<bool> {
 }
 
 fn refresh_grains(cx: &Cx, args: RefreshGrains) -> Result<bool> {
-    cx.runtime.apply(Effect::ReloadGrains);
+    reload_grains(cx)?;
     if args.refresh_pillar { render_pillar(cx) } else { Ok(true) }
 }
 
 fn refresh_pillar(cx: &Cx, RefreshPillar { wait, timeout, clean_cache }: RefreshPillar) -> Result<bool> {
     let _ = (wait, timeout, clean_cache);
     render_pillar(cx)
+}
+
+fn reload_grains(cx: &Cx) -> Result<()> {
+    // A grains module that asks for this is being run right now.
+    if cx.frame.grains.is_none() {
+        cx.runtime.apply(Effect::Grains(cx.runtime.load_grains(cx)?.into()));
+    }
+    Ok(())
 }
 
 fn render_pillar(cx: &Cx) -> Result<bool> {

@@ -5,9 +5,10 @@ use std::sync::OnceLock;
 
 use indexmap::IndexMap;
 
-use crate::function::bind_keywords;
 use crate::function::prelude::*;
+use crate::function::{bind_keywords, own_arguments};
 use crate::job::plan::{Plan, Shape};
+use crate::job::secret::mask_quotes;
 use crate::tree::compile::{Graph, High, Rewrite};
 use crate::tree::fileserver::Roots;
 use crate::tree::render::Source;
@@ -63,6 +64,18 @@ fn names(written: &Value) -> Vec<String> {
     written.as_items().iter().flat_map(split).filter(|name| !name.is_empty()).collect()
 }
 
+/// The errors of a tree, without what they quote of its `no_log` states.
+fn without_secrets(errors: &[Error], graph: &Graph) -> Vec<Error> {
+    let secret = graph.chunks.iter().filter(|chunk| chunk.low.flag("no_log"));
+    let data: Value = secret.map(|chunk| own_arguments(&chunk.low, |_| false)).collect();
+    let masked = |error: &Error| {
+        let mut text = error.to_string();
+        mask_quotes(&mut text, &data);
+        Error::new(text)
+    };
+    errors.iter().map(masked).collect()
+}
+
 impl Run {
     pub fn new(cx: &Cx, mut keywords: Map, test: Option<bool>) -> Result<Self> {
         // The supervisor has acted on the first two, and modules are read from the tree with no sync.
@@ -111,7 +124,7 @@ impl Run {
             }
             _ => {}
         }
-        let nodes = graph.nodes(&self.cx);
+        let nodes = graph.nodes(&self.cx).map_err(|errors| without_secrets(&errors, &graph));
         self.cx.memo::<Spent>().0.get_or_init(|| graph);
         match nodes {
             Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),

@@ -159,10 +159,10 @@ fn mod_watch(cx: &Cx, args: Watch) -> Result<StateResult> {
 fn changed_requisites(cx: &Cx) -> Vec<String> {
     let watched = cx.frame.low.as_ref().and_then(|low| low.traverse("__reqs__:watch", ":"));
     let label = |chunk: &Value| {
-        let id = chunk.get("__id__")?;
-        // The id of a `no_log` state is secret if it also serves as its name.
-        let is_secret = chunk.as_map()?.flag("no_log") && chunk.get("name") == Some(id);
-        Some(format!("{}: {}", chunk.get("state")?, if is_secret { "**********".into() } else { id.text() }))
+        let id = chunk.get("__id__")?.text();
+        let secret_name = chunk.get("name").filter(|_| chunk.get("no_log").is_some_and(Value::is_truthy));
+        let id = secret_name.map_or(&*id, |name| crate::job::secret::public_id(&id, name));
+        Some(format!("{}: {id}", chunk.get("state")?))
     };
     watched.map(Value::as_items).unwrap_or_default().iter().filter_map(label).collect()
 }

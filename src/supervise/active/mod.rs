@@ -14,11 +14,12 @@ use saltern_worker::{Question, Vigil};
 use tasks::ActiveTask;
 pub use tasks::{TaskEnd, Terms};
 
+use super::effects::EffectLog;
 use super::job::Lineage;
-use super::{Handle, Inbox, Message};
-use crate::job::Effect;
-use crate::job::event::{End, Event};
+use super::{Handle, Inbox, Message, Order, locks};
+use crate::job::event::{Arguments, End, Event};
 use crate::job::journal::Journal;
+use crate::modules::built_in::state_run;
 
 /// What [`ActiveJob::wait`] leaves to its caller.
 pub enum Wakeup {
@@ -40,9 +41,11 @@ enum Timer {
 
 pub struct ActiveJob {
     pub lineage: Lineage,
-    pub effects: Vec<Effect>,
+    pub effects: EffectLog,
     /// Why the job was stopped, continuing "the run ...".
     pub stopped: Option<String>,
+    /// Whether it or a descendant has `no_log` states, or may have.
+    has_secrets: bool,
     jid: String,
     inbox: Inbox,
     vigil: Vigil,
@@ -52,7 +55,7 @@ pub struct ActiveJob {
     timers: BTreeSet<(Duration, Timer)>,
 }
 
-fn next_id() -> u64 {
+pub fn next_id() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(1, Ordering::Relaxed)
 }
@@ -60,7 +63,19 @@ fn next_id() -> u64 {
 impl ActiveJob {
     pub fn new(lineage: Lineage, jid: String, inbox: Inbox, journal: Journal) -> Self {
         let (effects, vigil, tasks, batches, timers) = Default::default();
-        Self { lineage, effects, stopped: None, jid, inbox, vigil, journal, tasks, batches, timers }
+        Self {
+            lineage,
+            effects,
+            stopped: None,
+            has_secrets: false,
+            jid,
+            inbox,
+            vigil,
+            journal,
+            tasks,
+            batches,
+            timers,
+        }
     }
 
     pub fn handle(&self) -> Handle {
@@ -71,6 +86,26 @@ impl ActiveJob {
     pub fn emit(&mut self, event: Event) {
         self.journal.note(&event);
         self.show(&event);
+    }
+
+    /// Stores the job's arguments, but for those that may turn up in a `no_log` state.
+    pub fn emit_arguments(&mut self, Order { call, context, .. }: &Order) {
+        let (flags, run) = (&context.opts.flags, state_run(call.kind, &call.function));
+        let harmless = Event::Arguments(Arguments::without_secrets(call, flags.clone(), run));
+        if self.has_secrets {
+            self.journal.note(&harmless);
+        } else {
+            let all = Event::Arguments(Arguments::new(call, flags.clone(), None));
+            self.journal.note_retractably(&all, &harmless);
+        }
+    }
+
+    /// Keeps the arguments of this job and its ancestors out of their journals, as any may have handed a secret down.
+    pub fn note_secrets(&mut self) {
+        if !std::mem::replace(&mut self.has_secrets, true) {
+            self.journal.retract();
+            self.lineage.parent.iter().for_each(|(_, parent)| parent.send(Message::Secrets));
+        }
     }
 
     /// Reads an order to stop that came before the job began.
@@ -101,7 +136,7 @@ impl ActiveJob {
         }
     }
 
-    /// Emits the last event, once every child has ended.
+    /// Emits the last event once every child has ended, and makes the journal durable.
     pub fn finish(mut self, end: End) {
         let stopped = self.stopped.clone();
         while !self.batches.is_empty() {
@@ -109,7 +144,7 @@ impl ActiveJob {
         }
         let end = Event::End(End { stopped, ..end });
         self.journal.note(&end);
-        self.journal.flush();
+        std::mem::take(&mut self.journal).close();
         self.show(&end);
     }
 
@@ -125,8 +160,9 @@ impl ActiveJob {
             Message::Stop { reason, at_once } => self.stop(reason, at_once),
             Message::RunLock(file) => Some(Wakeup::RunLock(file)),
             Message::Pool { task, event } => self.on_pool_event(task, event),
-            Message::Child { batch, place, returned } => {
-                self.on_child_end(batch, place, *returned);
+            Message::Child { batch, place, end } => self.on_child_end(batch, place, *end).and(None),
+            Message::Secrets => {
+                self.note_secrets();
                 None
             }
         }
@@ -153,5 +189,19 @@ impl ActiveJob {
             self.stopped = Some(reason);
             Wakeup::Stopped
         })
+    }
+}
+
+impl Drop for ActiveJob {
+    /// Tasks are left only after a panic, which must not keep their locks from later jobs.
+    fn drop(&mut self) {
+        for (&id, task) in &self.tasks {
+            task.ticket.kill();
+            self.stop_children(id, "lost the job that started it", true);
+            locks::feed(locks::Input::TaskEnded(id));
+        }
+        if self.lineage.parent.is_none() {
+            locks::feed(locks::Input::RunEnded(self.lineage.run));
+        }
     }
 }

@@ -5,6 +5,7 @@ use saltern_worker::Question;
 use super::{ActiveJob, Wakeup};
 use crate::job::event::Event;
 use crate::job::protocol::Request;
+use crate::supervise::locks::{self, Claimant, Input};
 
 /// A line of streamed output is broken once it is this long.
 const LONGEST_LINE: usize = 64 << 10;
@@ -12,18 +13,19 @@ const LONGEST_LINE: usize = 64 << 10;
 impl ActiveJob {
     /// An answer fails only if it can't be encoded, and then the job learns that it has none.
     pub(super) fn on_request(&mut self, id: u64, question: Question) -> Option<Wakeup> {
-        let locks = &self.lineage.supervisor.locks;
         match question.message.decode().ok()? {
             Request::Running => return Some(Wakeup::WantsReports(question)),
-            Request::Effects(seen) => return question.answer(&self.effects.get(seen..)?).ok().and(None),
+            Request::Effects(range) => return question.answer(&self.effects.get(range)?).ok().and(None),
             Request::Children(context, calls) => {
-                return self.start_children(id, question, &context, calls).and(None);
+                return self.start_children(id, question, *context, calls).and(None);
             }
-            Request::Acquire(name) => {
-                locks.acquire(name, id, &self.lineage, question);
+            Request::Acquire { name, wait } => {
+                let by =
+                    Claimant { task: id, ancestors: self.lineage.ancestors.clone(), run: self.lineage.run };
+                locks::feed(Input::Acquire { name, by, wait, reply: question });
                 return None;
             }
-            Request::Release(name, value) => locks.release(&name, id, value),
+            Request::Release(name, value) => locks::feed(Input::Release { name, task: id, value }),
             Request::Print(text) if !self.tasks.get(&id)?.secret => self.show(&Event::Print { text }),
             Request::Print(_) => {}
             Request::Stream(bytes) => drop(self.stream(id, bytes, false)),

@@ -8,7 +8,8 @@ use super::{ActiveJob, Timer, Wakeup, next_id};
 use crate::execute::Executor;
 use crate::job::event::{self, Event};
 use crate::job::protocol::{Output, PlanComing, Task};
-use crate::supervise::Message;
+use crate::job::secret::MASK;
+use crate::supervise::{Message, locks, log};
 
 pub struct Terms<'a> {
     pub context: &'a saltern_worker::Context<Executor>,
@@ -42,6 +43,11 @@ pub(super) struct ActiveTask {
 }
 
 impl ActiveJob {
+    /// Whether another task may be submitted. Waiting for room is safe: what has not started holds no lock.
+    pub fn has_room(&self) -> bool {
+        self.tasks.len() < self.lineage.supervisor.most_at_once
+    }
+
     pub fn submit(
         &mut self,
         state: Option<usize>,
@@ -50,8 +56,9 @@ impl ActiveJob {
     ) {
         self.journal.flush();
         let task = next_id();
-        let label =
-            ["job ", &self.jid, if state.is_some() { ", state " } else { ", function " }, id].concat();
+        // All of a job that a `no_log` state started is secret, even its ids.
+        let (id, secret) = if self.lineage.secret { (MASK, true) } else { (id, secret) };
+        let label = log::label(&self.jid, if state.is_some() { "state" } else { "function" }, id, secret);
         let submission = self
             .lineage
             .supervisor
@@ -64,13 +71,12 @@ impl ActiveJob {
         let ticket = submission
             .priority(self.lineage.ancestors.len() as u16)
             .submit_to(&self.inbox.1.0, move |event| Message::Pool { task, event });
-        let (id, secret) = (id.to_owned(), secret || self.lineage.secret);
         self.tasks.insert(
             task,
             ActiveTask {
                 ticket,
                 state,
-                id,
+                id: id.to_owned(),
                 secret,
                 timeout,
                 deadline: None,
@@ -122,7 +128,7 @@ impl ActiveJob {
     fn on_task_end(&mut self, id: u64, result: Result<Output, JobError<Output>>) -> Option<TaskEnd> {
         self.stream(id, Vec::new(), true);
         self.stop_children(id, "lost the job that started it", false);
-        self.lineage.supervisor.locks.release_all(id);
+        locks::feed(locks::Input::TaskEnded(id));
         let ActiveTask { state, worker, deadline, ending, .. } = self.tasks.remove(&id)?;
         if let Some(deadline) = deadline {
             self.timers.remove(&(deadline, Timer::Task(id)));

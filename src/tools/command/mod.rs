@@ -141,6 +141,10 @@ impl Command {
         let identity = os::Identity::find(user, self.group.as_deref())?;
         let of_run = cx.runtime.environment();
         let mut environment = Cow::Borrowed(self.environment.as_ref().unwrap_or(&of_run));
+        // A module that names a user itself, or brings an environment, knows what its command needs.
+        if let (Some(of_state), None, None) = (user, &self.user, &self.environment) {
+            environment.to_mut().extend(login_environment(cx, of_state, &default_shell())?);
+        }
         for (name, value) in identity.variables().into_iter().chain(self.variables.iter().cloned()) {
             let environment = environment.to_mut();
             environment.retain(|known, _| !os::same_variable(known, &name));

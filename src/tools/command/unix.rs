@@ -79,7 +79,8 @@ pub fn login_environment(cx: &Cx, user: &str, shell: &str) -> Result<Environment
         },
     };
     login.timeout = Some(Duration::from_secs(10));
-    let output = login.run(cx)?;
+    // Under the state's `runas`, `su` would run as that user, and ask for a password.
+    let output = login.run(&cx.with(|frame| frame.low = None))?;
     let Some((_, listed)) = output.stdout.split_once(MARK) else {
         tracing::warn!("cannot read the login environment of {}: {}", user.name, output.stderr.trim_end());
         return Ok(Environment::new());
