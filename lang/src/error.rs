@@ -4,6 +4,8 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::text::is_no_break_space;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,11 +58,16 @@ impl Error {
 
     /// Places the error on a line of `source`, the text of `file`, unless it has a closer place already.
     pub fn at(mut self, file: impl Display, line: usize, source: &str) -> Self {
-        self.location.get_or_insert_with(|| {
-            let text =
-                source.lines().nth(line.saturating_sub(1)).map(|text| text.chars().take(200).collect());
-            Box::new(Location { file: file.to_string(), line, text })
-        });
+        if self.location.is_some() {
+            return self;
+        }
+        let text = source.lines().nth(line.saturating_sub(1));
+        // The quoted line would look sound.
+        if let Some(space) = text.and_then(|text| text.chars().find(|&it| is_no_break_space(it))) {
+            self.message += &format!("; the line has a no-break space (U+{:04X})", u32::from(space));
+        }
+        let text = text.map(|text| text.chars().take(200).collect());
+        self.location = Some(Box::new(Location { file: file.to_string(), line, text }));
         self
     }
 

@@ -16,7 +16,8 @@ pub fn load(text: &str, file: &str) -> Result<Value> {
     serde_json::from_str(text).map(|Plain(value)| value).map_err(|error| {
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        Error::new(format!("bad JSON: {cause}")).at(file, error.line(), text)
+        let refusal = crate::meter::check().err();
+        refusal.unwrap_or_else(|| Error::new(format!("bad JSON: {cause}"))).at(file, error.line(), text)
     })
 }
 
@@ -163,6 +164,7 @@ impl Serialize for Plain<&Value> {
 
 impl<'de> Deserialize<'de> for Plain {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        crate::meter::check().map_err(serde::de::Error::custom)?;
         input.deserialize_any(Reader).map(Plain)
     }
 }

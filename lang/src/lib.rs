@@ -7,6 +7,7 @@ pub mod digest;
 pub mod error;
 pub mod jinja;
 pub mod json;
+pub mod meter;
 pub mod path;
 pub mod pattern;
 pub mod random;

@@ -34,6 +34,11 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+/// These look like a space, and to YAML or a shell they are letters.
+pub fn is_no_break_space(letter: char) -> bool {
+    matches!(letter, '\u{a0}' | '\u{2007}' | '\u{202f}')
+}
+
 /// Spells out control characters, other than line feeds and tabs, so that a terminal does not act on them.
 pub fn printable(text: &str) -> Cow<'_, str> {
     let acts = |letter: char| letter.is_control() && letter != '\n' && letter != '\t';

@@ -79,6 +79,8 @@ declare_keys! {
         state_queue: bool;
         state_timeout: Option<Duration>;
         run_timeout: Option<Duration>;
+        render_max_memory: Option<Size> = "1G";
+        render_timeout: Option<Duration> = 15;
         worker_max_jobs: Option<usize>;
         worker_max_memory: Option<Size>;
         disabled_requisites: Vec<String>;

@@ -1,6 +1,7 @@
 //! This machine and this process, the same way on every system. Knows no Salt.
 
 pub mod accounts;
+mod heap;
 pub mod net;
 pub mod private;
 pub mod process;

@@ -32,6 +32,7 @@ mod output;
 mod portable;
 mod python;
 mod reference;
+mod render_limits;
 #[cfg(unix)]
 mod secrets;
 mod system;

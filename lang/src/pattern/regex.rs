@@ -47,6 +47,7 @@ impl Regex {
         let (mut matches, mut from) = (Vec::new(), 0);
         while let Some(found) = self.search_from(text, from)? {
             let span = found.span.clone();
+            crate::meter::check()?;
             matches.push(found);
             if span.start == text.len() {
                 break;
@@ -77,6 +78,7 @@ impl Regex {
                 out.push(letter);
                 continue;
             }
+            crate::meter::check()?;
             match letters.next() {
                 Some('g') if letters.next_if_eq(&'<').is_some() => {
                     out.push_str(

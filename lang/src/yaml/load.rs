@@ -5,10 +5,12 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use base64::Engine;
-use libyaml_safer::{Event, EventData, Parser, ScalarStyle};
+use libyaml_safer::{ErrorKind, Event, EventData, Parser, ScalarStyle};
 
-use super::{quick, typing};
-use crate::error::{Error, Result};
+use super::{invisible, quick, typing};
+use crate::error::{Context, Error, Result};
+use crate::meter;
+use crate::text::is_no_break_space;
 use crate::value::{MAX_DEPTH, Map, Value};
 
 /// How much aliases may add to a document, in nodes; 64 bytes of text count as one more.
@@ -16,18 +18,35 @@ const MAX_ALIASED: usize = 2_000_000;
 
 /// Parses `text`, the contents of `file`. An empty document is null.
 pub fn load(text: &str, file: &str) -> Result<Value> {
-    quick::read(text).map_or_else(|| load_in_full(text, file), Ok)
+    let suspects = invisible::lines_with_false_spaces(text);
+    if suspects.is_empty()
+        && let Some(value) = quick::read(text)
+    {
+        return Ok(value);
+    }
+    // The quick reader also gives up at a render's limit, and knows no lines.
+    meter::check().context(file)?;
+    parse(text, &suspects).map_err(|(line, error)| {
+        // The parser stumbles only some lines after a false space. It was the cause if a real one mends that.
+        let is_mended =
+            || parse(&text.replace(is_no_break_space, " "), &[]).err().is_none_or(|it| it.0 > line);
+        match suspects.iter().rfind(|&&suspect| suspect <= line) {
+            Some(&suspect) if is_mended() => invisible::false_space().at(file, suspect, text),
+            _ => error.at(file, line, text),
+        }
+    })
 }
 
-pub(super) fn load_in_full(text: &str, file: &str) -> Result<Value> {
+/// A failure comes with its line. `suspects` are the lines that may have a false space.
+pub(super) fn parse(text: &str, suspects: &[usize]) -> Result<Value, (usize, Error)> {
     // The parser panics on a block scalar that ends the input without a line break.
     let padded = (!text.ends_with('\n')).then(|| format!("{text}\n"));
     let mut input = padded.as_deref().unwrap_or(text).as_bytes();
     let mut parser = Parser::new();
     parser.set_input_string(&mut input);
     let mut loader =
-        Loader { parser, text, line: 1, anchors: HashMap::new(), size: 0, aliased: 0, deepest: 0 };
-    without_parser_panics(|| loader.document()).map_err(|error| error.at(file, loader.line, text))
+        Loader { parser, text, suspects, line: 1, anchors: HashMap::new(), size: 0, aliased: 0, deepest: 0 };
+    without_parser_panics(|| loader.document()).map_err(|error| (loader.line, error))
 }
 
 /// The parser also panics on a tag right before a comma, which only parsing can tell from text.
@@ -54,6 +73,7 @@ struct Anchored {
 struct Loader<'a, R> {
     parser: Parser<R>,
     text: &'a str,
+    suspects: &'a [usize],
     line: usize,
     anchors: HashMap<String, Anchored>,
     size: usize,
@@ -63,7 +83,14 @@ struct Loader<'a, R> {
 
 impl<R: std::io::BufRead> Loader<'_, R> {
     fn next(&mut self) -> Result<Event> {
+        meter::check()?;
         let event = self.parser.parse().map_err(|error| {
+            if error.kind() == ErrorKind::Reader
+                && let Some((line, error)) = invisible::control_character(self.text)
+            {
+                self.line = line;
+                return error;
+            }
             let line = |mark: libyaml_safer::Mark| mark.line as usize + 1;
             let last = self.text.lines().count().max(1);
             self.line = error.problem_mark().map_or(self.line, line).min(last);
@@ -99,6 +126,11 @@ impl<R: std::io::BufRead> Loader<'_, R> {
         self.size += 1;
         let (anchor, value) = match event.data {
             EventData::Alias { anchor } => (None, self.alias(&anchor, depth)?),
+            EventData::Scalar { value, style: ScalarStyle::Plain, .. }
+                if self.suspects.binary_search(&self.line).is_ok() && value.contains(is_no_break_space) =>
+            {
+                return Err(invisible::false_space());
+            }
             EventData::Scalar { anchor, tag, mut value, style, .. } => {
                 let block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
                 let took_padding = event.end_mark.index as usize > self.text.len();

@@ -2,6 +2,7 @@
 
 mod argument;
 mod dump;
+mod invisible;
 mod load;
 mod quick;
 mod typing;

@@ -128,6 +128,7 @@ impl Reader<'_> {
 
     /// A scalar or a flow collection, and the spaces after it.
     fn inline_node(&mut self, within: Within) -> Option<Value> {
+        crate::meter::check().ok()?;
         let value = match self.peek() {
             b'[' => self.nested(Self::flow_sequence)?,
             b'{' => self.nested(Self::flow_mapping)?,

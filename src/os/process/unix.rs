@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
+use std::time::Duration;
 
 use nix::sys::stat::{self, Mode};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP, SIGXFSZ};
@@ -17,6 +18,15 @@ pub fn umask() -> u32 {
 
 pub fn set_umask(mask: u32) {
     stat::umask(Mode::from_bits_truncate(mask as _));
+}
+
+/// The processor time that this thread has used.
+#[allow(unsafe_code)]
+pub fn thread_time() -> Duration {
+    let mut time = *nix::sys::time::TimeSpec::new(0, 0).as_ref();
+    // SAFETY: the call writes one `timespec`, and is given one.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    nix::sys::time::TimeSpec::from(time).into()
 }
 
 /// Sets or removes a variable whose name and value are valid.

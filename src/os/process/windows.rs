@@ -6,11 +6,14 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrInvalid, OwnedHandle};
 use std::sync::Mutex;
+use std::time::Duration;
 
+use windows_sys::Win32::Foundation::FILETIME;
 use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32NextW, TH32CS_SNAPPROCESS,
 };
+use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadTimes};
 use windows_sys::core::BOOL;
 
 use super::Signal;
@@ -18,6 +21,16 @@ use super::Signal;
 type Handler = Box<dyn FnMut(Signal) + Send>;
 
 static HANDLER: Mutex<Option<Handler>> = Mutex::new(None);
+
+/// The processor time that this thread has used.
+pub fn thread_time() -> Duration {
+    let [mut created, mut ended, mut kernel, mut user] =
+        [FILETIME { dwLowDateTime: 0, dwHighDateTime: 0 }; 4];
+    // SAFETY: a thread's handle to itself is always valid, and each pointer is to a `FILETIME`.
+    unsafe { GetThreadTimes(GetCurrentThread(), &mut created, &mut ended, &mut kernel, &mut user) };
+    let ticks = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+    Duration::from_nanos(100 * (ticks(kernel) + ticks(user)))
+}
 
 /// Windows has no file creation mask.
 pub fn umask() -> u32 {

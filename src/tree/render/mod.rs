@@ -1,7 +1,7 @@
 //! Turns templates into text and SLS files into data.
 
 mod gpg;
-pub mod jinja;
+mod jinja;
 mod pipeline;
 
 use std::path::{Path, PathBuf};
@@ -10,10 +10,12 @@ pub use gpg::decrypt_within;
 use lang::error::Result;
 use lang::jinja::{file_variables, folder_of, shebang};
 use lang::value::{Map, Value};
-use lang::{bail, map};
+use lang::{bail, map, meter};
 pub use pipeline::data_through;
 
+use crate::config::Size;
 use crate::function::Cx;
+use crate::os::process;
 use crate::tree::fileserver::Roots;
 
 /// A text to render, and where it came from.
@@ -47,13 +49,19 @@ pub fn data(cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
 /// Renders a file with the engine that a state's `template` argument names.
 pub fn text(cx: &Cx, engine: &str, source: &Source, variables: &Map) -> Result<String> {
     match engine {
-        "jinja" => jinja::render(cx, source, variables),
+        "jinja" => limited(cx, source, || jinja::render(cx, source, variables)),
         "py" => match cx.runtime.render_python(cx, &source.path, &source.text, variables)? {
             Value::Str(text) => Ok(text.into()),
             other => bail!("{}: run() must return a string, not {}", source.path.display(), other.kind()),
         },
         _ => bail!("saltern does not support the template engine '{engine}'; it has jinja and py"),
     }
+}
+
+/// Holds a render to the configured limits.
+fn limited<T>(cx: &Cx, source: &Source, render: impl FnOnce() -> Result<T>) -> Result<T> {
+    let (memory, time) = (cx.opts().render_max_memory.map(Size::bytes), cx.opts().render_timeout);
+    meter::within(meter::Limits { memory, time, clock: process::thread_time }, source.path.display(), render)
 }
 
 /// `sls`, `tpldir`, `slspath` and their kin, for `source` as the file of the SLS named `sls`.

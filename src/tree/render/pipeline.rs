@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use lang::error::{Error, Result};
 use lang::value::{Map, Value};
-use lang::{bail, json, yaml};
+use lang::{bail, json, meter, yaml};
 
-use super::{Source, gpg, jinja, shebang};
+use super::{Source, gpg, jinja, limited, shebang};
 use crate::function::Cx;
 
 #[derive(Clone, Copy)]
@@ -29,10 +29,8 @@ pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables:
         Some(pipeline) => parse(pipeline).map_err(|error| error.at(&file, 1, &source.text))?,
         None => parse(default_pipeline).map_err(|error| error.context(&file))?,
     };
-    let mut rendered = None;
-    for renderer in renderers {
-        rendered = Some(renderer.run(cx, source, rendered, variables)?);
-    }
+    let run = |input, renderer: Renderer| renderer.run(cx, source, input, variables).map(Some);
+    let rendered = limited(cx, source, || renderers.into_iter().try_fold(None, run))?;
     Ok(rendered.unwrap_or_default())
 }
 
@@ -67,7 +65,11 @@ impl Renderer {
                 gpg::decrypt_within(cx, &mut data).map_err(|error| error.context(&file))?;
                 return Ok(data);
             }
-            (Self::Python, _) => return cx.runtime.render_python(cx, &source.path, &source.text, variables),
+            (Self::Python, _) => {
+                return meter::outside(|| {
+                    cx.runtime.render_python(cx, &source.path, &source.text, variables)
+                });
+            }
             (_, None) => Cow::Borrowed(&source.text),
             (_, Some(Value::Str(text))) => Cow::Owned(text.into()),
             (_, Some(other)) => bail!("{file}: a renderer that reads text was given {}", other.kind()),

@@ -213,5 +213,5 @@ fn encoded(data: Obj) -> Result<Obj> {
             other => other,
         }
     }
-    Ok(encode(data.to_value()?).into())
+    Ok(encode(limits::writable(data.to_value()?, 0)?).into())
 }

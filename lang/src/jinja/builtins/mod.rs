@@ -27,7 +27,7 @@ use super::eval::Engine;
 use super::object::{Kind, Obj};
 use super::syntax::ast::Named;
 use crate::error::Result;
-use crate::{bail, suggest};
+use crate::{bail, meter, suggest};
 
 pub type Function = fn(&Engine, Args) -> Result<Obj>;
 
@@ -103,6 +103,7 @@ pub fn method(owner: &Obj, name: &str) -> Option<Builtin> {
 
 impl Builtin {
     pub fn call(self, engine: &Engine, value: Obj, args: Args) -> Result<Obj> {
+        meter::check()?;
         match self {
             Self::Plain(plain) => args.none().and_then(|()| plain(value)),
             Self::Text(text) => args.none().and_then(|()| Ok(text(&value.text()?))),

@@ -1,10 +1,8 @@
 //! Jinja's filters on collections. Salt replaces `unique`, `min` and `max` with its own.
 
-use std::collections::HashSet;
-
 use super::args::Arg;
 use super::prelude::*;
-use crate::jinja::object::{Part, sort_by_keys};
+use crate::jinja::object::{Part, Set, sort_by_keys};
 use crate::jinja::syntax::ast::Named;
 
 pub const FILTERS: Table = &[
@@ -138,15 +136,9 @@ fn dict_sort(dict: Obj, args: Args) -> Result<Obj> {
 
 /// Keeps the order in which the items are first seen.
 pub fn unique(items: Vec<Obj>) -> Result<Obj> {
-    #[expect(clippy::mutable_key_type, reason = "a key holds nothing that can change")]
-    let mut keys = HashSet::new();
-    let mut kept = Vec::new();
+    let (mut seen, mut kept) = (Set::default(), Vec::new());
     for item in items {
-        let is_new = match Key::new(item.defined()?.clone()) {
-            Ok(key) => keys.insert(key),
-            Err(_) => item.position_in(&kept)?.is_none(),
-        };
-        kept.extend(is_new.then_some(item));
+        kept.extend(seen.insert(&item)?.then_some(item));
     }
     Ok(kept.into())
 }

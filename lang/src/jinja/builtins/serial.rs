@@ -37,8 +37,11 @@ fn to_yaml(value: &Obj, flow: Obj) -> Result<Obj> {
         _ => Flow::Never,
     };
     markup(
-        yaml::dump(&value.in_yaml_order()?, yaml::Style { flow, sort_keys: false, ..Default::default() })?
-            .trim(),
+        yaml::dump(
+            &limits::writable(value.in_yaml_order()?, 2)?,
+            yaml::Style { flow, sort_keys: false, ..Default::default() },
+        )?
+        .trim(),
     )
 }
 
@@ -55,7 +58,11 @@ fn indentation(indent: super::args::Arg) -> Result<Option<usize>> {
 fn to_json(value: Obj, args: Args) -> Result<Obj> {
     let [sort_keys, indent] = args.bind(["sort_keys", "indent"])?;
     let style = json::Style { indent: indentation(indent)?, sort_keys: sort_keys.flag(true)?, ascii: false };
-    markup(&json::dump(&value.to_value()?, style))
+    markup(&json_text(&value, style)?)
+}
+
+fn json_text(value: &Obj, style: json::Style) -> Result<String> {
+    Ok(json::dump(&limits::writable(value.to_value()?, style.indent.unwrap_or(0))?, style))
 }
 
 fn to_html_safe_json(value: Obj, args: Args) -> Result<Obj> {
@@ -66,7 +73,7 @@ fn to_html_safe_json(value: Obj, args: Args) -> Result<Obj> {
         sort_keys: sort_keys.flag(false)?,
         ascii: ascii.flag(true)?,
     };
-    let mut text = json::dump(&value.to_value()?, style);
+    let mut text = json_text(&value, style)?;
     if let Some(separators) = separators.given() {
         let [comma, colon] = &separators.items()?[..] else { bail!("'separators' must be two strings") };
         text = with_separators(&text, comma.str()?, colon.str()?)?;

@@ -139,7 +139,8 @@ pub fn lines(mut rest: &str, keep_ends: bool) -> impl Iterator<Item = &str> {
 
 fn split(text: &str, args: Args, from: Side) -> Result<Obj> {
     let [separator, limit] = args.bind(["sep", "maxsplit"])?;
-    let (separator, most) = (separator.given(), limit.limit()?.saturating_add(1));
+    // One part past the limit is enough to be refused.
+    let (separator, most) = (separator.given(), limit.limit()?.min(limits::MAX_ITEMS) + 1);
     let mut parts: Vec<&str> = match (separator.as_ref().map(Obj::str).transpose()?, from) {
         (Some(""), _) => bail!("the separator is empty"),
         (Some(separator), Side::Left) => text.splitn(most, separator).collect(),

@@ -3,11 +3,11 @@
 use super::macros::Closure;
 use super::scope::Frame;
 use super::{Engine, Native};
-use crate::bail;
 use crate::error::Result;
 use crate::jinja::builtins::{self, Args};
 use crate::jinja::object::{Dict, Key, Kind, Obj};
 use crate::jinja::syntax::ast::{Argument, Comparison, Expr, Expression, Located, Name, Operator, Step};
+use crate::{bail, meter};
 
 impl Engine<'_> {
     pub(super) fn eval(&self, expr: &Expr, frame: &Frame) -> Result<Obj> {
@@ -124,6 +124,7 @@ impl Engine<'_> {
     fn slice(&self, value: &Obj, bounds: &[Option<Expr>; 3], frame: &Frame) -> Result<Obj> {
         let bound =
             |index: usize| bounds[index].as_ref().map_or(Ok(Obj::None), |bound| self.eval(bound, frame));
+        meter::check()?;
         value.slice(&[bound(0)?, bound(1)?, bound(2)?])
     }
 

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::jinja::builtins::{Args, Builtin};
 use crate::jinja::object::{Class, Dict, Key, Obj};
 use crate::jinja::syntax::ast::Name;
+use crate::meter;
 use crate::value::{Map, Value};
 
 /// Stands in for an undefined default, which is a fault only if it is used.
@@ -90,7 +91,8 @@ impl Engine<'_> {
         let call = || {
             let positional = args.positional.iter().map(Obj::to_value).collect::<Result<_>>()?;
             let keywords = args.keywords.iter().map(keyword).collect::<Result<Map>>()?;
-            self.host.call(name, positional, keywords)
+            meter::check()?;
+            meter::outside(|| self.host.call(name, positional, keywords))
         };
         call().map_err(|error| if error.message.starts_with(name) { error } else { error.context(name) })
     }

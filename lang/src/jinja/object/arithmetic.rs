@@ -1,6 +1,6 @@
 //! Python's arithmetic operators, on numbers and on sequences.
 
-use super::{Kind, Obj, Part, percent_format};
+use super::{Kind, Obj, Part, Set, percent_format};
 use crate::bail;
 use crate::error::{Context, Result};
 use crate::jinja::limits;
@@ -36,9 +36,9 @@ impl Obj {
 
     /// The items that are not in `other`.
     pub fn without(&self, other: &Self) -> Result<Vec<Self>> {
-        let (mut kept, other) = (Vec::new(), other.items()?);
+        let (mut kept, other) = (Vec::new(), Set::of(other.items()?)?);
         for item in self.items()? {
-            if item.position_in(&other)?.is_none() {
+            if !other.contains(&item)? {
                 kept.push(item);
             }
         }

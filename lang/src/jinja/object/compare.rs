@@ -5,11 +5,11 @@ use std::mem::discriminant;
 use std::rc::Rc;
 
 use super::{Key, Kind, Obj, Part, Seq};
-use crate::bail;
 use crate::error::Result;
 use crate::jinja::eval::Native;
 use crate::jinja::limits;
 use crate::jinja::syntax::ast::Comparison;
+use crate::{bail, meter};
 
 fn alike(a: &Seq, b: &Seq) -> bool {
     (a.is_tuple() && b.is_tuple())
@@ -18,6 +18,7 @@ fn alike(a: &Seq, b: &Seq) -> bool {
 
 impl Obj {
     pub fn compare(&self, comparison: Comparison, other: &Self) -> Result<bool> {
+        meter::check()?;
         let ordered = |holds: fn(Ordering) -> bool| Ok(self.order(other, 0)?.is_some_and(holds));
         match comparison {
             Comparison::Equal => self.equals(other),
@@ -148,7 +149,10 @@ pub fn sort_by_keys(items: Vec<Obj>, reverse: bool, key: impl Fn(&Obj) -> Result
         merged.extend(right);
         Ok(merged)
     }
-    let keyed = items.into_iter().map(|item| Ok((key(&item)?, item))).collect::<Result<_>>()?;
+    let keyed = items
+        .into_iter()
+        .map(|item| meter::check().and_then(|()| Ok((key(&item)?, item))))
+        .collect::<Result<_>>()?;
     let sorted = sort(keyed, if reverse { Comparison::Greater } else { Comparison::Less })?;
     Ok(sorted.into_iter().map(|(_, item)| item).collect())
 }

@@ -256,9 +256,8 @@ impl Hash for Key {
         match &self.0 {
             Obj::Str(text) | Obj::Markup(text) => text.hash(state),
             Obj::Bytes(bytes) => bytes.hash(state),
-            Obj::Float(number) => (*number as i128).hash(state),
             Obj::Seq(seq) => seq.items.borrow().iter().for_each(|item| Self(item.clone()).hash(state)),
-            other => other.as_int().unwrap_or_default().hash(state),
+            other => other.number_to_hash().hash(state),
         }
     }
 }

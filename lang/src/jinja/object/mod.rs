@@ -7,6 +7,7 @@ mod dict;
 mod format;
 mod index;
 mod print;
+mod set;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -16,10 +17,12 @@ pub use compare::sort_by_keys;
 pub use dict::{Class, Dict, Key};
 pub use format::{brace_format, percent_format};
 pub use print::double_quoted;
+pub use set::Set;
 
 use super::eval::Native;
 use super::limits;
 use crate::error::{Error, Result};
+use crate::meter;
 
 #[derive(Clone, Default)]
 pub enum Obj {
@@ -235,6 +238,7 @@ impl Obj {
 
     /// What a loop over the value would see.
     pub fn items(&self) -> Result<Vec<Obj>> {
+        meter::check()?;
         Ok(match self {
             Self::Blank => Vec::new(),
             Self::Str(text) | Self::Markup(text) => {

@@ -3,12 +3,12 @@
 use fastrand::Rng;
 
 use super::read;
-use crate::yaml::load::load_in_full;
+use crate::yaml::load::parse;
 
 /// Whether the quick reader took the text. `Debug` tells 1 from 1.0, and shows the order of keys.
 fn is_read_alike(text: &str) -> bool {
     let Some(quick) = read(text) else { return false };
-    let full = load_in_full(text, "a.sls").unwrap_or_else(|error| panic!("{text:?} is refused: {error}"));
+    let full = parse(text, &[]).unwrap_or_else(|(_, error)| panic!("{text:?} is refused: {error}"));
     assert_eq!(format!("{quick:?}"), format!("{full:?}"), "{text:?}");
     true
 }

@@ -54,7 +54,9 @@ fn on_values(name: &str, arguments: &[Obj]) -> Result<Obj> {
         ("to_number", [_]) => Obj::None,
         ("to_string", [text @ Obj::Str(_)]) => text.clone(),
         ("to_string", [value]) => {
-            serde_json::to_string(&crate::json::Plain(&value.to_value()?)).context("bad JSON")?.into()
+            serde_json::to_string(&crate::json::Plain(&crate::jinja::limits::writable(value.to_value()?, 0)?))
+                .context("bad JSON")?
+                .into()
         }
         ("type", [value]) => Obj::from(match value {
             Obj::None => "null",

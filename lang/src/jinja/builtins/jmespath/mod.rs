@@ -53,6 +53,7 @@ fn compare(left: &Obj, comparison: Comparison, right: &Obj) -> Result<Obj> {
 
 impl Query {
     fn search(&self, data: &Obj) -> Result<Obj> {
+        crate::meter::check()?;
         let is_list = data.as_list().is_some();
         Ok(match self {
             Self::Current => data.clone(),
