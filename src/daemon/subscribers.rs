@@ -51,7 +51,7 @@ impl Subscribers {
             let frame = frame.get_or_insert_with(|| Frame::new(last));
             match (subscriber.client.objection(frame), last) {
                 (Some(objection), Reply::Done(done)) => subscriber.client.refuse(format!(
-                    "job {} has ended, but its result can't be sent: {objection}; 'saltern jobs show {0}' prints it",
+                    "job {} has ended, but its result can't be sent: {objection}; 'saltern jobs show {0}' prints it if the job has a journal",
                     done.jid
                 )),
                 _ => drop(subscriber.client.send(frame)),
