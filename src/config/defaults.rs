@@ -53,6 +53,8 @@ pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
         };
         values.insert(key, folder);
     }
+    values
+        .insert("pki_dir", placed("pki_dir").unwrap_or_else(|| root.join("etc/salt/pki").join(role.name())));
     values.extend(placed("log_file").map(|file| ("log_file", file)));
     for (key, usual) in
         [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])]

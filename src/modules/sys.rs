@@ -79,7 +79,7 @@ fn modules(cx: &Cx, kind: Kind, names: Names) -> Result<Value> {
         .collect())
 }
 
-fn reload_modules(cx: &Cx, _: NoArgs) -> Result<bool> {
+fn reload_modules(cx: &Cx, _: NoArgs) -> Result<()> {
     cx.runtime.apply(crate::function::Effect::ReloadModules);
-    Ok(true)
+    Ok(())
 }

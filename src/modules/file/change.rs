@@ -141,12 +141,16 @@ fn check_perms(cx: &Cx, args: CheckPerms) -> Result<Vec<Map>> {
         &found,
         Links::followed_if(args.follow_symlinks && !found.is_symlink()),
     )?;
+    let Stat { uid, gid, mode, .. } = Stat::of(&found);
+    // `l` marks what was found, and `c` what it was changed to.
+    let mut access = map! { "luser" => user_name(uid), "lgroup" => group_name(gid), "lmode" => Mode(mode) };
+    let changed = changes.iter().filter(|(key, _)| !(cx.test() && key.text() == "mode"));
+    access.extend(changed.map(|(key, value)| (format!("c{key}"), value.clone())));
     let fresh = || map! { "name" => &*args.name, "changes" => Map::new(), "comment" => "", "result" => true };
     let mut report = args.ret.filter(|it| !it.is_empty()).unwrap_or_else(fresh);
     report.child("changes").extend(changes);
     if cx.test() && report.flag("changes") {
         report.insert("result", ());
     }
-    let Stat { uid, gid, mode, .. } = Stat::of(&found);
-    Ok(vec![report, map! { "luser" => user_name(uid), "lgroup" => group_name(gid), "lmode" => Mode(mode) }])
+    Ok(vec![report, access])
 }

@@ -19,6 +19,8 @@ arguments! {
         user: Option<String>,
         all: bool = false,
         global: bool = false,
+        /// Do not fail the job if there is no such setting.
+        ignore_retcode: bool = false,
     }
 
     struct Matching {
@@ -125,6 +127,7 @@ fn wanted(value: Option<String>, multivar: Option<Value>) -> Result<Vec<String>>
 
 fn get(cx: &Cx, args: Get) -> Result<Value> {
     let values = Settings::open(cx, args.cwd.as_deref(), args.user, args.global)?.values(&args.key)?;
+    cx.runtime.set_retcode((values.is_none() && !args.ignore_retcode).into());
     Ok(if args.all { values.into() } else { values.and_then(|mut values| values.pop()).into() })
 }
 

@@ -4,6 +4,7 @@ mod compare;
 mod fstab;
 mod states;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use crate::function::prelude::*;
@@ -13,11 +14,7 @@ use crate::tools::system::{self, Lines, comma_list, tool};
 
 pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::BARRIER;
-    module.function(
-        "active",
-        |cx, it: Active| active(cx, it.extended),
-        "Returns what is mounted, by mount point.",
-    );
+    module.function("active", describe_active, "Returns what is mounted, by mount point.");
     module.function(
         "is_mounted",
         |cx, Name { name }| Ok(active(cx, false)?.contains(&escape(&name))),
@@ -106,6 +103,20 @@ fn active(cx: &Cx, extended: bool) -> Result<Map> {
         bail!("cannot tell what is mounted, as /proc is not");
     }
     Ok(table.iter().filter_map(|line| entry(line)).collect())
+}
+
+/// Adds the name that `mount` shows for each device, such as the file behind a loop device.
+fn describe_active(cx: &Cx, Active { extended }: Active) -> Result<Map> {
+    let mut table = active(cx, extended)?;
+    let listing = tool("mount").arg("-l").read(cx).unwrap_or_default();
+    let shown: HashMap<_, _> = (listing.lines())
+        .filter_map(|line| line.rsplit_once(" type ")?.0.split_once(" on "))
+        .map(|(device, point)| (escape(point), device))
+        .collect();
+    for point in table.keys().map(Value::to_string).collect::<Vec<_>>() {
+        table.child(&point).insert("alt_device", shown.get(&point).copied());
+    }
+    Ok(table)
 }
 
 fn as_user(program: &str, user: Option<String>) -> Command {

@@ -81,9 +81,13 @@ fn environments(cx: &Cx, saltenv: Option<&Value>) -> Vec<String> {
     }
 }
 
+fn folder_of(form: &str) -> &str {
+    if form == "proxymodules" { "proxy" } else { form }
+}
+
 /// The Python files of `_form`, by their dotted names.
 fn listing(cx: &Cx, form: &str, environments: &[String]) -> Vec<(String, PathBuf)> {
-    let prefix = format!("_{form}/");
+    let prefix = format!("_{}/", folder_of(form));
     let entries = environments.iter().flat_map(|saltenv| Roots::files(cx, saltenv).entries(&prefix));
     let mut found: Vec<_> = entries
         .filter(|(_, entry)| !entry.is_dir)
@@ -102,7 +106,7 @@ fn changed(cx: &Cx, form: &str, environments: &[String]) -> Result<Vec<String>> 
     let listing = listing(cx, form, environments);
     if Form::named(form).is_none() {
         if !listing.is_empty() {
-            tracing::warn!("saltern does not load the modules in _{form}");
+            tracing::warn!("saltern does not load the modules in _{}", folder_of(form));
         }
         return Ok(Vec::new());
     }

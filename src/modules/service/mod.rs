@@ -90,8 +90,8 @@ arguments! {
 
     struct Action {
         name: String,
-        /// systemd: do not wait for the action to end.
-        no_block: bool = false,
+        /// systemd: do not wait for the action to end. Only `force_reload` does so unasked.
+        no_block: Option<bool>,
         /// systemd: lift a mask first.
         unmask: bool = false,
         /// systemd: lift a mask that lasts until the next boot first.
@@ -116,7 +116,9 @@ fn prepare(cx: &Cx, args: &Action) -> Result<&'static dyn Init> {
 }
 
 fn act(cx: &Cx, args: Action, verb: &str) -> Result<bool> {
-    prepare(cx, &args)?.act(cx, &args.name, verb, args.no_block).map(|()| true)
+    prepare(cx, &args)?
+        .act(cx, &args.name, verb, args.no_block.unwrap_or(verb == "force-reload"))
+        .map(|()| true)
 }
 
 fn switch(cx: &Cx, args: Action, enabled: bool) -> Result<bool> {

@@ -55,7 +55,7 @@ arguments! {
         /// When a watched state changes, use `service.full_restart` if a module has that.
         full_restart: bool = false,
         /// systemd: do not wait for it to start or stop.
-        no_block: bool = false,
+        no_block: Option<bool>,
         /// systemd: lift a mask first.
         unmask: bool = false,
         /// systemd: lift a mask that lasts until the next boot first.
@@ -78,9 +78,9 @@ impl Service {
 
     fn act(&self, cx: &Cx, verb: &str) -> Result<()> {
         let mut call = args![&self.name];
-        let flags =
-            [("no_block", self.no_block), ("unmask", self.unmask), ("unmask_runtime", self.unmask_runtime)];
+        let flags = [("unmask", self.unmask), ("unmask_runtime", self.unmask_runtime)];
         call.keywords.extend(flags.into_iter().filter(|(_, set)| *set));
+        call.keywords.extend(self.no_block.map(|given| ("no_block", given)));
         demand(cx, &format!("service.{verb}"), call)?;
         self.init_delay.map(|delay| cx.runtime.control().sleep(delay));
         Ok(())
