@@ -19,6 +19,7 @@ mod data;
 mod effects;
 mod files;
 mod fixture;
+mod functions;
 #[cfg(target_os = "linux")]
 mod guarantees;
 mod jinja;

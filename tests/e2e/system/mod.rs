@@ -30,6 +30,10 @@ mod in_a_throwaway_root {
     }
 
     cases! { accounts alternatives apt apt_holds apt_sources cron departures dnf kernel offline parallel settings systemd sysv }
+    cases! {
+        account_functions apt_functions departing_functions kernel_functions network_functions service_functions
+        setting_functions ssh_functions
+    }
 }
 
 #[test]

@@ -75,7 +75,21 @@ stand_in_kernel() {
     echo '1 1 8:1 / / rw,relatime - ext4 /dev/sda1 rw' >/proc/self/mountinfo
     echo 'Filename Type Size Used Priority' >/proc/swaps
     : >/run/modules
-    stand_in kernel sysctl lsmod modprobe rmmod mount umount swapon blkid
+    stand_in kernel sysctl lsmod modprobe rmmod mount umount swapon swapoff blkid
+}
+
+# loopback_address ADDRESS NETMASK: SIOCSIFADDR and SIOCSIFNETMASK, since `ip` may not be installed.
+loopback_address() {
+    python3 -c 'import fcntl, socket, struct, sys
+for request, text in zip((0x8916, 0x891C), sys.argv[1:]):
+    fcntl.ioctl(socket.socket(), request, struct.pack("16sH2x4s16x", b"lo:1", socket.AF_INET, socket.inet_aton(text)))
+' "$@"
+}
+
+# Prints a time zone that is always 5:30 ahead and is called IST, since tzdata may not be installed.
+zone_file() {
+    python3 -c 'import struct, sys
+sys.stdout.buffer.write(struct.pack(">4s32x2iiBB4s", b"TZif", 1, 4, 19800, 0, 0, b"IST"))'
 }
 
 : >/run/calls
