@@ -8,6 +8,7 @@ pub mod error;
 pub mod jinja;
 pub mod json;
 pub mod meter;
+pub mod names;
 pub mod path;
 pub mod pattern;
 pub mod random;

@@ -11,9 +11,12 @@ use super::present::Screen;
 use super::{Setup, console, invoke};
 use crate::job::{Call, Returned};
 
-pub fn check(setup: &Setup, call: Call, graph: Option<GraphFormat>) -> Result<i32> {
+pub fn check(setup: &Setup, mut call: Call, graph: Option<GraphFormat>) -> Result<i32> {
     let screen = Screen::open(setup, &[])?;
     setup.config.expect_masterless(&setup.opts.flags)?;
+    if graph.is_none() && screen.format().is_none() {
+        call.args.keywords.insert("requisites", false);
+    }
     let show = |returned, is_stopped| if is_stopped { Ok(1) } else { show(&screen, returned, graph) };
     invoke::run_here(setup, invoke::order(setup, call), show)
 }

@@ -17,7 +17,7 @@ use crate::daemon::client::Connection;
 use crate::daemon::protocol::Request;
 use crate::daemon::queue::{Queue, Stored};
 use crate::job::event::{Event, Observer};
-use crate::job::journal::{self, Job, Status};
+use crate::job::journal::{self, Counts, Job, Status};
 use crate::job::{Kind, Returned};
 use crate::supervise::{Earlier, Order};
 
@@ -60,14 +60,9 @@ fn kind(is_runner: bool) -> Kind {
 
 fn summary(job: &Job) -> Map {
     let header = &job.header;
-    let count =
-        |test: fn(&Value) -> bool| job.results.iter().filter(|finished| test(&finished.report.0)).count();
-    let states = map! {
-        "planned" => job.states.iter().filter(|state| !state.optional).count(),
-        "finished" => job.results.len(),
-        "changed" => count(|report| report.get("changes").is_some_and(Value::is_truthy)),
-        "failed" => count(|report| report.get("result") == Some(&false.into())),
-    };
+    let Counts { planned, finished, changed, failed } = job.counts;
+    let states =
+        map! { "planned" => planned, "finished" => finished, "changed" => changed, "failed" => failed };
     map! {
         "jid" => &header.jid,
         "status" => job.status().name(),
@@ -151,7 +146,12 @@ fn watch(setup: &Setup, jid: &str) -> Result<i32> {
     let (progress, mut shown) = (setup.console.shows_progress(), None);
     let mut catch_up = |job: &Job| {
         let Some(shape) = job.shape.filter(|_| progress) else { return };
-        let plan = shown.is_none().then(|| Event::Plan { shape, test: job.test, states: job.states.clone() });
+        let plan = shown.is_none().then(|| Event::Plan {
+            shape,
+            test: job.test,
+            states: job.states.clone(),
+            groups: Default::default(),
+        });
         let results = job
             .results
             .iter()

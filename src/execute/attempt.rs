@@ -9,8 +9,8 @@ use lang::{bail, map};
 use super::session::Session;
 use super::{conditions, slot};
 use crate::function::{Cx, Effect, StateResult, is_global};
+use crate::job::Packed;
 use crate::job::protocol::Attempt;
-use crate::job::{Packed, PackedMap};
 
 pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     let low = attempt.low.unpack()?;
@@ -63,14 +63,15 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
     }
     let is_listener = low.contains("sfun");
     let mut result = call(session, &mut cx, &low)?;
-    let is_owed_watch = !attempt.changed.is_empty() && !is_listener && !attempt.probe;
+    let is_owed_watch = attempt.set_off && !is_listener && !attempt.probe;
     if is_owed_watch
         && result.changes.is_empty()
         && !result.extra.flag("skip_watch")
         && !cx.runtime.control().stopping()
     {
         let own = low.insert("fun", "mod_watch");
-        low.extend(map! { "sfun" => own, "__reqs__" => changed_requisites(&low, attempt)? });
+        // The watched states are fetched only for a function that reads them.
+        low.extend(map! { "sfun" => own, "__reqs__" => () });
         let warnings = result.warnings;
         result = call(session, &mut cx, &low)?;
         result.warnings.extend(warnings);
@@ -79,11 +80,6 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
         reload(&cx, &low, &result)?;
     }
     Ok(result)
-}
-
-fn changed_requisites(low: &Map, attempt: &Attempt) -> Result<Map> {
-    let kind = if low.flag("watch") { "watch" } else { "watch_any" };
-    Ok(map! { kind => attempt.changed.iter().map(Packed::unpack).collect::<Result<Vec<Map>>>()? })
 }
 
 fn call(session: &Session, cx: &mut Cx, low: &Map) -> Result<StateResult> {
@@ -125,7 +121,7 @@ fn reload(cx: &Cx, low: &Map, result: &StateResult) -> Result<()> {
         cx.runtime.apply(Effect::Grains(cx.runtime.load_grains(cx)?.into()));
     }
     if low.flag("reload_pillar") {
-        cx.runtime.apply(Effect::Pillar(PackedMap::new(&cx.runtime.compile_pillar(cx)?)?));
+        cx.runtime.apply(Effect::Pillar(Packed::new(&cx.runtime.compile_pillar(cx)?)?));
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod attempt;
 mod conditions;
 mod loader;
+mod pillar;
 mod session;
 mod slot;
 
@@ -82,7 +83,7 @@ impl Executor {
                 match session.take_plan() {
                     Some((plan, context, planner)) if value.is_ok() => {
                         self.session = Some(planner);
-                        Output::Planned(plan, Box::new(context))
+                        Output::Planned(Box::new(plan), Box::new(context))
                     }
                     _ => {
                         let retcode = session.take_retcode().max(value.is_err().into());

@@ -10,19 +10,19 @@ use lang::value::{Map, Value};
 use saltern_worker::Control;
 use serde::de::DeserializeOwned;
 
+use super::pillar::Pillar;
 use crate::config::{Opts, Role};
 use crate::execute::loader::Loader;
 use crate::function::{
     Args, Call, Cx, Effect, Environment, Frame, Kind, Returned, Runtime, StateFacts, StateResult,
 };
 use crate::grains::Grains;
-use crate::job::PackedMap;
+use crate::job::pillar::Part;
 use crate::job::plan::Plan;
-use crate::job::protocol::{Caller, Compiled, Context, LockAnswer, PlanComing, Request};
+use crate::job::protocol::{Caller, Compiled, Context, Inquiry, LockAnswer, PlanComing, Request};
+use crate::job::{Packed, SharedLists};
 use crate::modules::built_in::runs_states;
 use crate::os::lock;
-
-const MOST_PARTIAL_READS: usize = 64;
 
 pub struct Session {
     this: Weak<Self>,
@@ -54,11 +54,7 @@ struct Outbox {
 #[derive(Default)]
 struct Facts {
     grains: Option<Grains>,
-    pillar: Option<Map>,
-    /// Unpacked on first use: most states never read the pillar.
-    packed_pillar: Option<Arc<PackedMap>>,
-    /// How often a part of it has been unpacked. A worker that reads it often is better off with all of it.
-    partial_reads: usize,
+    pillar: Pillar,
     environment: Arc<Environment>,
     accumulators: Map,
     /// How many of the run's effects have been applied.
@@ -72,7 +68,7 @@ impl Session {
             Facts { environment: std::mem::take(&mut caller.environment).into(), ..Facts::default() };
         let (mut inline_pillar, mut index) = (Map::new(), None);
         if let Some(compiled) = compiled {
-            (facts.grains, facts.packed_pillar) = (Some(compiled.grains), Some(compiled.pillar.into()));
+            (facts.grains, facts.pillar) = (Some(compiled.grains), Pillar::remote(0));
             (inline_pillar, index) = (compiled.inline_pillar, compiled.index.unpack().ok());
         }
         let link = Arc::new(Link { jid, caller, control, outbox: Mutex::default() });
@@ -175,7 +171,8 @@ impl Session {
                 drop(facts);
                 index.unpack().into_iter().for_each(|index| self.loader.adopt(index));
             }
-            Effect::Pillar(packed) => (facts.pillar, facts.packed_pillar) = (None, Some(packed.into())),
+            Effect::Pillar(packed) => facts.pillar = Pillar::Replaced(packed),
+            Effect::PillarEdition(edition) => facts.pillar = Pillar::remote(edition),
             Effect::ReloadModules => {
                 drop(facts);
                 self.loader.reload();
@@ -203,6 +200,10 @@ impl Session {
         let mut context = Box::new(self.context(opts.with_test(cx.test())?, None));
         context.caller.umask = cx.frame.umask.unwrap_or(context.caller.umask);
         self.wait_for(&Request::Children(context, calls))
+    }
+
+    fn inquire<T: DeserializeOwned>(&self, inquiry: Inquiry) -> Result<T> {
+        self.ask(&Request::Run(inquiry))
     }
 
     /// A job that is being stopped gets no answer, and has no need of one.
@@ -246,24 +247,18 @@ impl Runtime for Session {
         Ok(grains)
     }
 
-    fn pillar(&self, cx: &Cx) -> Result<Map> {
-        let packed = match &*lock(&self.facts) {
-            Facts { pillar: Some(pillar), .. } => return Ok(pillar.clone()),
-            facts => facts.packed_pillar.clone(),
+    fn pillar_part(&self, cx: &Cx, keys: &[Value], whole: bool) -> Result<Part> {
+        let known = lock(&self.facts).pillar.clone();
+        let pillar = match known {
+            Pillar::Remote(remote) => {
+                return remote.part(keys, whole, |query| self.inquire(Inquiry::Pillar(query)));
+            }
+            Pillar::Here(pillar) => return Ok(Part::within(&pillar.into(), keys)),
+            Pillar::Replaced(packed) => packed.unpack()?,
+            Pillar::Unrendered => self.compile_pillar(cx)?,
         };
-        let pillar = packed.map_or_else(|| self.compile_pillar(cx), |packed| packed.unpack())?;
-        Ok(lock(&self.facts).pillar.insert(pillar).clone())
-    }
-
-    fn pillar_around(&self, cx: &Cx, keys: &[Value]) -> Result<Map> {
-        if let Facts { pillar: None, packed_pillar: Some(packed), partial_reads, .. } =
-            &mut *lock(&self.facts)
-            && *partial_reads < MOST_PARTIAL_READS
-        {
-            *partial_reads += 1;
-            return packed.unpack_around(keys);
-        }
-        self.pillar(cx)
+        lock(&self.facts).pillar = Pillar::Here(pillar.clone());
+        Ok(Part::within(&pillar.into(), keys))
     }
 
     fn compile_pillar(&self, cx: &Cx) -> Result<Map> {
@@ -305,6 +300,10 @@ impl Runtime for Session {
 
     fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts {
         crate::modules::built_in::state_facts(module, function)
+    }
+
+    fn is_built_in(&self, cx: &Cx, function: &str) -> bool {
+        self.loader.is_built_in(cx, function)
     }
 
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {
@@ -349,7 +348,6 @@ impl Runtime for Session {
     fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
         self.link.control.tell(&PlanComing { states: plan.nodes.len() }).context("cannot send the plan")?;
         let compiled = Compiled {
-            pillar: PackedMap::new(&self.pillar(cx)?)?,
             inline_pillar: self.inline_pillar.clone(),
             index: crate::job::Opaque::new(&self.loader.index(cx))?,
             grains: self.grains(cx)?,
@@ -374,7 +372,28 @@ impl Runtime for Session {
     }
 
     fn running(&self) -> Result<Map> {
-        self.ask(&Request::Running)
+        self.inquire(Inquiry::Reports)
+    }
+
+    fn complete_low(&self, low: &Map) -> Result<Map> {
+        let mut lows = vec![low.clone()];
+        let is_set_off = low.get("__reqs__").is_some_and(Value::is_null);
+        if is_set_off {
+            let changed: Vec<Packed<Map>> = self.inquire(Inquiry::Changed)?;
+            lows.extend(changed.iter().map(Packed::unpack).collect::<Result<Vec<_>>>()?);
+        }
+        if lows.iter().flat_map(Map::values).any(SharedLists::has_reference) {
+            let lists = self.inquire::<Packed<SharedLists>>(Inquiry::SharedLists)?.unpack()?;
+            lows.iter_mut().for_each(|low| *low = lists.spell_out(low));
+        }
+        let mut whole = lows.remove(0);
+        if is_set_off {
+            whole.insert(
+                "__reqs__",
+                lang::map! { if low.flag("watch") { "watch" } else { "watch_any" } => lows },
+            );
+        }
+        Ok(whole)
     }
 
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>> {

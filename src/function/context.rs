@@ -11,6 +11,7 @@ use lang::value::{Map, Value};
 use super::{Args, Call, Effect, Environment, Kind, Returned, StateFacts, StateResult};
 use crate::config::Opts;
 use crate::grains::Grains;
+use crate::job::pillar::Part;
 
 /// The worker's side of a [`Cx`]. Functions reach the loader and the supervisor only through this.
 pub trait Runtime: Send + Sync {
@@ -18,9 +19,8 @@ pub trait Runtime: Send + Sync {
     fn grains(&self, cx: &Cx) -> Result<Grains>;
     /// Works the grains out afresh, without changing the run's.
     fn load_grains(&self, cx: &Cx) -> Result<Grains>;
-    fn pillar(&self, cx: &Cx) -> Result<Map>;
-    /// As much of the pillar as has these top-level keys, which may be far cheaper than all of it.
-    fn pillar_around(&self, cx: &Cx, keys: &[Value]) -> Result<Map>;
+    /// What the pillar has below some keys; see [`Cx::pillar_part`].
+    fn pillar_part(&self, cx: &Cx, keys: &[Value], whole: bool) -> Result<Part>;
     /// Renders the pillar afresh, without changing the run's.
     fn compile_pillar(&self, cx: &Cx) -> Result<Map>;
     fn environment(&self) -> Arc<Environment>;
@@ -31,6 +31,8 @@ pub trait Runtime: Send + Sync {
     fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult>;
     fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool;
     fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts;
+    /// Whether an execution function is built in, and no custom module overrides it.
+    fn is_built_in(&self, cx: &Cx, function: &str) -> bool;
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
 
@@ -57,6 +59,8 @@ pub trait Runtime: Send + Sync {
     fn accumulated(&self, path: &str) -> Map;
     /// The results of the run so far, by tag: Salt's `__running__`.
     fn running(&self) -> Result<Map>;
+    /// Fills in what the running state's low chunk leaves out: long lists of requisites, and `__reqs__`.
+    fn complete_low(&self, low: &Map) -> Result<Map>;
     /// Runs each call in a worker of its own, all at once, and waits for them.
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>>;
     /// Sets the exit status of `saltern call`, as `__context__['retcode']` does in Salt.
@@ -79,7 +83,7 @@ pub struct Frame {
     pub test: bool,
     /// The environment of the running state or the rendering file; see [`Cx::saltenv`].
     pub saltenv: Option<String>,
-    /// The running state's low chunk: its arguments, requisites, `__id__` and `__sls__`.
+    /// The running state's low chunk: its arguments, `__id__` and `__sls__`. For requisites, see [`Cx::whole_low`].
     pub low: Option<Map>,
     /// The mask for new files and for commands. The worker's own is never changed.
     pub umask: Option<u32>,
@@ -129,8 +133,9 @@ impl Cx {
         Ok(self.grains()?.get(key).unwrap_or_default())
     }
 
-    pub fn pillar(&self) -> Result<Map> {
-        self.frame.pillar.clone().map_or_else(|| self.runtime.pillar(self), Ok)
+    /// The running state's low chunk as Salt has it, which may be far larger than that of the frame.
+    pub fn whole_low(&self) -> Result<Map> {
+        self.frame.low.as_ref().map_or_else(|| Ok(Map::new()), |low| self.runtime.complete_low(low))
     }
 
     /// Calls an execution function by name, so that a user's override of it is honoured.

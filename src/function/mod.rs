@@ -4,6 +4,7 @@ mod arguments;
 mod context;
 mod facts;
 mod global;
+mod pillar;
 mod registry;
 
 pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};

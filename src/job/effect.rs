@@ -1,10 +1,10 @@
 //! What one state changes for the states after it.
 
-use lang::value::Value;
+use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::grains::{Grains, Probe};
-use crate::job::{Opaque, PackedMap};
+use crate::job::{Opaque, Packed};
 
 /// A change to a run's context. It returns to the supervisor with the state's result and is replayed in
 /// every other worker, so applying one twice must do no harm.
@@ -17,7 +17,9 @@ pub enum Effect {
     /// Replaces the grains.
     Grains(Box<Grains>),
     /// Replaces the pillar.
-    Pillar(PackedMap),
+    Pillar(Packed<Map>),
+    /// What the supervisor passes on for [`Self::Pillar`], as it keeps the pillar itself.
+    PillarEdition(usize),
     /// Custom modules are to be found and imported again.
     ReloadModules,
     /// Adds text to the accumulator `name` of the managed file `path`, unless it is there already.

@@ -8,6 +8,7 @@ use lang::json::{Exact, Plain};
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::job::needs::Groups;
 use crate::job::plan::{Requisite, Shape};
 use crate::job::{Call, StateRun};
 
@@ -26,6 +27,8 @@ pub enum Event {
         shape: Shape,
         test: bool,
         states: Vec<Planned>,
+        #[serde(skip_deserializing, skip_serializing_if = "Groups::is_empty")]
+        groups: Groups,
     },
     /// A state is about to be sent to the pool. `state` is its place in the plan.
     Start {
@@ -58,6 +61,24 @@ pub enum Event {
     /// An event of a later release.
     #[serde(other)]
     Unknown,
+}
+
+impl Event {
+    /// The event for a reader that knows no groups: a plan lists all of its requisites pair by pair.
+    pub fn in_pairs(&self) -> Self {
+        let mut event = self.clone();
+        if let Self::Plan { states, groups, .. } = &mut event {
+            let groups = std::mem::take(groups);
+            for Planned { requisites, group_requisites, .. } in states {
+                for (kind, group) in group_requisites.drain(..) {
+                    requisites.extend(groups[group].iter().map(|&state| (kind, state)));
+                }
+                requisites.sort_unstable();
+                requisites.dedup();
+            }
+        }
+        event
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -123,12 +144,17 @@ impl Arguments {
     }
 }
 
+/// Requisites are written for other programs. They are not read back, as an older journal may have millions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Planned {
     pub tag: String,
     pub id: String,
     pub sls: Option<String>,
+    #[serde(skip_deserializing)]
     pub requisites: Vec<(Requisite, usize)>,
+    /// Further requisites, each of all the states of one of the plan's groups.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    pub group_requisites: Vec<(Requisite, usize)>,
     /// A dry run for `prereq`, or a listener that may not fire.
     pub optional: bool,
 }

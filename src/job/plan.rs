@@ -6,12 +6,17 @@ use lang::map;
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
-use crate::job::Packed;
+use crate::job::needs::{Groups, Need};
+use crate::job::{Packed, SharedLists};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Plan {
     /// In the order of a serial run. A node needs only nodes before it.
     pub nodes: Vec<Node>,
+    /// Of nodes.
+    pub groups: Groups,
+    pub lists: Packed<SharedLists>,
+    pub pillar: Packed<Map>,
     pub shape: Shape,
 }
 
@@ -37,8 +42,8 @@ pub struct Rules {
     pub purpose: Purpose,
     pub pace: Pace,
     pub failhard: bool,
-    /// Sorted.
-    pub needs: Vec<(Requisite, usize)>,
+    /// In the order of their mention.
+    pub needs: Vec<Need>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +68,7 @@ pub enum Pace {
 }
 
 /// The first ten are in the order of their weight when Salt sorts states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Requisite {
     Onfail,

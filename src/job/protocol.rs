@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
 use crate::grains::Grains;
+use crate::job::pillar;
 use crate::job::plan::Plan;
-use crate::job::{Call, Effect, Environment, Opaque, Packed, PackedMap, Returned, StateResult};
+use crate::job::{Call, Effect, Environment, Opaque, Packed, Returned, StateResult};
 
 /// What a worker builds its session from.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,7 +45,6 @@ impl Caller {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compiled {
     pub grains: Grains,
-    pub pillar: PackedMap,
     /// The part of the pillar that came with the call, to lay over a reloaded one.
     pub inline_pillar: Map,
     /// What the loader knows of the custom modules.
@@ -63,8 +63,8 @@ pub struct Attempt {
     pub low: Packed<Map>,
     /// Run in test mode, whatever the run's own mode.
     pub probe: bool,
-    /// The low chunks of the watched states that changed.
-    pub changed: Vec<Packed<Map>>,
+    /// A state that it watches has changed.
+    pub set_off: bool,
     /// How many effects the run has had. The worker asks for those that it lacks.
     pub effects: usize,
 }
@@ -73,7 +73,7 @@ pub struct Attempt {
 pub enum Output {
     Returned(Box<Returned>),
     /// The call was a state run, which the supervisor is to carry out in this context.
-    Planned(Plan, Box<Context>),
+    Planned(Box<Plan>, Box<Context>),
     State(StateResult, Vec<Effect>),
 }
 
@@ -88,8 +88,7 @@ pub struct PlanComing {
 pub enum Request {
     /// `Vec<Effect>`.
     Effects(Range<usize>),
-    /// `Map`: the reports so far, by tag.
-    Running,
+    Run(Inquiry),
     /// `Vec<(Returned, Vec<Effect>)>`, once all have ended.
     Children(Box<Context>, Vec<Call>),
     /// [`LockAnswer`]: at once, or with `wait` when the lock is free.
@@ -112,4 +111,17 @@ pub enum LockAnswer {
     Deadlock {
         held: String,
     },
+}
+
+/// What a state asks about its run. These may be large, and most states need none of them.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Inquiry {
+    /// `Map`: the reports so far, by tag.
+    Reports,
+    /// `Vec<Packed<Map>>`: the low chunks of the states that it watches and that changed.
+    Changed,
+    /// `Packed<SharedLists>`.
+    SharedLists,
+    /// `pillar::Part`.
+    Pillar(pillar::Query),
 }

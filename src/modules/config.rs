@@ -102,20 +102,29 @@ impl Source {
             Self::Opts => cx.opts().raw().clone(),
             Self::Grains => cx.grains()?.all(),
             Self::Pillar => cx.pillar()?,
-            Self::Master => cx.pillar()?.get_map("master").cloned().unwrap_or_default(),
+            Self::Master => {
+                cx.pillar_at("master", ":")?.and_then(|it| it.as_map().cloned()).unwrap_or_default()
+            }
             Self::Defaults => {
                 map! { "hosts.file" => crate::os::net::hosts_file(), "aliases.file" => "/etc/aliases" }
             }
         })
     }
 
-    /// At least what is needed to follow a path.
-    fn around(self, cx: &Cx, path: &str, delimiter: &str) -> Result<Map> {
-        if self == Self::Grains { Ok(cx.grains()?.around(path, delimiter)) } else { self.whole(cx) }
+    fn at(self, cx: &Cx, path: &str, delimiter: &str) -> Result<Option<Value>> {
+        match self {
+            Self::Grains => Ok(cx.grains()?.around(path, delimiter).traverse(path, delimiter).cloned()),
+            Self::Pillar => cx.pillar_at(path, delimiter),
+            _ => Ok(self.whole(cx)?.traverse(path, delimiter).cloned()),
+        }
     }
 
     fn get(self, cx: &Cx, key: &str) -> Result<Option<Value>> {
-        if self == Self::Grains { Ok(cx.grains()?.get(key)) } else { Ok(self.whole(cx)?.get(key).cloned()) }
+        match self {
+            Self::Grains => Ok(cx.grains()?.get(key)),
+            Self::Pillar => cx.pillar_below(&[key.into()]),
+            _ => Ok(self.whole(cx)?.get(key).cloned()),
+        }
     }
 }
 
@@ -123,9 +132,7 @@ fn get(cx: &Cx, args: Get) -> Result<Value> {
     let (key, delimiter) = (&*args.key, &*args.delimiter);
     let sources = Source::all_but([args.omit_opts, args.omit_grains, args.omit_pillar, args.omit_master]);
     let found = match args.merge {
-        None => {
-            first(sources, |source| Ok(source.around(cx, key, delimiter)?.traverse(key, delimiter).cloned()))?
-        }
+        None => first(sources, |source| source.at(cx, key, delimiter))?,
         Some(strategy) => {
             let strategy = if strategy == "overwrite" { Strategy::Overwrite } else { Strategy::Recurse };
             let top = key.split(delimiter).next().unwrap_or_default();

@@ -82,14 +82,14 @@ arguments! {
     }
 }
 
-/// The run's pillar, unless another environment or further data is asked for.
-fn chosen(cx: &Cx, pillarenv: Option<String>, saltenv: Option<String>, inline: Option<Map>) -> Result<Map> {
+/// A context with the run's pillar, unless another environment or further data is asked for.
+fn chosen(cx: &Cx, pillarenv: Option<String>, saltenv: Option<String>, inline: Option<Map>) -> Result<Cx> {
     let pillarenv = pillarenv.or(saltenv.filter(|_| cx.opts().pillarenv_from_saltenv));
     if cx.frame.pillar.is_some() || (pillarenv.is_none() && inline.is_none()) {
-        return cx.pillar();
+        return Ok(cx.clone());
     }
     let options = pillarenv.map(|name| ("pillarenv", name)).into_iter().collect();
-    cx.runtime.derive(cx, options, inline.unwrap_or_default())?.pillar()
+    cx.runtime.derive(cx, options, inline.unwrap_or_default())
 }
 
 fn shown(cx: &Cx, value: Value, unmask: Option<bool>) -> Value {
@@ -110,24 +110,16 @@ fn replace_leaves(value: &Value, replace: &dyn Fn(&Value) -> Value) -> Value {
 }
 
 fn get(cx: &Cx, args: Get) -> Result<Value> {
-    let pillar = if cx.frame.pillar.is_none() && args.pillarenv.is_none() && args.saltenv.is_none() {
-        let first = args.key.split(&args.delimiter).next().unwrap_or_default();
-        cx.runtime.pillar_around(cx, &[first.into(), lang::yaml::scalar(first)])?
-    } else {
-        chosen(cx, args.pillarenv, args.saltenv, None)?
-    };
-    let value = match (pillar.traverse(&args.key, &args.delimiter), args.default.0) {
+    let found = chosen(cx, args.pillarenv, args.saltenv, None)?.pillar_at(&args.key, &args.delimiter)?;
+    let value = match (found, args.default.0) {
         (Some(Value::Map(found)), Some(Value::Map(mut default))) if args.merge => {
-            default.merge(
-                found.clone(),
-                args.merge_nested_lists.unwrap_or_else(|| cx.opts().pillar_merge_lists),
-            );
+            default.merge(found, args.merge_nested_lists.unwrap_or_else(|| cx.opts().pillar_merge_lists));
             default.into()
         }
         (Some(Value::List(found)), Some(Value::List(default))) if args.merge => {
             default.iter().chain(found.iter().filter(|item| !default.contains(item))).collect()
         }
-        (Some(found), _) => found.clone(),
+        (Some(found), _) => found,
         (None, Some(default)) => default,
         (None, None) if cx.opts().pillar_raise_on_missing => {
             bail!("Pillar key not found: {}", args.key)
@@ -137,18 +129,21 @@ fn get(cx: &Cx, args: Get) -> Result<Value> {
     Ok(shown(cx, value, args.unmask))
 }
 
-fn pick(pillar: &Map, keys: &[Value], default: &Value, delimiter: &str) -> Map {
-    keys.iter().map(|key| (key, pillar.traverse(&key.text(), delimiter).unwrap_or(default))).collect()
+fn pick(cx: &Cx, keys: &[Value], default: &Value, delimiter: &str) -> Result<Map> {
+    let entry = |key: &Value| {
+        Ok((key.clone(), cx.pillar_at(&key.text(), delimiter)?.unwrap_or_else(|| default.clone())))
+    };
+    keys.iter().map(entry).collect()
 }
 
 fn item(cx: &Cx, args: Item) -> Result<Value> {
-    let pillar = chosen(cx, args.pillarenv, args.saltenv, None)?;
-    Ok(shown(cx, pick(&pillar, &args.keys.0, &args.default, &args.delimiter).into(), args.unmask))
+    let chosen = chosen(cx, args.pillarenv, args.saltenv, None)?;
+    Ok(shown(cx, pick(&chosen, &args.keys.0, &args.default, &args.delimiter)?.into(), args.unmask))
 }
 
 fn selected(cx: &Cx, args: Items) -> Result<Map> {
-    let pillar = chosen(cx, args.pillarenv, args.saltenv, args.pillar)?;
-    Ok(if args.keys.0.is_empty() { pillar } else { pick(&pillar, &args.keys.0, &"".into(), ":") })
+    let chosen = chosen(cx, args.pillarenv, args.saltenv, args.pillar)?;
+    if args.keys.0.is_empty() { chosen.pillar() } else { pick(&chosen, &args.keys.0, &"".into(), ":") }
 }
 
 fn items(cx: &Cx, args: Items) -> Result<Value> {
@@ -174,16 +169,15 @@ fn obfuscate(cx: &Cx, args: Items) -> Result<Value> {
 }
 
 fn raw(cx: &Cx, args: Raw) -> Result<Value> {
-    let pillar = cx.pillar()?;
     let value = match args.key.filter(|key| !key.is_empty()) {
-        Some(key) => pillar.get(&key).cloned().unwrap_or_else(|| Map::new().into()),
-        None => pillar.into(),
+        Some(key) => cx.pillar_below(&[key.into()])?.unwrap_or_else(|| Map::new().into()),
+        None => cx.pillar()?.into(),
     };
     Ok(shown(cx, value, Some(args.unmask)))
 }
 
 fn keys(cx: &Cx, Keys { key, delimiter }: Keys) -> Result<Value> {
-    match cx.pillar()?.traverse(&key, &delimiter) {
+    match cx.pillar_at(&key, &delimiter)? {
         Some(Value::Map(found)) => Ok(found.keys().collect()),
         Some(other) => bail!("the pillar key '{key}' holds {}, not a mapping", other.kind()),
         None => bail!("Pillar key not found: {key}"),
@@ -193,7 +187,7 @@ fn keys(cx: &Cx, Keys { key, delimiter }: Keys) -> Result<Value> {
 fn filter_by(cx: &Cx, args: FilterBy) -> Result<Value> {
     let choice =
         Choice { table: args.lookup_dict, merge: args.merge, default: args.default, base: args.base };
-    choice.pick(cx.pillar()?.traverse(&args.pillar, ":"))
+    choice.pick(cx.pillar_at(&args.pillar, ":")?.as_ref())
 }
 
 fn file_exists(cx: &Cx, args: FileExists) -> Result<bool> {

@@ -58,7 +58,9 @@ fn tool(cx: &Cx, given: Option<String>) -> Result<String> {
     if let Some(given) = given {
         return Ok(given);
     }
-    let configured = cx.pillar()?.get_str("venv_bin").or(cx.opts().venv_bin.as_deref()).map(str::to_owned);
+    let in_pillar = cx.pillar_at("venv_bin", ":")?;
+    let configured =
+        in_pillar.as_ref().and_then(Value::as_str).or(cx.opts().venv_bin.as_deref()).map(str::to_owned);
     let installed =
         || ["virtualenv3", "virtualenv"].into_iter().find(|name| command::which(cx, name).is_some());
     Ok(configured.unwrap_or_else(|| installed().unwrap_or("venv").into()))

@@ -12,7 +12,7 @@ use super::states::{self, Results};
 use super::{Handle, Inbox, Order, Supervisor};
 use crate::job::event::{self, End, Event, Header, Observer};
 use crate::job::journal::{self, Journal};
-use crate::job::protocol::{Output, Task};
+use crate::job::protocol::{Inquiry, Output, Task};
 use crate::job::{Effect, Kind, Returned};
 use crate::modules::built_in::runs_states;
 
@@ -134,7 +134,7 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
     let ended = loop {
         match job.wait() {
             Wakeup::TaskEnded(ended) => break ended,
-            Wakeup::WantsReports(question) => drop(question.answer(&Map::new())),
+            Wakeup::Asked(_, Inquiry::Reports, question) => drop(question.answer(&Map::new())),
             _ => {}
         }
     };

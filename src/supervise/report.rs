@@ -1,6 +1,6 @@
 //! A state's report, as Salt's outputters and users' scripts expect it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use chrono::{DateTime, Local, NaiveTime, Timelike};
 use compact_str::CompactString;
@@ -9,9 +9,10 @@ use lang::value::Map;
 
 use crate::job::StateResult;
 use crate::job::event::Planned;
+use crate::job::needs::{Need, Target};
 use crate::job::plan::{Node, Purpose};
 use crate::job::secret::{self, MASK};
-use crate::supervise::schedule::Skip;
+use crate::supervise::schedule::{Outcomes, Skip};
 
 /// The id for journals and logs.
 pub fn public_id(node: &Node) -> &str {
@@ -32,11 +33,19 @@ pub fn planned(nodes: &[Node]) -> Vec<Planned> {
             let number = if *count > 1 { count.to_string() } else { String::new() };
             tag = format!("{module}_|-{id}_|-{MASK}{number}_|-{function}");
         }
+        let (mut requisites, mut group_requisites) = (Vec::new(), Vec::new());
+        for (kind, target) in BTreeSet::from_iter(node.rules.needs.iter().copied()) {
+            match target {
+                Target::State(state) => requisites.push((kind, state)),
+                Target::Group(group) => group_requisites.push((kind, group)),
+            }
+        }
         Planned {
             tag,
             id: id.to_owned(),
             sls: node.sls.clone(),
-            requisites: node.rules.needs.clone(),
+            requisites,
+            group_requisites,
             optional: node.rules.purpose != Purpose::Apply,
         }
     };
@@ -47,20 +56,32 @@ pub fn not_run(result: bool, comment: impl Into<String>) -> StateResult {
     StateResult { extra: map! { "__state_ran__" => false }, ..StateResult::new(Some(result), comment) }
 }
 
-/// The comments are Salt's, since scripts match on them.
-pub fn skipped(skip: &Skip, nodes: &[Node]) -> StateResult {
-    match skip {
-        Skip::Failed(needs) => {
-            let name = |&need: &usize| {
-                format!("{}.{}", nodes[need].sls.as_deref().unwrap_or("None"), public_id(&nodes[need]))
-            };
-            let names: indexmap::IndexSet<String> = needs.iter().map(name).collect();
-            not_run(false, format!("One or more requisite failed: {}", Vec::from_iter(names).join(", ")))
+/// Reports on skipped states. It keeps the comment on each set of failed requisites, which many may share.
+#[derive(Default)]
+pub struct Skips(HashMap<Vec<Need>, String>);
+
+impl Skips {
+    /// The comments are Salt's, since scripts match on them.
+    pub fn report(&mut self, skip: Skip, nodes: &[Node], outcomes: &Outcomes) -> StateResult {
+        let name = |node: usize| {
+            format!("{}.{}", nodes[node].sls.as_deref().unwrap_or("None"), public_id(&nodes[node]))
+        };
+        match skip {
+            Skip::Failed(needs) => {
+                let comment = self.0.entry(needs).or_insert_with_key(|needs| {
+                    let names: indexmap::IndexSet<String> =
+                        outcomes.failed(needs).into_iter().map(name).collect();
+                    format!("One or more requisite failed: {}", Vec::from_iter(names).join(", "))
+                });
+                not_run(false, &*comment)
+            }
+            Skip::Quiet => {
+                not_run(true, "State was not run because requisites were skipped by another state")
+            }
+            Skip::NoComingChange => not_run(true, "No changes detected"),
+            Skip::NoFailure => not_run(true, "State was not run because onfail req did not change"),
+            Skip::NoChange => not_run(true, "State was not run because none of the onchanges reqs changed"),
         }
-        Skip::Quiet => not_run(true, "State was not run because requisites were skipped by another state"),
-        Skip::NoComingChange => not_run(true, "No changes detected"),
-        Skip::NoFailure => not_run(true, "State was not run because onfail req did not change"),
-        Skip::NoChange => not_run(true, "State was not run because none of the onchanges reqs changed"),
     }
 }
 

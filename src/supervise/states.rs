@@ -2,19 +2,21 @@
 
 use std::collections::VecDeque;
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use lang::error::{Context as _, Result};
 use lang::json::Plain;
 use lang::value::{Map, Value};
-use saltern_worker::Lane;
+use saltern_worker::{Lane, Question};
 
 use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
 use super::earlier::{Earlier, PriorOutcome};
 use super::report;
 use crate::execute::Executor;
 use crate::job::event::{self, Event, Finished};
+use crate::job::needs::{Need, Target};
+use crate::job::pillar::Editions;
 use crate::job::plan::{Node, Pace, Plan, Purpose, Requisite};
-use crate::job::protocol::{Attempt, Context, Output, Task};
+use crate::job::protocol::{Attempt, Context, Inquiry, Output, Task};
 use crate::job::{Effect, StateResult, secret};
 use crate::supervise::schedule::{Outcome, Scheduler, Verdict};
 
@@ -39,13 +41,21 @@ pub fn run(
         earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)
     };
     let mut run = Run {
+        plan,
         nodes,
-        scheduler: Scheduler::new(nodes.iter().map(|node| &node.rules).collect(), opts.state_max_parallel),
-        context: saltern_worker::Context::new(context).context("cannot send the grains and pillar")?,
+        pillar: Editions::new(plan.pillar.clone()),
+        skips: report::Skips::default(),
+        scheduler: Scheduler::new(
+            nodes.iter().map(|node| &node.rules).collect(),
+            &plan.groups,
+            opts.state_max_parallel,
+        ),
+        context: saltern_worker::Context::new(context).context("cannot send the grains")?,
         lane,
         isolate: opts.isolate,
         before: nodes.iter().zip(&states).map(before).collect(),
         changed_now: vec![false; nodes.len()],
+        groups_changed_now: HashMap::new(),
         in_progress: HashMap::new(),
         backlog: VecDeque::new(),
         reports: vec![None; nodes.len()],
@@ -55,7 +65,7 @@ pub fn run(
     };
     let public_tags: Option<Vec<String>> =
         nodes.iter().any(|node| node.no_log).then(|| states.iter().map(|state| state.tag.clone()).collect());
-    run.job.emit(Event::Plan { shape: plan.shape, test: opts.test, states });
+    run.job.emit(Event::Plan { shape: plan.shape, test: opts.test, states, groups: plan.groups.clone() });
     run.drive();
     let failed = run.has_failed();
     let shaped = |reports| plan.shape.wrap(crate::job::journal::assemble(reports).into(), &opts.id, failed);
@@ -73,7 +83,10 @@ fn public_report(node: &Node, report: &Map) -> Map {
 }
 
 struct Run<'a> {
+    plan: &'a Plan,
     nodes: &'a [Node],
+    pillar: Editions,
+    skips: report::Skips,
     job: &'a mut ActiveJob,
     scheduler: Scheduler<'a>,
     context: saltern_worker::Context<Executor>,
@@ -83,6 +96,8 @@ struct Run<'a> {
     before: Vec<Option<PriorOutcome>>,
     /// Which states made changes that the retried job has not acted on.
     changed_now: Vec<bool>,
+    /// The same of each group that has ended and been asked about.
+    groups_changed_now: HashMap<usize, bool>,
     in_progress: HashMap<usize, StartedState>,
     /// States whose next attempt waits for room on the pool.
     backlog: VecDeque<usize>,
@@ -96,8 +111,7 @@ struct Run<'a> {
 #[derive(Default)]
 struct StartedState {
     run_number: usize,
-    /// The watched nodes that changed.
-    changed: Vec<usize>,
+    set_off: bool,
     started: Option<f64>,
     worker: Option<u32>,
     /// How many of the run's effects its latest attempt began with.
@@ -126,14 +140,7 @@ impl Run<'_> {
                 Wakeup::TaskEnded(ended) => self.on_task_end(ended),
                 Wakeup::RetryDue(node) => self.backlog.push_back(node),
                 Wakeup::Stopped => self.finish_waiting(),
-                Wakeup::WantsReports(question) => {
-                    let reports = self
-                        .nodes
-                        .iter()
-                        .zip(&self.reports)
-                        .filter_map(|(node, report)| Some((&node.tag, report.clone()?)));
-                    let _ = question.answer(&reports.collect::<Map>());
-                }
+                Wakeup::Asked(node, inquiry, question) => self.answer(node, &inquiry, question),
                 Wakeup::RunLock(_) => {}
             }
         }
@@ -170,6 +177,24 @@ impl Run<'_> {
         }
     }
 
+    /// A question that is dropped, or whose answer can't be sent, tells its task that there is none.
+    fn answer(&mut self, node: Option<usize>, inquiry: &Inquiry, question: Question) {
+        let _ = match inquiry {
+            Inquiry::Reports => {
+                let reports = self.nodes.iter().zip(&self.reports);
+                let reports = reports.filter_map(|(node, report)| Some((&node.tag, report.clone()?)));
+                question.answer(&reports.collect::<Map>())
+            }
+            Inquiry::Changed => {
+                let needs = node.map_or(&[][..], |node| &self.nodes[node].rules.needs);
+                let changed = self.scheduler.outcomes().changed(needs);
+                question.answer(&Vec::from_iter(changed.into_iter().map(|node| &self.nodes[node].low)))
+            }
+            Inquiry::SharedLists => question.answer(&self.plan.lists),
+            Inquiry::Pillar(query) => self.pillar.answer(query).map_or(Ok(()), |part| question.answer(&part)),
+        };
+    }
+
     fn number(&mut self, node: usize) -> StartedState {
         let run_number = self.reserved.remove(&*self.nodes[node].tag).unwrap_or_else(|| {
             let number = self.started;
@@ -184,12 +209,17 @@ impl Run<'_> {
     }
 
     /// The outcome that a state keeps from the retried job, if it need not run again.
-    fn carried(&self, node: usize, verdict: &Verdict) -> Option<Outcome> {
+    fn carried(&mut self, node: usize, verdict: &Verdict) -> Option<Outcome> {
         use Requisite::{Listen, Onchanges, OnchangesAny, Watch, WatchAny};
         let PriorOutcome { outcome, had_effects } =
             self.before[node].filter(|_| self.succeeded_before(node))?;
-        let sets_off = |&(kind, need): &(Requisite, usize)| {
-            matches!(kind, Watch | WatchAny | Onchanges | OnchangesAny | Listen) && self.changed_now[need]
+        let mut has_changed = |target| match target {
+            Target::State(need) => self.changed_now[need],
+            Target::Group(group) => *(self.groups_changed_now.entry(group))
+                .or_insert_with(|| self.plan.groups[group].iter().any(|&need| self.changed_now[need])),
+        };
+        let sets_off = |&(kind, need): &Need| {
+            matches!(kind, Watch | WatchAny | Onchanges | OnchangesAny | Listen) && has_changed(need)
         };
         let is_due = had_effects || !outcome.ran || self.nodes[node].rules.needs.iter().any(sets_off);
         (!is_due || !matches!(verdict, Verdict::Run { .. })).then_some(outcome)
@@ -210,10 +240,11 @@ impl Run<'_> {
                     self.started += 1;
                 }
                 self.in_progress.insert(node, state);
-                self.finish(node, report::skipped(&skip, self.nodes));
+                let result = self.skips.report(skip, self.nodes, self.scheduler.outcomes());
+                self.finish(node, result);
             }
-            Verdict::Run { changed } => {
-                let state = StartedState { changed, ..self.number(node) };
+            Verdict::Run { set_off } => {
+                let state = StartedState { set_off, ..self.number(node) };
                 self.in_progress.insert(node, state);
                 self.backlog.push_back(node);
                 self.submit_backlog();
@@ -243,9 +274,8 @@ impl Run<'_> {
         if !probe {
             self.job.emit(Event::Start { state: place, time: event::now() });
         }
-        let changed = state.changed.iter().map(|&watched| self.nodes[watched].low.clone()).collect();
-        let task =
-            Task::State(Attempt { low: node.low.clone(), probe, changed, effects: state.effects_seen });
+        let (set_off, effects) = (state.set_off, state.effects_seen);
+        let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, effects });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
         let terms = Terms {
             context: &self.context,
@@ -275,7 +305,8 @@ impl Run<'_> {
         }
         // Those of a dry run count too: its conditions and slots run for real.
         state.had_effects |= effects.iter().any(Effect::is_change);
-        self.job.effects.append(state.effects_seen, effects);
+        let effects = effects.into_iter().map(|effect| self.pillar.absorb(effect));
+        self.job.effects.append(state.effects_seen, effects.collect());
         state.worker = worker.map(|(pid, _)| pid).or(state.worker);
         state.started = state.started.or(worker.map(|(_, time)| time));
 
@@ -344,14 +375,15 @@ impl Run<'_> {
     fn has_failed(&self) -> bool {
         let result = |node: usize| self.reports[node].as_ref()?.get("result")?.as_bool();
         let mut failed: Vec<bool> = (0..self.nodes.len()).map(|node| result(node) == Some(false)).collect();
+        let mut rescued = HashSet::<Target>::default();
         // Backwards, so that a rescue of a failed rescue makes good the first failure too.
         for (place, node) in self.nodes.iter().enumerate().rev() {
             if node.rescues && result(place).is_some() && !failed[place] {
-                node.rules
-                    .needs
-                    .iter()
-                    .filter(|(kind, _)| kind.is_onfail())
-                    .for_each(|&(_, need)| failed[need] = false);
+                let needs =
+                    node.rules.needs.iter().filter(|(kind, need)| kind.is_onfail() && rescued.insert(*need));
+                needs
+                    .flat_map(|(_, need)| self.plan.groups.states(need))
+                    .for_each(|&need| failed[need] = false);
             }
         }
         // To Salt, a run without states is a failed one.

@@ -53,6 +53,26 @@ fn a_journal_of_version_1_opens_even_with_a_torn_end() {
 }
 
 #[test]
+fn a_journal_of_version_2_opens() {
+    let (tree, jid) = (Tree::new(), "20261225124720724498");
+    tree.file(&format!("{JOBS}/{jid}.jsonl"), include_str!("../formats/journal-2.jsonl"));
+    let (job, listed) = (tree.job(jid), tree.jobs());
+    assert_eq!(job["return"]["test_|-c_|-c_|-fail_without_changes"]["comment"], "Failure!");
+    assert_eq!(job["states"], serde_json::json!({"planned": 3, "finished": 3, "changed": 1, "failed": 1}));
+    assert_eq!(listed[0]["states"], job["states"]);
+}
+
+#[test]
+fn a_damaged_plan_costs_its_own_line_alone() {
+    let (tree, jid) = (Tree::new(), "20261225124720724498");
+    for damage in ["\"optional\":false", "\"optional\":?}]}"] {
+        let text = include_str!("../formats/journal-1.jsonl").replace("\"optional\":false}]}", damage);
+        let run = tree.file(&format!("{JOBS}/{jid}.jsonl"), &text).saltern(&["jobs", "list"]).exits(0);
+        assert_eq!(run.says("failed").stderr.matches("a damaged record").count(), 1);
+    }
+}
+
+#[test]
 fn no_log_data_is_never_stored() {
     let tree = Tree::with_main(
         "hidden:\n  cmd.run:\n    - name: echo {{ pillar.key }}; false\n    - no_log: True

@@ -15,6 +15,7 @@ mod daemon_clients;
 #[cfg(target_os = "linux")]
 mod daemon_surroundings;
 mod data;
+mod dense;
 #[cfg(unix)]
 mod effects;
 mod files;
@@ -25,6 +26,7 @@ mod guarantees;
 mod jinja;
 #[cfg(unix)]
 mod journal;
+mod large_pillar;
 #[cfg(target_os = "linux")]
 mod locks;
 #[cfg(unix)]

@@ -1,6 +1,7 @@
 //! All that a template can learn of the world, or do to it.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Cache;
@@ -10,13 +11,16 @@ use crate::value::{Map, Value};
 pub trait Host {
     fn opts(&self) -> &Map;
     fn grains(&self) -> Result<Box<dyn Grains>>;
-    fn pillar(&self) -> Result<Map>;
+    /// What the pillar has at a path such as `a:b`, or else the pillar itself.
+    fn pillar(&self, path: Option<&str>) -> Result<Option<Data>>;
     fn saltenv(&self) -> &str;
     fn cache(&self) -> Arc<Cache>;
     /// The file that has this name below the roots.
     fn find_template(&self, name: &str) -> Option<PathBuf>;
 
     fn has_function(&self, name: &str) -> bool;
+    /// Whether a function is sure to do what Salt's own does.
+    fn is_built_in(&self, name: &str) -> bool;
     fn function_names(&self) -> Result<Vec<String>>;
     fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Value>;
 
@@ -32,5 +36,17 @@ pub trait Host {
 /// Grains are worked out on first use, so a template asks for all of them only if it must.
 pub trait Grains {
     fn get(&self, key: &str) -> Option<Value>;
+    fn all(&self) -> Map;
+}
+
+pub enum Data {
+    Value(Value),
+    Distant(Rc<dyn Distant>),
+}
+
+/// A large mapping that costs far less to read by key than whole. If it can't be read, its host fails the render.
+pub trait Distant {
+    fn count(&self) -> usize;
+    fn get(&self, key: &Value) -> Option<Data>;
     fn all(&self) -> Map;
 }

@@ -17,7 +17,7 @@ mod syntax;
 use std::rc::Rc;
 
 pub use cache::Cache;
-pub use host::{Grains, Host};
+pub use host::{Data, Distant, Grains, Host};
 pub use source::{Source, file_variables, folder_of, shebang};
 use syntax::Dialect;
 

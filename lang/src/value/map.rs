@@ -211,7 +211,8 @@ impl<'de> Visitor<'de> for Map {
 /// As in Python, the order does not count.
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        self.len() == other.len() && self.iter().all(|(key, value)| other.lookup(key) == Some(value))
+        matches!((&self.0, &other.0), (Some(own), Some(others)) if Arc::ptr_eq(own, others))
+            || (self.len() == other.len() && self.iter().all(|(key, value)| other.lookup(key) == Some(value)))
     }
 }
 

@@ -20,7 +20,8 @@ impl Observer for Relay {
     fn observe(&self, jid: &str, event: &Event) {
         let (jobs, job, is_root) = (&self.jobs, &self.job, jid == self.job.jid);
         let forward = |is_progress| {
-            job.subscribers.publish(is_progress, || Reply::Event { jid: jid.to_owned(), data: event.clone() })
+            job.subscribers
+                .publish(is_progress, || Reply::Event { jid: jid.to_owned(), data: event.in_pairs() })
         };
         match event {
             Event::Begun if is_root => {

@@ -92,6 +92,10 @@ impl Loader {
         self.0.find(cx, kind.into(), function, Search::Thorough).is_some()
     }
 
+    pub fn is_built_in(&self, cx: &Cx, function: &str) -> bool {
+        matches!(self.0.find(cx, Form::Modules, function, Search::Thorough), Some(Target::BuiltIn(_)))
+    }
+
     pub fn call(&self, cx: &Cx, kind: Kind, function: &str, mut args: Args) -> Result<Value> {
         match self.0.require(cx, kind.into(), function)? {
             Target::BuiltIn(found) => {
@@ -144,9 +148,12 @@ impl Loader {
         let (module, name) = function.split_once('.').unwrap_or_default();
         let mut keywords = own_arguments(low, |key| signature.takes(key));
         if name == "mod_watch" {
-            keywords.extend(low.get("__reqs__").map(|watched| ("__reqs__", watched)));
+            if low.contains("__reqs__") && signature.accepts("__reqs__") {
+                keywords.insert("__reqs__", cx.runtime.complete_low(low)?.get("__reqs__"));
+            }
             keywords.retain(|key, _| signature.accepts(&key.text()));
         }
+        let keywords = cx.runtime.complete_low(&keywords)?;
         signature.check(function, &keywords)?;
         let hook = format!("{module}.mod_init");
         let mod_init = match self.0.find(cx, Form::States, &hook, Search::Narrow) {

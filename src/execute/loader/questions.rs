@@ -78,7 +78,7 @@ impl Resolver {
                     "opts" => cx.opts().raw().clone(),
                     "grains" => cx.grains()?.all(),
                     "pillar" => cx.pillar()?,
-                    "low" => cx.frame.low.clone().unwrap_or_default(),
+                    "low" => cx.whole_low()?,
                     "running" => cx.runtime.running()?,
                     _ => bail!("there is no data named {name}"),
                 };

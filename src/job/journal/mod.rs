@@ -3,6 +3,7 @@
 //! The writer holds a lock on the file. One that is unlocked and has no end was interrupted.
 
 mod read;
+mod records;
 mod write;
 
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, NaiveDateTime, Utc};
 use lang::value::{Map, Value};
-pub use read::{Job, Status, find, list};
+pub use read::{Counts, Job, Status, find, list};
 pub use write::Journal;
 
 use crate::config::Opts;
@@ -18,7 +19,7 @@ use crate::job::event::Header;
 use crate::job::{Call, Kind};
 
 const FORMAT: &str = "saltern-journal";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 const JID_LAYOUT: &str = "%Y%m%d%H%M%S%6f";
 

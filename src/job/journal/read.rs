@@ -9,6 +9,7 @@ use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 use lang::{bail, map};
 
+use super::records::{self, Counted, Detail, Plan, Record};
 use crate::config::{Opts, Role};
 use crate::job::StateResult;
 use crate::job::event::{Arguments, End, Event, Finished, Header, Planned};
@@ -47,6 +48,8 @@ pub struct Job {
     /// Missing unless it is a state run that compiled.
     pub shape: Option<Shape>,
     pub test: bool,
+    pub counts: Counts,
+    /// This, `unfinished` and `results` are empty in a job from [`list`].
     pub states: Vec<Planned>,
     /// When each state that has started and has no result did start.
     pub unfinished: BTreeMap<usize, f64>,
@@ -54,6 +57,15 @@ pub struct Job {
     pub end: Option<End>,
     is_live: bool,
     is_queued: bool,
+}
+
+/// Of a job's states.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub planned: usize,
+    pub finished: usize,
+    pub changed: usize,
+    pub failed: usize,
 }
 
 /// The job ids and files in a folder of journals.
@@ -75,11 +87,12 @@ fn folders(opts: &Opts) -> Vec<PathBuf> {
     others.chain([opts.clone()]).map(|opts| super::folder(&opts)).collect()
 }
 
-/// Every job, oldest first. One that can't be read is a warning.
+/// Every job, oldest first, with its states only counted. One that can't be read is a warning.
 pub fn list(opts: &Opts) -> impl Iterator<Item = Job> + use<> {
     let all: BTreeMap<String, PathBuf> = folders(opts).iter().flat_map(|folder| journals(folder)).collect();
-    all.into_iter()
-        .filter_map(|(jid, path)| Job::read(&jid, &path).inspect_err(|error| tracing::warn!("{error}")).ok())
+    all.into_iter().filter_map(|(jid, path)| {
+        Job::read::<Counted>(&jid, &path).inspect_err(|error| tracing::warn!("{error}")).ok()
+    })
 }
 
 pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
@@ -88,7 +101,7 @@ pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
         .into_iter()
         .map(|folder| folder.join(format!("{jid}.jsonl")))
         .find(|path| path.exists());
-    Job::read(
+    Job::read::<Planned>(
         jid,
         &path.with_context(|| {
             format!("there is no job {jid}; 'saltern jobs list' shows those that are kept")
@@ -102,21 +115,27 @@ impl Job {
         Self { header, arguments, is_queued: true, ..Self::default() }
     }
 
-    fn read(jid: &str, path: &Path) -> Result<Self> {
+    fn read<D: Detail>(jid: &str, path: &Path) -> Result<Self> {
         let cannot_read = || format!("cannot read {}", path.display());
         let file = File::open(path).with_context(cannot_read)?;
         // Asked first, or a job that ends while it is read would seem interrupted.
         let mut job = Self { is_live: crate::os::private::is_in_use(&file), ..Self::default() };
         job.header.jid = jid.to_owned();
-        let mut lines = BufReader::new(file).split(b'\n').enumerate().peekable();
-        while let Some((index, line)) = lines.next() {
-            let line = line.with_context(cannot_read)?;
-            if index == 0 {
-                check_version(&line).with_context(cannot_read)?;
-            }
-            match lang::json::parse_record(&line) {
-                Ok(event) => job.absorb(event),
-                Err(_) if lines.peek().is_none() => {}
+        let mut file = BufReader::new(file);
+        for index in 0.. {
+            let read = match records::next::<D>(&mut file).with_context(cannot_read)? {
+                Some(Record::Plan(plan)) => plan.map(|plan| job.absorb_plan(plan)),
+                Some(Record::Other(line)) => {
+                    if index == 0 {
+                        check_version(&line).with_context(cannot_read)?;
+                    }
+                    lang::json::parse_record(&line).map(|event| job.absorb(event))
+                }
+                None => break,
+            };
+            match read {
+                Ok(()) => {}
+                Err(_) if file.fill_buf().with_context(cannot_read)?.is_empty() => break,
                 Err(error) => tracing::warn!(
                     "{}",
                     Error::new(format!("a damaged record is skipped: {error}")).at(
@@ -134,19 +153,27 @@ impl Job {
         match event {
             Event::Job(header) => self.header = header,
             Event::Arguments(arguments) => self.arguments = arguments,
-            Event::Plan { shape, test, states } => {
-                (self.shape, self.test, self.states) = (Some(shape), test, states)
-            }
+            Event::Plan { shape, test, states, .. } => self.absorb_plan(Plan { shape, test, states }),
             Event::Start { state, time } if state < self.states.len() => {
                 self.unfinished.entry(state).or_insert(time);
             }
-            Event::Result(finished) if finished.state < self.states.len() => {
+            Event::Result(finished) => {
+                let report = |key| finished.report.0.get(key);
+                self.counts.finished += 1;
+                self.counts.changed += usize::from(report("changes").is_some_and(Value::is_truthy));
+                self.counts.failed += usize::from(report("result") == Some(&false.into()));
                 self.unfinished.remove(&finished.state);
-                self.results.push(finished);
+                self.results.extend((finished.state < self.states.len()).then_some(finished));
             }
             Event::End(end) => self.end = Some(end),
             _ => {}
         }
+    }
+
+    fn absorb_plan<D: Detail>(&mut self, Plan { shape, test, states }: Plan<D>) {
+        (self.shape, self.test) = (Some(shape), test);
+        self.counts.planned = states.iter().filter(|state| !state.is_optional()).count();
+        self.states = states.into_iter().filter_map(D::into_planned).collect();
     }
 
     pub fn status(&self) -> Status {

@@ -51,7 +51,8 @@ impl Kept {
     /// What the file states among the running state's `require` manage below `top`.
     pub fn required(cx: &Cx, top: &Path) -> Result<Self> {
         let mut kept = Self::default();
-        let requisites = cx.frame.low.as_ref().and_then(|low| low.get("require")).map(Value::as_items);
+        let low = cx.whole_low()?;
+        let requisites = low.get("require").map(Value::as_items);
         let wanted: Vec<_> =
             requisites.into_iter().flatten().filter_map(|it| it.get("file")).map(Value::text).collect();
         if wanted.is_empty() {

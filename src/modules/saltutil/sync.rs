@@ -8,7 +8,7 @@ use lang::{digest, json};
 
 use crate::function::Effect;
 use crate::function::prelude::*;
-use crate::job::PackedMap;
+use crate::job::Packed;
 use crate::tools::files::{self, Access};
 use crate::tree::extensions::{self, Form};
 use crate::tree::fileserver::Roots;
@@ -186,7 +186,7 @@ fn render_pillar(cx: &Cx) -> Result<bool> {
     // A pillar file that asks for this is being rendered right now.
     if cx.frame.pillar.is_none() {
         let pillar = cx.runtime.compile_pillar(cx)?;
-        cx.runtime.apply(Effect::Pillar(PackedMap::new(&pillar)?));
+        cx.runtime.apply(Effect::Pillar(Packed::new(&pillar)?));
     }
     Ok(true)
 }

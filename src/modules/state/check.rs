@@ -2,10 +2,10 @@
 
 use lang::error::ErrorKind;
 
-use super::Apply;
 use super::run::{Run, Selection};
 use crate::function::prelude::*;
-use crate::tree::compile::{Chunk, Graph, Rewrite};
+use crate::job::needs::Groups;
+use crate::tree::compile::{Chunk, Graph, Rewrite, Vertex};
 use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
@@ -16,13 +16,24 @@ pub fn register(module: &mut Module) {
     );
 }
 
+arguments! {
+    struct Check {
+        /// SLS names or globs, as a list or joined by commas.
+        mods: Option<Value>,
+        /// Lists the requisites of each state, of which there may be as many as there are pairs of states.
+        requisites: bool = true,
+        /// Those of `state.apply`.
+        options: Keywords,
+    }
+}
+
 #[derive(Default)]
 struct Findings {
     errors: Vec<Error>,
     warnings: Vec<Error>,
 }
 
-fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
+fn check(cx: &Cx, Check { mods, requisites, options }: Check) -> Result<Map> {
     let run = Run::new(cx, options.0, None)?;
     let (cx, mut found) = (&run.cx, Findings::default());
     found.errors.extend(
@@ -45,7 +56,7 @@ fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
         .iter()
         .filter(|chunk| !chunk.is_broken() && !chunk.function.is_empty())
         .for_each(|chunk| found.inspect(cx, &graph, chunk));
-    for chunk in graph.listeners().iter().map(|listener| &listener.chunk) {
+    for chunk in graph.listeners(&mut Groups::default()).iter().map(|listener| &listener.chunk) {
         let has_watch = || cx.runtime.has(cx, Kind::State, &chunk.dotted_function());
         let problem = chunk
             .low
@@ -57,7 +68,7 @@ fn check(cx: &Cx, Apply { mods, options }: Apply) -> Result<Map> {
 
     cx.runtime.set_retcode((!found.errors.is_empty()).into());
     Ok(
-        map! { "errors" => describe(found.errors), "warnings" => describe(found.warnings), "states" => states(&graph) },
+        map! { "errors" => describe(found.errors), "warnings" => describe(found.warnings), "states" => states(&graph, requisites) },
     )
 }
 
@@ -134,15 +145,20 @@ fn describe(problems: Vec<Error>) -> Value {
 }
 
 /// Each state with its requisites, which name other states by their place in this list.
-fn states(graph: &Graph) -> Value {
-    let describe = |(chunk, vertex): (&Chunk, &crate::tree::compile::Vertex)| {
-        let mut needs = vertex.needs.clone();
+fn states(graph: &Graph, with_requisites: bool) -> Value {
+    let requisites = |vertex: &Vertex| -> Value {
+        let mut needs = graph.groups.pairs(&vertex.needs);
         needs.sort_unstable();
         needs.dedup();
-        let requisites = needs
+        needs
             .iter()
-            .map(|&(kind, need)| map! { "kind" => kind.name(), "state" => graph.vertices[need].chunk });
-        map! { "id" => &chunk.origin.id, "sls" => chunk.origin.sls(), "function" => chunk.dotted_function(), "requisites" => requisites.collect::<Value>() }
+            .map(|&(kind, need)| map! { "kind" => kind.name(), "state" => graph.vertices[need].chunk })
+            .collect()
+    };
+    let describe = |(chunk, vertex): (&Chunk, &Vertex)| {
+        let mut state = map! { "id" => &chunk.origin.id, "sls" => chunk.origin.sls(), "function" => chunk.dotted_function() };
+        state.extend(with_requisites.then(|| ("requisites", requisites(vertex))));
+        state
     };
     graph.chunks.iter().zip(&graph.vertices).map(describe).collect()
 }

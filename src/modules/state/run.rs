@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 
 use crate::function::prelude::*;
 use crate::function::{bind_keywords, own_arguments};
+use crate::job::Packed;
 use crate::job::plan::{Plan, Shape};
 use crate::job::secret::mask_quotes;
 use crate::tree::compile::{Graph, High, Rewrite};
@@ -102,6 +103,9 @@ impl Run {
     /// Hands the plan over and returns null, or else returns why there is none.
     pub fn apply(&self, selection: Selection, shape: Shape) -> Result<Value> {
         let refuse = |reasons: Value| Ok(shape.wrap(reasons, &self.cx.opts().id, true));
+        if let Some(refusal) = self.disabled(&selection)? {
+            return refuse(refusal);
+        }
         if let Some(errors) = self.pillar_errors()? {
             return refuse(errors);
         }
@@ -125,9 +129,13 @@ impl Run {
             _ => {}
         }
         let nodes = graph.nodes(&self.cx).map_err(|errors| without_secrets(&errors, &graph));
+        let lists = Packed::new(&graph.lists)?;
         self.cx.memo::<Spent>().0.get_or_init(|| graph);
         match nodes {
-            Ok(nodes) => self.cx.runtime.hand_over(&self.cx, Plan { nodes, shape }).map(Value::from),
+            Ok((nodes, groups)) => {
+                let plan = Plan { nodes, groups, lists, pillar: Packed::new(&self.cx.pillar()?)?, shape };
+                self.cx.runtime.hand_over(&self.cx, plan).map(Value::from)
+            }
             Err(errors) => refuse(self.refuse(&errors)),
         }
     }
@@ -136,6 +144,37 @@ impl Run {
     pub fn refuse(&self, errors: &[Error]) -> Value {
         self.cx.runtime.set_retcode(BAD_TREE);
         errors.iter().map(Error::to_string).collect()
+    }
+
+    /// The result of a run that the grain `state_runs_disabled` forbids. As in Salt, only the names that the run was
+    /// given count, and not those that a top file or an include brings in.
+    fn disabled(&self, selection: &Selection) -> Result<Option<Value>> {
+        let Value::List(entries) = self.cx.grain("state_runs_disabled")? else { return Ok(None) };
+        let covers = |entry: &str, sls: &str| match entry.split_once('.') {
+            Some((folder, _)) if entry.contains(".*") => {
+                sls.split_once('.').is_some_and(|(top, _)| top == folder)
+            }
+            _ => entry == sls,
+        };
+        let reasons = |sls: String| {
+            let entries = entries.iter().filter_map(Value::as_str).filter(|entry| covers(entry, &sls));
+            Vec::from_iter(entries.map(|entry| {
+                Error::new(format!(
+                    "'{sls}' is currently disabled by '{entry}' in the grain 'state_runs_disabled'"
+                ))
+            }))
+        };
+        Ok(match selection {
+            Selection::Sls(mods) => {
+                let reasons: Vec<Error> = names(mods).into_iter().flat_map(reasons).collect();
+                (!reasons.is_empty()).then(|| self.refuse(&reasons))
+            }
+            // Salt gives the result as text, and exits 0.
+            Selection::Top(None) => reasons("highstate".into()).first().map(|reason| {
+                map! { "name" => reason.to_string(), "result" => "False", "comment" => "Disabled" }.into()
+            }),
+            _ => None,
+        })
     }
 
     /// States must not run on half a pillar.

@@ -128,9 +128,9 @@ fn check_pillar(cx: &Cx, args: CheckPillar) -> Result<StateResult> {
     if checks.is_empty() {
         return Err(Error::usage("no pillar key is given to check"));
     }
-    let (pillar, mut state) = (cx.pillar()?, report(args.name, Some(true), &Value::Null));
+    let mut state = report(args.name, Some(true), &Value::Null);
     for (key, wanted) in checks {
-        let found = pillar.traverse(key, ":").filter(|value| !value.is_null()).map(Value::kind);
+        let found = cx.pillar_at(key, ":")?.filter(|value| !value.is_null()).map(|value| value.kind());
         let (passes, finding) = match (found, wanted) {
             (None, _) => (false, "missing".to_owned()),
             (Some(found), Some(wanted)) if found != wanted => (false, format!("not {wanted} but {found}")),
@@ -150,14 +150,14 @@ fn mod_watch(cx: &Cx, args: Watch) -> Result<StateResult> {
     let changes = match args.changes {
         Some(Value::Map(changes)) => changes,
         Some(Value::Bool(false)) => Map::new(),
-        _ => map! { "Requisites with changes" => changed_requisites(cx) },
+        _ => map! { "Requisites with changes" => changed_requisites(&cx.whole_low()?) },
     };
     Ok(report(args.name, Some(args.result), &args.comment).with_changes(changes))
 }
 
 /// "module: id" of each watched state that reported changes. The engine lists no others.
-fn changed_requisites(cx: &Cx) -> Vec<String> {
-    let watched = cx.frame.low.as_ref().and_then(|low| low.traverse("__reqs__:watch", ":"));
+fn changed_requisites(low: &Map) -> Vec<String> {
+    let watched = low.traverse("__reqs__:watch", ":");
     let label = |chunk: &Value| {
         let id = chunk.get("__id__")?.text();
         let secret_name = chunk.get("name").filter(|_| chunk.get("no_log").is_some_and(Value::is_truthy));

@@ -19,6 +19,7 @@ use super::job::Lineage;
 use super::{Handle, Inbox, Message, Order, locks};
 use crate::job::event::{Arguments, End, Event};
 use crate::job::journal::Journal;
+use crate::job::protocol::Inquiry;
 use crate::modules::built_in::state_run;
 
 /// What [`ActiveJob::wait`] leaves to its caller.
@@ -28,7 +29,8 @@ pub enum Wakeup {
     RetryDue(usize),
     /// The job has been stopped, and all its tasks are being ended.
     Stopped,
-    WantsReports(Question),
+    /// A task asks about the run. It is that of this state, if of any.
+    Asked(Option<usize>, Inquiry, Question),
     RunLock(std::io::Result<std::fs::File>),
 }
 

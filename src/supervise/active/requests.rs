@@ -14,7 +14,9 @@ impl ActiveJob {
     /// An answer fails only if it can't be encoded, and then the job learns that it has none.
     pub(super) fn on_request(&mut self, id: u64, question: Question) -> Option<Wakeup> {
         match question.message.decode().ok()? {
-            Request::Running => return Some(Wakeup::WantsReports(question)),
+            Request::Run(inquiry) => {
+                return Some(Wakeup::Asked(self.tasks.get(&id)?.state, inquiry, question));
+            }
             Request::Effects(range) => return question.answer(&self.effects.get(range)?).ok().and(None),
             Request::Children(context, calls) => {
                 return self.start_children(id, question, *context, calls).and(None);

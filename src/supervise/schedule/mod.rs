@@ -1,23 +1,24 @@
 //! Decides which state of a plan starts next, and which is skipped. It does no I/O and knows no time.
 
+mod outcomes;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
 use std::collections::BTreeSet;
 
-pub use verdict::{Outcome, Skip, Verdict};
+pub use outcomes::{Outcome, Outcomes};
+pub use verdict::{Skip, Verdict};
 
+use crate::job::needs::{Countdown, Groups};
 use crate::job::plan::{Pace, Purpose, Rules};
 
 /// A cursor walks the nodes in order. It stays on a serial node until that has ended, and passes any other,
 /// which then starts as soon as its needs have ended.
 pub struct Scheduler<'a> {
     nodes: Vec<&'a Rules>,
-    outcomes: Vec<Option<Outcome>>,
-    /// How many needs of each node have yet to end.
-    unmet: Vec<usize>,
-    dependants: Vec<Vec<usize>>,
+    outcomes: Outcomes<'a>,
+    countdown: Countdown,
     cursor: usize,
     /// The serial node that the cursor has passed and that has not ended.
     holder: Option<usize>,
@@ -34,16 +35,11 @@ pub struct Scheduler<'a> {
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(nodes: Vec<&'a Rules>, max_parallel: Option<usize>) -> Self {
-        let mut dependants = vec![Vec::new(); nodes.len()];
-        for (node, rules) in nodes.iter().enumerate() {
-            rules.needs.iter().for_each(|&(_, need)| dependants[need].push(node));
-        }
+    pub fn new(nodes: Vec<&'a Rules>, groups: &'a Groups, max_parallel: Option<usize>) -> Self {
         Self {
-            outcomes: vec![None; nodes.len()],
-            unmet: nodes.iter().map(|rules| rules.needs.len()).collect(),
+            outcomes: Outcomes::new(nodes.len(), groups),
+            countdown: Countdown::new(nodes.iter().map(|rules| rules.needs.as_slice()), groups),
             nodes,
-            dependants,
             cursor: 0,
             holder: None,
             ready: BTreeSet::new(),
@@ -74,7 +70,7 @@ impl<'a> Scheduler<'a> {
 
     pub fn end(&mut self, node: usize, outcome: Outcome) {
         let rules = self.nodes[node];
-        self.outcomes[node] = Some(outcome);
+        self.outcomes.note(node, outcome);
         self.running -= 1;
         self.open -= 1;
         self.parallel_room += usize::from(rules.pace == Pace::Parallel);
@@ -84,9 +80,10 @@ impl<'a> Scheduler<'a> {
             self.ready.clear();
             self.ready_parallel.clear();
         }
-        for dependant in std::mem::take(&mut self.dependants[node]) {
-            self.unmet[dependant] -= 1;
-            if self.unmet[dependant] == 0 && dependant < self.cursor && !self.failed_hard {
+        let mut freed = Vec::new();
+        self.countdown.end(node, |dependant| freed.push(dependant));
+        for dependant in freed {
+            if dependant < self.cursor && !self.failed_hard {
                 self.make_ready(dependant);
             }
         }
@@ -98,7 +95,11 @@ impl<'a> Scheduler<'a> {
     }
 
     pub fn outcome(&self, node: usize) -> Option<Outcome> {
-        self.outcomes[node]
+        self.outcomes.of(node)
+    }
+
+    pub fn outcomes(&self) -> &Outcomes<'a> {
+        &self.outcomes
     }
 
     pub fn verdict(&self, node: usize) -> Verdict {
@@ -122,7 +123,7 @@ impl<'a> Scheduler<'a> {
         self.holder = (rules.pace == Pace::Serial).then_some(node);
         self.cursor += 1;
         self.open += 1;
-        if self.unmet[node] == 0 || is_listener {
+        if !self.countdown.is_waiting(node) || is_listener {
             self.make_ready(node);
         }
         true

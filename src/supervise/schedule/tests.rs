@@ -1,22 +1,28 @@
 //! Random graphs, ended in random orders.
 
 use super::*;
+use crate::job::needs::{Need, Target};
 use crate::job::plan::Requisite::{self, *};
 
 const KINDS: [Requisite; 9] =
     [Require, RequireAny, Watch, Onfail, OnfailAll, Onchanges, OnchangesAny, Prereq, After];
 
-fn graph(random: &mut fastrand::Rng, failhard: bool) -> Vec<Rules> {
+fn graph(random: &mut fastrand::Rng, failhard: bool) -> (Vec<Rules>, Groups) {
     let (states, listeners) = (random.usize(1..30), random.usize(0..3));
+    let mut groups = Groups::default();
     let rules = |node: usize| {
         let is_listener = node >= states;
         let count = if node == 0 { 0 } else { random.usize(0..4) };
         let needs = (0..count)
             .map(|_| {
-                (
-                    if is_listener { Listen } else { KINDS[random.usize(..KINDS.len())] },
-                    random.usize(..node.min(states)),
-                )
+                let kind = if is_listener { Listen } else { KINDS[random.usize(..KINDS.len())] };
+                let earlier = ..node.min(states);
+                let target = match random.u8(..4) {
+                    0 => Target::Group(groups.add([(); 3].map(|()| random.usize(earlier)).into())),
+                    1 if groups.count() > 0 => Target::Group(random.usize(..groups.count())),
+                    _ => Target::State(random.usize(earlier)),
+                };
+                (kind, target)
             })
             .collect();
         Rules {
@@ -26,21 +32,40 @@ fn graph(random: &mut fastrand::Rng, failhard: bool) -> Vec<Rules> {
             needs,
         }
     };
-    (0..states + listeners).map(rules).collect()
+    ((0..states + listeners).map(rules).collect(), groups)
+}
+
+/// A verdict as it shows: with the nodes that failed or changed, whatever groups they are in.
+#[derive(Clone, Debug, PartialEq)]
+enum Shown {
+    Failed(Vec<usize>),
+    Other(Verdict, Vec<usize>),
 }
 
 /// Runs a graph to its end, checking each start, and returns the verdicts.
-fn run(nodes: &[Rules], cap: usize, random: &mut fastrand::Rng) -> Vec<Option<Verdict>> {
-    let mut scheduler = Scheduler::new(nodes.iter().collect(), Some(cap));
+fn run(nodes: &[Rules], groups: &Groups, cap: usize, random: &mut fastrand::Rng) -> Vec<Option<Shown>> {
+    let mut scheduler = Scheduler::new(nodes.iter().collect(), groups, Some(cap));
     let (mut verdicts, mut running, mut halted) = (vec![None; nodes.len()], Vec::new(), false);
     loop {
         while let Some((node, verdict)) = scheduler.start() {
-            assert!(verdicts[node].replace(verdict).is_none(), "started twice");
+            let shown = match verdict {
+                Verdict::Skip(Skip::Failed(needs)) => {
+                    let nodes = indexmap::IndexSet::<usize>::from_iter(scheduler.outcomes().failed(&needs));
+                    Shown::Failed(Vec::from_iter(nodes))
+                }
+                other => Shown::Other(other, scheduler.outcomes().changed(&nodes[node].needs)),
+            };
+            assert!(verdicts[node].replace(shown).is_none(), "started twice");
             if nodes[node].purpose == Purpose::Listener {
                 assert!(running.iter().all(|&other: &usize| nodes[other].purpose == Purpose::Listener));
             } else {
                 assert!(!halted, "started after failhard");
-                assert!(nodes[node].needs.iter().all(|&(_, need)| scheduler.outcome(need).is_some()));
+                assert!(
+                    groups
+                        .pairs(&nodes[node].needs)
+                        .iter()
+                        .all(|&(_, need)| scheduler.outcome(need).is_some())
+                );
                 assert!((0..node).all(
                     |earlier| nodes[earlier].pace != Pace::Serial || scheduler.outcome(earlier).is_some()
                 ));
@@ -53,11 +78,11 @@ fn run(nodes: &[Rules], cap: usize, random: &mut fastrand::Rng) -> Vec<Option<Ve
         }
         let node = running.swap_remove(random.usize(..running.len()));
         let outcome = match &verdicts[node] {
-            Some(Verdict::Run { .. }) => {
+            Some(Shown::Other(Verdict::Run { .. }, _)) => {
                 Outcome { result: Some(node % 5 != 0), changed: node % 3 == 0, ran: true, quiet: false }
             }
             other => Outcome {
-                result: Some(!matches!(other, Some(Verdict::Skip(Skip::Failed(_))))),
+                result: Some(!matches!(other, Some(Shown::Failed(_)))),
                 changed: false,
                 ran: false,
                 quiet: false,
@@ -69,15 +94,20 @@ fn run(nodes: &[Rules], cap: usize, random: &mut fastrand::Rng) -> Vec<Option<Ve
 }
 
 #[test]
-fn every_node_ends_once_with_the_verdict_of_a_serial_run() {
+fn every_node_ends_once_with_the_verdict_of_a_serial_run_without_groups() {
     for seed in 0..2000 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let nodes = graph(random, false);
-        let serial: Vec<Rules> =
-            nodes.iter().map(|rules| Rules { pace: Pace::Serial, ..rules.clone() }).collect();
-        let verdicts = run(&nodes, random.usize(1..4), random);
+        let (nodes, groups) = graph(random, false);
+        let pairs = |rules: &Rules| -> Vec<Need> {
+            groups.pairs(&rules.needs).into_iter().map(|(kind, node)| (kind, Target::State(node))).collect()
+        };
+        let serial: Vec<Rules> = nodes
+            .iter()
+            .map(|rules| Rules { pace: Pace::Serial, needs: pairs(rules), ..rules.clone() })
+            .collect();
+        let verdicts = run(&nodes, &groups, random.usize(1..4), random);
         assert!(verdicts.iter().all(Option::is_some), "seed {seed}");
-        assert_eq!(verdicts, run(&serial, 1, random), "seed {seed}");
+        assert_eq!(verdicts, run(&serial, &Groups::default(), 1, random), "seed {seed}");
     }
 }
 
@@ -85,8 +115,8 @@ fn every_node_ends_once_with_the_verdict_of_a_serial_run() {
 fn failhard_stops_all_but_the_listeners() {
     for seed in 0..2000 {
         let random = &mut fastrand::Rng::with_seed(seed);
-        let nodes = graph(random, true);
-        let verdicts = run(&nodes, random.usize(1..4), random);
+        let (nodes, groups) = graph(random, true);
+        let verdicts = run(&nodes, &groups, random.usize(1..4), random);
         assert!(
             nodes
                 .iter()

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 
 use lang::value::{Map, Value};
 
-use super::declaration::Declaration;
+use super::FEW;
+use super::declaration::{Declaration, is_requisite};
 use super::problems::{Origin, Problems};
+use crate::job::SharedLists;
 
 #[derive(Clone, Debug)]
 pub struct Chunk {
@@ -36,7 +38,12 @@ impl Chunk {
 }
 
 /// Adds one chunk, or one for each of the declaration's `names`.
-pub fn expand(declaration: Declaration, chunks: &mut Vec<Chunk>, problems: &mut Problems) {
+pub fn expand(
+    declaration: Declaration,
+    chunks: &mut Vec<Chunk>,
+    lists: &mut SharedLists,
+    problems: &mut Problems,
+) {
     let Declaration { origin, module, function, arguments: mut low } = declaration;
     let names = low.remove("names").unwrap_or_default();
     let name = low.get_str("name").unwrap_or(&origin.id).to_owned();
@@ -44,6 +51,9 @@ pub fn expand(declaration: Declaration, chunks: &mut Vec<Chunk>, problems: &mut 
         low.insert(key, text);
     }
     low.extend(&origin.marks);
+    if names.as_items().len() > FEW {
+        share_requisites(&mut low, lists);
+    }
     let plain = Chunk { origin, module, function, name, low, name_order: 0, has_automatic_order: false };
     if names.as_items().is_empty() {
         return chunks.push(plain);
@@ -69,4 +79,16 @@ pub fn expand(declaration: Declaration, chunks: &mut Vec<Chunk>, problems: &mut 
             chunks.push(chunk);
         }
     }
+}
+
+fn share_requisites(low: &mut Map, lists: &mut SharedLists) {
+    low.retain(|key, argument| {
+        if let Value::List(entries) = argument
+            && entries.len() > FEW
+            && is_requisite(&key.text())
+        {
+            *entries = vec![SharedLists::reference(lists.add(std::mem::take(entries)))];
+        }
+        true
+    });
 }

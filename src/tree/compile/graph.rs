@@ -1,14 +1,16 @@
 //! The chunks of a run and the requisites between them.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
 
 use lang::pattern;
 use lang::value::Value;
 
-use super::lookup::{Lookup, targets};
+use super::edges::{Edges, Vertex};
+use super::lookup::{Found, Lookup, Written};
 use super::{Chunk, Problems};
 use crate::function::{Cx, Kind};
+use crate::job::SharedLists;
+use crate::job::needs::{Groups, Target};
 use crate::job::plan::Requisite::{self, *};
 
 /// Salt adds edges in this order, which decides ties between states.
@@ -19,57 +21,40 @@ pub struct Graph {
     pub chunks: Vec<Chunk>,
     /// One for each chunk, at the same place, and then the probes.
     pub vertices: Vec<Vertex>,
+    /// Of vertices.
+    pub groups: Groups,
+    /// What the requisites of the chunks refer to.
+    pub lists: SharedLists,
     /// The vertices in running order.
     pub order: Vec<usize>,
     pub problems: Problems,
     pub(super) includes: HashMap<String, Vec<String>>,
 }
 
-#[derive(Default)]
-pub struct Vertex {
-    pub chunk: usize,
-    pub needs: Vec<(Requisite, usize)>,
-    pub(super) dependants: Vec<(Requisite, usize)>,
-    /// The vertex of its dry run, if it is the target of a `prereq`.
-    probe: Option<usize>,
-}
-
 impl Graph {
     pub(super) fn new(
         cx: &Cx,
         mut chunks: Vec<Chunk>,
+        lists: SharedLists,
         includes: HashMap<String, Vec<String>>,
         mut problems: Problems,
     ) -> Self {
         chunks.iter_mut().for_each(|chunk| demote_watches(cx, chunk));
         let disabled = &cx.opts().disabled_requisites;
-        let mut edges = Edges((0..chunks.len()).map(|chunk| Vertex { chunk, ..Vertex::default() }).collect());
-        let lookup = LazyCell::new(|| Lookup::new(&chunks));
+        let (mut edges, mut lookup) = (Edges::new(chunks.len()), None);
         for (place, chunk) in chunks.iter().enumerate() {
             for kind in KINDS.into_iter().filter(|kind| !disabled.iter().any(|name| name == kind.name())) {
-                for (module, target) in chunk.low.get(kind.name()).map(targets).unwrap_or_default() {
-                    let target = target.text();
-                    let found = lookup.find(&module, &target);
-                    let may_be_empty = module == "sls" && (problems.incomplete || pattern::is_glob(&target));
-                    if found.is_empty() && !may_be_empty {
-                        let (id, kind) = (&chunk.origin.id, kind.name());
-                        let hint = if problems.incomplete {
-                            ", unless it is in a file that did not render".into()
-                        } else {
-                            lookup.hint(&module, &target)
-                        };
-                        let problem = format!(
-                            "Referenced state does not exist for requisite [{kind}: ({module}: {target})] of ID '{id}'{hint}"
-                        );
-                        problems.note(&chunk.origin, &target, problem);
-                    }
-                    found.into_iter().for_each(|other| edges.require(place, kind, other));
-                }
+                let Some(requisite) = chunk.low.get(kind.name()) else { continue };
+                let lookup = lookup.get_or_insert_with(|| Lookup::new(&chunks, &lists));
+                let Found { targets, missing } = lookup.find(requisite, &mut edges.groups);
+                missing.iter().for_each(|target| note_missing(chunk, kind, target, lookup, &mut problems));
+                targets.into_iter().for_each(|target| edges.require(place, kind, target));
             }
         }
         drop(lookup);
-        let mut graph = Self { chunks, vertices: edges.0, order: Vec::new(), problems, includes };
-        graph.sort();
+        let Edges { vertices, groups, claims, .. } = edges;
+        let mut graph = Self { chunks, vertices, groups, lists, order: Vec::new(), problems, includes };
+        graph.sort(&claims);
         graph
     }
 
@@ -86,9 +71,12 @@ impl Graph {
         let mut kept: Vec<bool> = (0..self.vertices.len())
             .map(|vertex| !self.is_probe(vertex) && self.chunk(vertex).origin.id == id)
             .collect();
+        let mut followed = foldhash::HashSet::<Target>::default();
         for &vertex in self.order.iter().rev() {
             if kept[vertex] {
-                self.vertices[vertex].needs.iter().for_each(|&(_, need)| kept[need] = true);
+                for (_, target) in self.vertices[vertex].needs.iter().filter(|need| followed.insert(need.1)) {
+                    self.groups.states(target).iter().for_each(|&need| kept[need] = true);
+                }
             }
         }
         self.order.retain(|&vertex| kept[vertex]);
@@ -98,7 +86,7 @@ impl Graph {
     pub fn low_data(&self) -> Value {
         let low = |&vertex: &usize| {
             let own = &self.vertices[self.vertices[vertex].chunk];
-            let mut low = self.chunk(vertex).low.clone();
+            let mut low = self.lists.spell_out(&self.chunk(vertex).low);
             low.extend(own.probe.map(|_| ("__prereq__", true)));
             low.extend(
                 own.needs.iter().find(|(kind, _)| *kind == Prereq).map(|_| ("__prerequiring__", true)),
@@ -122,31 +110,24 @@ fn demote_watches(cx: &Cx, chunk: &mut Chunk) {
     }
 }
 
-struct Edges(Vec<Vertex>);
-
-impl Edges {
-    fn link(&mut self, vertex: usize, kind: Requisite, need: usize) {
-        self.0[vertex].needs.push((kind, need));
-        self.0[need].dependants.push((kind, vertex));
+fn note_missing(
+    chunk: &Chunk,
+    kind: Requisite,
+    (module, name): &Written,
+    lookup: &Lookup,
+    problems: &mut Problems,
+) {
+    if module == "sls" && (problems.incomplete || pattern::is_glob(name)) {
+        return;
     }
-
-    fn require(&mut self, vertex: usize, kind: Requisite, target: usize) {
-        let need = if kind == Prereq { self.probe_of(target) } else { target };
-        // A dry run has the needs of the real one.
-        self.0[vertex].probe.into_iter().chain([vertex]).for_each(|needy| self.link(needy, kind, need));
-        if kind == Prereq {
-            self.link(target, Require, vertex);
-        }
-    }
-
-    fn probe_of(&mut self, target: usize) -> usize {
-        if let Some(probe) = self.0[target].probe {
-            return probe;
-        }
-        let probe = self.0.len();
-        self.0.push(Vertex { chunk: target, ..Vertex::default() });
-        self.0[target].probe = Some(probe);
-        self.0[target].needs.clone().into_iter().for_each(|(kind, need)| self.link(probe, kind, need));
-        probe
-    }
+    let (id, kind) = (&chunk.origin.id, kind.name());
+    let hint = if problems.incomplete {
+        ", unless it is in a file that did not render".into()
+    } else {
+        lookup.hint(module, name)
+    };
+    let problem = format!(
+        "Referenced state does not exist for requisite [{kind}: ({module}: {name})] of ID '{id}'{hint}"
+    );
+    problems.note(&chunk.origin, name, problem);
 }

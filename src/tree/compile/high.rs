@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use lang::error::{Error, Result};
+use lang::map;
+use lang::names::Names;
 use lang::value::{Map, Value};
-use lang::{map, pattern};
 
+use super::locate::File;
 use super::problems::{Origin, Problems};
 use crate::function::Cx;
 use crate::tree::fileserver::Roots;
@@ -26,6 +28,8 @@ pub struct High {
     pub(super) includes: HashMap<String, Vec<String>>,
     /// The id of each state that was given an order, from `FIRST_ORDER` on.
     ordered: Vec<Value>,
+    /// Every SLS name of each environment in which a glob or a mistake has called for them.
+    listings: HashMap<String, Names<String>>,
 }
 
 impl High {
@@ -55,7 +59,7 @@ impl High {
 
     /// Adds the SLS files that a name or a glob stands for.
     pub fn add_sls(&mut self, cx: &Cx, env: &str, name: &str) {
-        match matching(cx, env, name) {
+        match self.matching(cx, env, name) {
             Ok(names) => names.iter().for_each(|sls| self.render_once(cx, env, sls, &[])),
             Err(error) => self.lose(error),
         }
@@ -72,6 +76,26 @@ impl High {
         order.is_none() || place.and_then(|place| self.ordered.get(place)).is_some_and(|given| given == id)
     }
 
+    fn matching(&mut self, cx: &Cx, env: &str, name: &str) -> Result<Vec<String>> {
+        let roots = Roots::files(cx, env);
+        if roots.find_sls(name).is_some() {
+            return Ok(vec![name.to_owned()]);
+        }
+        let all = self.listings.entry(env.to_owned()).or_insert_with(|| Names::from_iter(roots.list_sls()));
+        let names: Vec<String> = all.matching(name).into_iter().cloned().collect();
+        if names.is_empty() {
+            let searched: Vec<String> =
+                roots.folders().iter().map(|folder| folder.display().to_string()).collect();
+            let searched = if searched.is_empty() {
+                "it has no file roots".into()
+            } else {
+                format!("looked in {}", searched.join(", "))
+            };
+            lang::bail!("No matching sls found for '{name}' in env '{env}' ({searched}){}", all.hint(name));
+        }
+        Ok(names)
+    }
+
     fn lose(&mut self, error: Error) {
         self.problems.errors.push(error);
         self.problems.incomplete = true;
@@ -80,11 +104,11 @@ impl High {
     /// `includers` is the chain of files that led here, the nearest first.
     fn render_once(&mut self, cx: &Cx, env: &str, sls: &str, includers: &[&str]) {
         let (key, roots) = ((env.to_owned(), sls.to_owned()), Roots::files(cx, env));
-        let Some((name, path)) = roots.find_sls(sls).filter(|_| !self.problems.files.contains_key(&key))
-        else {
+        if self.problems.files.contains_key(&key) {
             return;
-        };
-        self.problems.files.insert(key, path.clone());
+        }
+        let Some((name, path)) = roots.find_sls(sls) else { return };
+        self.problems.files.insert(key, File::new(path.clone()));
         match Source::read(roots, Some(name), &path) {
             Ok(source) => self.render(cx, env, sls, &source, includers),
             Err(error) => self.lose(error),
@@ -176,7 +200,7 @@ impl High {
             None => (origin.env().into(), entry.text()),
         };
         let is_package = source.name.as_ref().is_some_and(|name| name.ends_with("/init.sls"));
-        match absolute(&written, chain[0], is_package).and_then(|name| matching(cx, &env, &name)) {
+        match absolute(&written, chain[0], is_package).and_then(|name| self.matching(cx, &env, &name)) {
             Ok(names) => {
                 names.iter().for_each(|sls| self.render_once(cx, &env, sls, chain));
                 self.includes.entry(chain[0].to_owned()).or_default().extend(names);
@@ -265,27 +289,4 @@ fn absolute(name: &str, from: &str, is_package: bool) -> Result<String> {
             .join(".")),
         None => Err(Error::new(format!("'{name}' leads above the top of the tree"))),
     }
-}
-
-fn matching(cx: &Cx, env: &str, name: &str) -> Result<Vec<String>> {
-    let roots = Roots::files(cx, env);
-    if roots.find_sls(name).is_some() {
-        return Ok(vec![name.to_owned()]);
-    }
-    let all = roots.list_sls();
-    let names: Vec<String> = all.iter().filter(|sls| pattern::glob(name, sls)).cloned().collect();
-    if names.is_empty() {
-        let searched: Vec<String> =
-            roots.folders().iter().map(|folder| folder.display().to_string()).collect();
-        let searched = if searched.is_empty() {
-            "it has no file roots".into()
-        } else {
-            format!("looked in {}", searched.join(", "))
-        };
-        lang::bail!(
-            "No matching sls found for '{name}' in env '{env}' ({searched}){}",
-            lang::suggest::hint(name, all)
-        );
-    }
-    Ok(names)
 }

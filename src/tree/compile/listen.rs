@@ -1,40 +1,50 @@
 //! `listen` and `listen_in`: the `mod_watch` calls at the end of a run.
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 use lang::map;
 
 use super::declaration::is_requisite;
-use super::lookup::{Lookup, targets};
+use super::lookup::{Found, Lookup};
 use super::{Chunk, Graph};
+use crate::job::needs::{Groups, Target};
 
 /// A chunk to run last, if any of the chunks that it hears has changed. One that hears none always runs.
 pub struct Listener {
     pub chunk: Chunk,
-    pub hears: Vec<usize>,
+    pub hears: Vec<Target>,
 }
 
 impl Graph {
-    pub fn listeners(&self) -> Vec<Listener> {
+    /// Adds the groups that they hear to `groups`.
+    pub fn listeners(&self, groups: &mut Groups) -> Vec<Listener> {
         if !self.chunks.iter().any(|chunk| chunk.low.contains("listen") || chunk.low.contains("listen_in")) {
             return Vec::new();
         }
-        let lookup = Lookup::new(&self.chunks);
-        let (mut heard, mut missing): (IndexMap<usize, Vec<usize>>, Vec<Listener>) = Default::default();
+        let mut lookup = Lookup::new(&self.chunks, &self.lists);
+        let (mut heard, mut failures): (IndexMap<usize, Vec<Target>>, Vec<Listener>) = Default::default();
+        // For each group that a `listen_in` names, the group of the chunks that name it.
+        let mut speakers: HashMap<usize, usize> = HashMap::default();
         for &place in self.order.iter().filter(|&&vertex| !self.is_probe(vertex)) {
             let chunk = &self.chunks[place];
             for key in ["listen", "listen_in"] {
-                for (module, target) in chunk.low.get(key).map(targets).unwrap_or_default() {
-                    let found = lookup.find(&module, &target.text());
-                    if found.is_empty() {
-                        missing.push(Listener {
-                            chunk: failure(chunk, &module, &target.text()),
-                            hears: Vec::new(),
-                        });
-                    }
-                    for other in found {
-                        let (listener, speaker) =
-                            if key == "listen" { (place, other) } else { (other, place) };
-                        heard.entry(listener).or_default().push(speaker);
+                let Some(requisite) = chunk.low.get(key) else { continue };
+                let Found { targets, missing } = lookup.find(requisite, groups);
+                let failures_of = missing.iter().map(|(module, name)| failure(chunk, module, name));
+                failures.extend(failures_of.map(|chunk| Listener { chunk, hears: Vec::new() }));
+                let mut hear = |listener, speaker| heard.entry(listener).or_default().push(speaker);
+                for target in targets {
+                    match target {
+                        _ if key == "listen" => hear(place, target),
+                        Target::State(listener) => hear(listener, Target::State(place)),
+                        Target::Group(listeners) => {
+                            let theirs = *speakers.entry(listeners).or_insert_with(|| {
+                                let theirs = groups.add(Vec::new());
+                                groups[listeners].iter().for_each(|&it| hear(it, Target::Group(theirs)));
+                                theirs
+                            });
+                            groups.join(theirs, place);
+                        }
                     }
                 }
             }
@@ -42,7 +52,7 @@ impl Graph {
         heard
             .into_iter()
             .map(|(place, hears)| Listener { chunk: mod_watch(&self.chunks[place]), hears })
-            .chain(missing)
+            .chain(failures)
             .collect()
     }
 }

@@ -2,44 +2,53 @@
 
 use std::time::Duration;
 
-use indexmap::IndexSet;
 use lang::error::{Context, Error, Result};
 use lang::value::Value;
 
+use super::listen::Listener;
 use super::{Chunk, Graph};
 use crate::config::Opts;
 use crate::function::{Cx, FromValue};
 use crate::job::Packed;
+use crate::job::needs::{Groups, Need, Target};
 use crate::job::plan::{Node, Pace, Purpose, Requisite, Retry, Rules};
 
 impl Graph {
-    /// The nodes of the run, or everything that is wrong with it.
-    pub fn nodes(&self, cx: &Cx) -> Result<Vec<Node>, Vec<Error>> {
+    /// The nodes of the run and their groups, or everything that is wrong with it.
+    pub fn nodes(&self, cx: &Cx) -> Result<(Vec<Node>, Groups), Vec<Error>> {
         let (opts, mut errors) = (cx.opts(), self.problems.errors.clone());
         let mut places = vec![None; self.vertices.len()];
         self.order.iter().enumerate().for_each(|(place, &vertex)| places[vertex] = Some(place));
+        let mut groups = self.groups.clone();
+        let listeners = self.listeners(&mut groups);
+        // A narrowed run has only some of the vertices.
+        let groups: Groups =
+            groups.iter().map(|vertices| vertices.iter().filter_map(|&it| places[it]).collect()).collect();
+        let in_plan = |&(kind, target): &Need| match target {
+            Target::State(vertex) => Some((kind, Target::State(places[vertex]?))),
+            Target::Group(group) => (!groups[group].is_empty()).then_some((kind, target)),
+        };
         let mut nodes = Vec::with_capacity(self.order.len());
-        let mut add = |chunk: &Chunk, purpose, needs: &[(Requisite, usize)]| {
-            let mut needs: Vec<_> =
-                needs.iter().filter_map(|&(kind, need)| Some((kind, places[need]?))).collect();
-            arrange(&mut needs);
-            match node(chunk, purpose, needs, opts) {
-                Ok(node) => nodes.push(node),
-                Err(error) => errors.push(self.problems.place(
-                    &chunk.origin,
-                    "",
-                    error.context(format_args!("ID '{}'", chunk.origin.id)),
-                )),
-            }
+        let mut add = |chunk: &Chunk, purpose, needs: Vec<Need>| match node(chunk, purpose, needs, opts) {
+            Ok(node) => nodes.push(node),
+            Err(error) => errors.push(self.problems.place(
+                &chunk.origin,
+                "",
+                error.context(format_args!("ID '{}'", chunk.origin.id)),
+            )),
         };
         for &vertex in &self.order {
             let purpose = if self.is_probe(vertex) { Purpose::Probe } else { Purpose::Apply };
-            add(self.chunk(vertex), purpose, &self.vertices[vertex].needs);
+            add(
+                self.chunk(vertex),
+                purpose,
+                self.vertices[vertex].needs.iter().filter_map(in_plan).collect(),
+            );
         }
-        for listener in self.listeners() {
-            let needs: Vec<_> = listener.hears.iter().map(|&chunk| (Requisite::Listen, chunk)).collect();
-            if needs.is_empty() || listener.hears.iter().any(|&chunk| places[chunk].is_some()) {
-                add(&listener.chunk, Purpose::Listener, &needs);
+        for Listener { chunk, hears } in listeners {
+            let needs: Vec<Need> = hears.iter().filter_map(|&it| in_plan(&(Requisite::Listen, it))).collect();
+            if hears.is_empty() || !needs.is_empty() {
+                add(&chunk, Purpose::Listener, needs);
             }
         }
         if !errors.is_empty() {
@@ -48,22 +57,11 @@ impl Graph {
         if opts.parallel {
             self.overlap_files(cx, &mut nodes);
         }
-        Ok(nodes)
+        Ok((nodes, groups))
     }
 }
 
-/// Drops repeats. `mod_watch` is told of the watched states in the order of their first mention.
-fn arrange(needs: &mut Vec<(Requisite, usize)>) {
-    if needs.iter().filter(|(kind, _)| *kind == Requisite::Watch).count() > 1 {
-        let mentions: IndexSet<usize> = needs.iter().map(|&(_, need)| need).collect();
-        needs.sort_by_cached_key(|&(kind, need)| (kind, mentions.get_index_of(&need)));
-    } else {
-        needs.sort_unstable();
-    }
-    needs.dedup();
-}
-
-fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<(Requisite, usize)>, opts: &Opts) -> Result<Node> {
+fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<Need>, opts: &Opts) -> Result<Node> {
     let low = &chunk.low;
     let for_real = !opts.test && purpose != Purpose::Probe;
     let timeout = match low.get("state_timeout").filter(|seconds| !seconds.is_null()) {

@@ -6,19 +6,22 @@ use std::collections::{BinaryHeap, HashMap};
 use lang::value::Value;
 
 use super::Graph;
-use crate::job::plan::Requisite;
+use super::urgency::{self, Claim};
+use crate::job::needs::{Countdown, Need, Target};
 
 /// How far `last` lies beyond every number in use.
 const FAR: f64 = 1_000_000.0;
 
 impl Graph {
     /// Of the states whose needs are met, the next is the one that is wanted soonest.
-    pub(super) fn sort(&mut self) {
+    pub(super) fn sort(&mut self, claims: &[Claim]) {
         let (written, settled) = self.settle_orders();
+        let order_of = |vertex: usize| written[self.vertices[vertex].chunk];
+        let wanted_by = urgency::wanted_by(self.vertices.len(), claims, &self.groups, order_of);
         let mut ranked: Vec<(f64, f64, usize)> = (0..self.vertices.len())
             .map(|vertex| {
                 let own = settled[self.vertices[vertex].chunk];
-                (own.min(self.wanted_by(vertex, &written)), own, vertex)
+                (own.min(wanted_by[vertex]), own, vertex)
             })
             .collect();
         ranked.sort_by(|a, b| {
@@ -27,32 +30,25 @@ impl Graph {
         let mut rank = vec![0; ranked.len()];
         ranked.iter().enumerate().for_each(|(place, &(.., vertex))| rank[vertex] = place);
 
-        let mut unmet: Vec<usize> = self.vertices.iter().map(|vertex| vertex.needs.len()).collect();
-        let mut ready: BinaryHeap<_> = (0..unmet.len())
-            .filter(|&vertex| unmet[vertex] == 0)
-            .map(|vertex| Reverse(rank[vertex]))
-            .collect();
-        let mut unsorted = 0..unmet.len();
+        let mut countdown = Countdown::new(self.vertices.iter().map(|it| it.needs.as_slice()), &self.groups);
+        let mut unsorted = 0..self.vertices.len();
+        let free = unsorted.clone().filter(|&vertex| !countdown.is_waiting(vertex));
+        let mut ready: BinaryHeap<_> = free.map(|vertex| Reverse(rank[vertex])).collect();
+        let mut passed = vec![0; self.groups.count()];
         loop {
             let vertex = match ready.pop() {
                 Some(Reverse(place)) => ranked[place].2,
                 // Breaking a cycle lets the search for further ones go on.
-                None => match unsorted.clone().find(|&vertex| unmet[vertex] > 0) {
+                None => match unsorted.clone().find(|&vertex| countdown.is_waiting(vertex)) {
                     Some(stuck) => {
                         unsorted.start = stuck;
-                        self.report_cycle(stuck, &unmet)
+                        self.report_cycle(stuck, &countdown, &mut passed)
                     }
                     None => return,
                 },
             };
-            unmet[vertex] = 0;
             self.order.push(vertex);
-            for &(_, dependant) in &self.vertices[vertex].dependants {
-                if unmet[dependant] == 1 {
-                    ready.push(Reverse(rank[dependant]));
-                }
-                unmet[dependant] = unmet[dependant].saturating_sub(1);
-            }
+            countdown.end(vertex, |dependant| ready.push(Reverse(rank[dependant])));
         }
     }
 
@@ -85,26 +81,22 @@ impl Graph {
         self.chunks.iter_mut().map(settle).unzip()
     }
 
-    /// The lowest order among a vertex's dependants. One counts only if no earlier requisite outweighs its own.
-    fn wanted_by(&self, vertex: usize, written: &[f64]) -> f64 {
-        let (mut heaviest, mut soonest) = (Requisite::Onfail, f64::INFINITY);
-        for &(kind, dependant) in &self.vertices[vertex].dependants {
-            if kind >= heaviest {
-                (heaviest, soonest) = (kind, soonest.min(written[self.vertices[dependant].chunk]));
+    /// Follows unmet needs from `stuck` until they repeat, and returns a vertex of that cycle. `passed` has how
+    /// many of the first states of each group are known to be sorted.
+    fn report_cycle(&mut self, stuck: usize, countdown: &Countdown, passed: &mut [usize]) -> usize {
+        let mut unmet = |&(kind, target): &Need| match target {
+            Target::State(need) => countdown.is_waiting(need).then_some((kind, need)),
+            Target::Group(group) => {
+                let states = &self.groups[group];
+                passed[group] +=
+                    states[passed[group]..].iter().take_while(|&&it| !countdown.is_waiting(it)).count();
+                Some((kind, *states.get(passed[group])?))
             }
-        }
-        soonest
-    }
-
-    /// Follows unmet needs from `stuck` until they repeat, and returns a vertex of that cycle.
-    fn report_cycle(&mut self, stuck: usize, unmet: &[usize]) -> usize {
+        };
         let (mut path, mut seen, mut vertex) = (Vec::new(), HashMap::new(), stuck);
         while !seen.contains_key(&vertex) {
             seen.insert(vertex, path.len());
-            let Some(&(kind, need)) = self.vertices[vertex].needs.iter().find(|&&(_, need)| unmet[need] > 0)
-            else {
-                break;
-            };
+            let Some((kind, need)) = self.vertices[vertex].needs.iter().find_map(&mut unmet) else { break };
             path.push((kind, need));
             vertex = need;
         }

@@ -1,14 +1,17 @@
 //! What declarations do to each other: `extend`, the `_in` requisites, `use` and `exclude`.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
+use lang::map;
 use lang::value::{Map, Value};
-use lang::{map, pattern};
 
+use super::FEW;
 use super::declaration::{self, Declaration, is_requisite};
-use super::lookup::targets;
+use super::exclude::Excluded;
+use super::lookup::{Written, targets};
 use super::problems::Problems;
+use super::search::Search;
 use crate::function::Cx;
+use crate::job::SharedLists;
 
 pub fn apply(
     cx: &Cx,
@@ -16,14 +19,14 @@ pub fn apply(
     extends: &[(Value, Map)],
     excludes: &[Value],
     problems: &mut Problems,
-) {
+) -> SharedLists {
+    let files = declarations.iter().filter_map(|it| it.origin.sls());
     let excluded =
-        |declaration: &Declaration| excludes.iter().any(|exclude| is_excluded(declaration, exclude));
-    let mut all = Declarations { list: declarations, index: None, inherited: Vec::new() };
+        Excluded::new(excludes, files.chain(extends.iter().filter_map(|it| it.1.get_str("__sls__"))));
+    let mut all = Declarations { list: std::mem::take(declarations), ..Declarations::default() };
     for (id, body) in extends {
         for extension in declaration::read_body(id, body, problems) {
-            if !excludes.iter().any(|exclude| exclude.get("id").is_none() && is_excluded(&extension, exclude))
-            {
+            if !excluded.has_file_of(&extension.origin) {
                 all.extend(extension, problems);
             }
         }
@@ -36,106 +39,61 @@ pub fn apply(
             .arguments
             .iter()
             .filter(|(key, _)| acts(&key.text()) && !disabled.iter().any(|name| *key == name.as_str()));
-        for (key, targets) in
-            acting.map(|(key, targets)| (key.to_string(), targets.clone())).collect::<Vec<_>>()
+        for (key, written) in
+            acting.map(|(key, written)| (key.to_string(), targets(written))).collect::<Vec<_>>()
         {
-            all.reach_out(place, &key, &targets, problems);
+            written.into_iter().for_each(|target| all.reach_out(place, &key, target, problems));
         }
     }
     for (heir, arguments) in all.inherited {
-        let own = &mut declarations[heir].arguments;
-        let is_personal = |key: &Value| matches!(&*key.text(), "name" | "names") || is_requisite(&key.text());
-        own.extend(
-            arguments
-                .iter()
-                .filter(|(key, _)| !is_personal(key) && own.lookup(key).is_none())
-                .collect::<Vec<_>>(),
-        );
+        lend(&arguments, &mut all.list[heir].arguments);
     }
-    declarations.retain(|declaration| !excluded(declaration));
+    all.list.retain(|declaration| !excluded.has(&declaration.origin));
+    *declarations = all.list;
+    all.shared
 }
 
-fn is_excluded(declaration: &Declaration, exclude: &Value) -> bool {
-    match (exclude.get("id"), exclude.get("sls").unwrap_or(exclude).as_str(), declaration.origin.sls()) {
-        (Some(id), ..) => id == &*declaration.origin.id,
-        (None, Some(glob), Some(sls)) => pattern::glob(glob, sls),
-        _ => false,
-    }
+/// Adds the arguments that `use` passes on and that the heir lacks. Returns whether there were any.
+fn lend(arguments: &Map, heir: &mut Map) -> bool {
+    let is_personal = |key: &Value| matches!(&*key.text(), "name" | "names") || is_requisite(&key.text());
+    let lent = arguments.iter().filter(|(key, _)| !is_personal(key) && heir.lookup(key).is_none());
+    let before = heir.len();
+    heir.extend(lent.collect::<Vec<_>>());
+    heir.len() > before
 }
 
-struct Declarations<'a> {
-    list: &'a mut Vec<Declaration>,
-    /// Places by id and by name. Made on first use, and again after a change of name.
-    index: Option<HashMap<String, Vec<usize>>>,
+#[derive(Default)]
+struct Declarations {
+    list: Vec<Declaration>,
+    search: Search,
     /// What `use` lends to whom. It is handed out last, so that nothing is lent on.
     inherited: Vec<(usize, Map)>,
+    /// Each target that has been reached out to, by the argument that did.
+    reached: HashMap<(String, Written), Reached>,
+    shared: SharedLists,
 }
 
-impl Declarations<'_> {
-    /// The declarations that a target means: by id, or else by name, or else by any argument or as a glob.
-    fn find(&mut self, module: &str, target: &str) -> Vec<usize> {
-        let list = &*self.list;
-        let matching = |wanted: &dyn Fn(&Declaration) -> bool| {
-            (0..list.len()).filter(|&place| wanted(&list[place])).collect()
-        };
-        if module == "sls" {
-            return matching(&|it| it.origin.sls().is_some_and(|sls| pattern::glob(target, sls)));
-        }
-        let index = self.index.get_or_insert_with(|| {
-            let mut index: HashMap<String, Vec<usize>> = HashMap::new();
-            for (place, it) in list.iter().enumerate() {
-                for key in [Some(&*it.origin.id), Some(it.name()).filter(|name| *name != it.origin.id)]
-                    .into_iter()
-                    .flatten()
-                {
-                    index.entry(key.to_owned()).or_default().push(place);
-                }
-            }
-            index
-        });
-        let fits = |it: &Declaration| module == "id" || it.module == module;
-        let known = index.get(target).into_iter().flatten().filter(|&&place| fits(&list[place]));
-        let (by_id, by_name): (Vec<usize>, Vec<usize>) =
-            known.partition(|&&place| list[place].origin.id == target);
-        let loosely = |it: &Declaration| {
-            let names = it.arguments.get("names").map(Value::as_items).unwrap_or_default();
-            it.arguments.values().chain(names).any(|value| value == target)
-                || pattern::glob(target, &it.origin.id)
-                || pattern::glob(target, it.name())
-        };
-        [by_id, by_name]
-            .into_iter()
-            .find(|found| !found.is_empty())
-            .unwrap_or_else(|| matching(&|it| fits(it) && loosely(it)))
-    }
+/// Many states may name the same many others, so each but the first finds most of the work done.
+struct Reached {
+    places: Vec<usize>,
+    /// What `use` borrows from them, or what `use_in` has lent them so far.
+    arguments: Map,
+    /// The list that they share, of the states that an `_in` requisite has them need.
+    list: Option<usize>,
+}
 
+impl Declarations {
     fn extend(&mut self, mut extension: Declaration, problems: &mut Problems) {
         let id = extension.origin.id.clone();
-        if let [place] = self.find(&extension.module, &id)[..] {
-            let declaration = &mut self.list[place];
-            if !extension.function.is_empty() {
-                declaration.function = extension.function;
-            }
-            for (key, value) in extension.arguments {
-                if key == *"name" {
-                    declaration.arguments.remove("names");
-                    self.index = None;
-                }
-                match (
-                    is_requisite(&key.text()) && !key.text().ends_with("_in"),
-                    declaration.arguments.entry(key),
-                    value,
-                ) {
-                    (true, Value::List(old), Value::List(new)) => old.extend(new),
-                    (_, old, new) => *old = new,
-                }
-            }
-        } else if let Some(sibling) =
-            self.list.iter().find(|it| it.origin.id == id && !extension.function.is_empty())
+        if let [place] = self.search.find(&self.list, &extension.module, &id)[..] {
+            self.search.update(place, &mut self.list[place], |declaration| overlay(declaration, extension));
+        } else if !extension.function.is_empty()
+            && let found = self.search.find(&self.list, "id", &id)
+            && let Some(sibling) = found.into_iter().find(|&place| self.list[place].origin.id == id)
         {
-            extension.origin = sibling.origin.clone();
+            extension.origin = self.list[sibling].origin.clone();
+            self.search.update(self.list.len(), &mut extension, |_| ());
             self.list.push(extension);
-            self.index = None;
         } else if !problems.incomplete {
             let problem = format!(
                 "Cannot extend ID '{id}': no single '{}' state of this run has it; is its SLS included?",
@@ -145,36 +103,65 @@ impl Declarations<'_> {
         }
     }
 
-    /// Acts on one `_in` or `use` argument of the declaration at `place`.
-    fn reach_out(&mut self, place: usize, key: &str, written: &Value, problems: &mut Problems) {
-        let own = self.list[place].clone();
-        for (module, target) in targets(written) {
-            let found = self.find(&module, &target.text());
-            if found.is_empty() && module != "sls" && !key.starts_with("use") && !problems.incomplete {
-                let problem = format!(
-                    "ID '{}': the target of '{key}' does not exist: {module}: {target}",
-                    own.origin.id
-                );
-                problems.note(&own.origin, &target.text(), problem);
+    /// Acts on one target of an `_in` or `use` argument of the declaration at `place`.
+    fn reach_out(&mut self, place: usize, key: &str, written: Written, problems: &mut Problems) {
+        let (module, target) = written.clone();
+        let Self { list, search, inherited, shared, .. } = self;
+        let Reached { places, arguments, list: their_list } =
+            self.reached.entry((key.to_owned(), written)).or_insert_with(|| {
+                let (places, mut arguments) = (search.find(list, &module, &target), Map::new());
+                for &lender in places.iter().filter(|_| key == "use") {
+                    lend(&list[lender].arguments, &mut arguments);
+                }
+                Reached { places, arguments, list: None }
+            });
+        let own = &list[place];
+        match key {
+            "use" => inherited.push((place, arguments.clone())),
+            "use_in" => {
+                if lend(&own.arguments, arguments) {
+                    inherited.extend(places.iter().map(|&heir| (heir, own.arguments.clone())));
+                }
             }
-            for other in found {
-                match key {
-                    "use" => self.inherit(place, other),
-                    "use_in" => self.inherit(other, place),
-                    _ => {
-                        let requisites = self.list[other].arguments.entry(key.trim_end_matches("_in"));
-                        let back = Value::from(map! { &own.module => &own.origin.id });
-                        match requisites {
-                            Value::List(requisites) => requisites.push(back),
-                            _ => *requisites = vec![back].into(),
-                        }
+            _ if places.is_empty() => {
+                if module != "sls" && !problems.incomplete {
+                    let id = &own.origin.id;
+                    let problem =
+                        format!("ID '{id}': the target of '{key}' does not exist: {module}: {target}");
+                    problems.note(&own.origin, &target, problem);
+                }
+            }
+            _ => {
+                let mut entry = Value::from(map! { &own.module => &own.origin.id });
+                if let Some(their_list) = *their_list {
+                    return shared.push(their_list, entry);
+                }
+                if places.len() > FEW {
+                    entry = SharedLists::reference(*their_list.insert(shared.add(vec![entry])));
+                }
+                for &other in &*places {
+                    match list[other].arguments.entry(key.trim_end_matches("_in")) {
+                        Value::List(requisites) => requisites.push(entry.clone()),
+                        requisites => *requisites = vec![&entry].into(),
                     }
                 }
             }
         }
     }
+}
 
-    fn inherit(&mut self, heir: usize, from: usize) {
-        self.inherited.push((heir, self.list[from].arguments.clone()));
+fn overlay(declaration: &mut Declaration, extension: Declaration) {
+    if !extension.function.is_empty() {
+        declaration.function = extension.function;
+    }
+    for (key, value) in extension.arguments {
+        if key == *"name" {
+            declaration.arguments.remove("names");
+        }
+        let adds_up = is_requisite(&key.text()) && !key.text().ends_with("_in");
+        match (adds_up, declaration.arguments.entry(key), value) {
+            (true, Value::List(old), Value::List(new)) => old.extend(new),
+            (_, old, new) => *old = new,
+        }
     }
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use lang::bail;
 use lang::error::{Context, Error, Result};
-use lang::pattern::{glob, is_glob};
+use lang::names::Names;
+use lang::pattern::is_glob;
 use lang::value::{MAX_DEPTH, Map, Value};
 
 use super::{Build, Selection};
@@ -34,8 +35,8 @@ struct Files<'a> {
     build: &'a mut Build,
     roots: Roots,
     selection: &'a Selection,
-    /// Every SLS name, which only a glob needs.
-    listing: OnceCell<Vec<String>>,
+    /// Every SLS name, which only a glob or a mistake needs.
+    listing: OnceCell<Names<String>>,
     seen: HashMap<String, Seen>,
     /// The files whose includes are being followed.
     open: Vec<String>,
@@ -60,8 +61,11 @@ impl Files<'_> {
         if !is_glob(pattern) {
             return self.roots.find_sls(pattern).map(|_| pattern.replace('/', ".")).into_iter().collect();
         }
-        let names = self.listing.get_or_init(|| self.roots.list_sls());
-        names.iter().filter(|name| glob(pattern, name)).cloned().collect()
+        self.listing().matching(pattern).into_iter().cloned().collect()
+    }
+
+    fn listing(&self) -> &Names<String> {
+        self.listing.get_or_init(|| Names::from_iter(self.roots.list_sls()))
     }
 
     /// The data of a file and its includes; nothing, if it fails.
@@ -70,7 +74,7 @@ impl Files<'_> {
             if !self.selection.optional.contains(sls) && !self.roots.folders().is_empty() {
                 let by = self.open.last().map_or("the top file".into(), |parent| format!("'{parent}'"));
                 let saltenv = self.roots.saltenv();
-                let hint = lang::suggest::hint(sls, self.roots.list_sls());
+                let hint = self.listing().hint(sls);
                 self.build.fail(&Error::new(format!(
                     "the pillar SLS '{sls}', which {by} names, is not in the environment '{saltenv}'{hint}"
                 )));

@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lang::error::Result;
-use lang::jinja::{self, Cache};
+use lang::jinja::{self, Cache, Data};
 use lang::value::{Map, Value};
 
 use super::Source;
+use super::pillar::Pillar;
 use crate::function::{Args, Cx, Kind};
 use crate::grains::Grains;
 use crate::os::accounts;
@@ -16,13 +17,16 @@ use crate::tools::{command, files};
 use crate::tree::fileserver::Roots;
 
 pub fn render(cx: &Cx, Source { name, path, text, roots }: &Source, variables: &Map) -> Result<String> {
-    let host = Rc::new(Host { cx: cx.clone(), roots: roots.clone() });
-    jinja::render(host, jinja::Source { name: name.as_deref(), path, text }, variables)
+    let pillar = Pillar::new(cx);
+    let host = Rc::new(Host { cx: cx.clone(), roots: roots.clone(), pillar: pillar.clone() });
+    let rendered = jinja::render(host, jinja::Source { name: name.as_deref(), path, text }, variables);
+    pillar.expect_sound().and(rendered)
 }
 
 struct Host {
     cx: Cx,
     roots: Roots,
+    pillar: Rc<Pillar>,
 }
 
 impl jinja::Host for Host {
@@ -34,8 +38,8 @@ impl jinja::Host for Host {
         Ok(Box::new(self.cx.grains()?))
     }
 
-    fn pillar(&self) -> Result<Map> {
-        self.cx.pillar()
+    fn pillar(&self, path: Option<&str>) -> Result<Option<Data>> {
+        self.pillar.at(path)
     }
 
     fn saltenv(&self) -> &str {
@@ -54,11 +58,16 @@ impl jinja::Host for Host {
         self.cx.has(name)
     }
 
+    fn is_built_in(&self, name: &str) -> bool {
+        self.cx.runtime.is_built_in(&self.cx, name)
+    }
+
     fn function_names(&self) -> Result<Vec<String>> {
         Ok(self.cx.runtime.catalogue(&self.cx, Kind::Execution)?.into_keys().collect())
     }
 
     fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Value> {
+        self.pillar.expect_sound()?;
         self.cx.call(name, Args { positional, keywords })
     }
 

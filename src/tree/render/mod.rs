@@ -2,6 +2,7 @@
 
 mod gpg;
 mod jinja;
+mod pillar;
 mod pipeline;
 
 use std::path::{Path, PathBuf};

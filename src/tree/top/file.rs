@@ -1,12 +1,14 @@
 //! Reads a top file, of states or of pillar, with the files that it includes.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use lang::bail;
 use lang::error::{Context, Error, Result};
-use lang::pattern::{glob, is_glob};
+use lang::names::Names;
+use lang::pattern::is_glob;
 use lang::value::Value;
 
 use crate::function::Cx;
@@ -59,14 +61,13 @@ pub fn read(cx: &Cx, roots: &Roots, file: Option<&str>) -> Result<Vec<Top>> {
     let name = name.strip_prefix("salt://").unwrap_or(name).trim_start_matches('/');
     let mut files: IndexSet<(String, PathBuf)> =
         roots.find(name).map(|path| (name.to_owned(), path)).into_iter().collect();
-    let mut tops = Vec::new();
+    let (mut tops, listing) = (Vec::new(), LazyCell::new(|| Names::from_iter(roots.list_sls())));
     while let Some((name, path)) = files.get_index(tops.len()) {
         let (top, includes) = render(cx, roots, name, path)?;
         tops.push(top);
         for sls in includes {
-            let names = if is_glob(&sls) { roots.list_sls() } else { vec![sls.clone()] };
-            files
-                .extend(names.iter().filter(|name| glob(&sls, name)).filter_map(|name| roots.find_sls(name)));
+            let names = if is_glob(&sls) { listing.matching(&sls) } else { vec![&sls] };
+            files.extend(names.into_iter().filter_map(|name| roots.find_sls(name)));
         }
     }
     Ok(tops)

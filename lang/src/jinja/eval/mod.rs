@@ -83,7 +83,7 @@ impl<'a> Engine<'a> {
             (Some(value), _) => Obj::import(value, Class::Ordered),
             (None, "salt") => Native::Salt(self.host.clone()).into(),
             (None, "grains") => Dict::from(self.host.grains()?).into(),
-            (None, "pillar") => Dict::over(self.host.pillar()?, Class::Ordered).into(),
+            (None, "pillar") => self.host.pillar(None)?.map(Dict::of_pillar).unwrap_or_default().into(),
             (None, "opts") => Dict::over(self.host.opts().clone(), Class::Plain).into(),
             (None, "saltenv") => self.host.saltenv().into(),
             (None, _) => match builtins::function(name) {

@@ -3,6 +3,7 @@
 
 use super::{Engine, Native};
 use crate::error::Result;
+use crate::jinja::Data;
 use crate::jinja::builtins::{Args, Builtin};
 use crate::jinja::object::{Class, Dict, Key, Obj};
 use crate::jinja::syntax::ast::Name;
@@ -63,6 +64,15 @@ impl Engine<'_> {
     /// Where the key is missing, these give the very default that they were given.
     fn look_up(&self, name: &str, mut args: Args) -> Result<Obj> {
         let default = args.find(1, "default").cloned();
+        // The function would fetch all of a large mapping, of which the template may read one entry.
+        if name == "pillar.get"
+            && args.positional.len() + args.keywords.len() == 1 + usize::from(default.is_some())
+            && let Some(key) = args.find(0, "key").and_then(Obj::as_str)
+            && let Some(large @ Data::Distant(_)) = self.host.pillar(Some(key))?
+            && self.host.is_built_in(name)
+        {
+            return Ok(large.into());
+        }
         if let Some(unused) = args.find_mut(1, "default").filter(|it| it.is_undefined()) {
             *unused = NO_DEFAULT.into();
         }
@@ -74,7 +84,7 @@ impl Engine<'_> {
             return Ok(value.into());
         }
         let key = args.find(0, "key").and_then(Obj::as_str).unwrap_or_default();
-        let in_pillar = name != "grains.get" && self.host.pillar()?.traverse(key, ":").is_some();
+        let in_pillar = name != "grains.get" && self.host.pillar(Some(key))?.is_some();
         let class = if in_pillar || name == "pillar.get" { Class::Ordered } else { Class::Plain };
         let merges = name == "pillar.get" && args.find(2, "merge").map_or(Ok(false), Obj::truth)?;
         Ok(match default {

@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use super::convert::Export;
 use super::{Kind, Obj};
 use crate::error::Result;
-use crate::jinja::Grains;
 use crate::jinja::limits::{self, Budget};
+use crate::jinja::{Data, Distant, Grains};
 use crate::value::{Map, Value};
 
 type Entries = IndexMap<Key, Obj, foldhash::fast::RandomState>;
@@ -36,6 +36,7 @@ enum Origin {
     /// With the class of the dicts within it.
     Map(Map, Class),
     Grains(Rc<dyn Grains>),
+    Distant(Rc<dyn Distant>),
 }
 
 impl Origin {
@@ -45,6 +46,7 @@ impl Origin {
             (Self::Map(map, _), None) => {
                 map.lookup(&key.to_value().ok()?).map(|value| self.import(key, value))
             }
+            (Self::Distant(map), _) => map.get(&key.to_value().ok()?).map(Obj::from),
             (Self::Grains(grains), name) => grains.get(name?).map(|value| self.import(key, &value)),
         }
     }
@@ -52,6 +54,7 @@ impl Origin {
     fn import(&self, key: &Obj, value: &Value) -> Obj {
         match self {
             Self::Map(_, class) => Obj::import(value, *class),
+            Self::Distant(_) => Obj::import(value, Class::Ordered),
             Self::Grains(_) => Obj::grain(key.as_str().unwrap_or_default(), value),
         }
     }
@@ -60,6 +63,21 @@ impl Origin {
         match self {
             Self::Map(map, _) => map.clone(),
             Self::Grains(grains) => grains.all(),
+            Self::Distant(map) => map.all(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        if let Self::Distant(map) = self { map.count() } else { self.all().len() }
+    }
+}
+
+/// A part of the pillar.
+impl From<Data> for Obj {
+    fn from(data: Data) -> Self {
+        match data {
+            Data::Value(value) => Self::import(&value, Class::Ordered),
+            Data::Distant(_) => Dict::of_pillar(data).of_class(Class::Ordered).into(),
         }
     }
 }
@@ -97,6 +115,14 @@ impl Dict {
         }
     }
 
+    pub fn of_pillar(pillar: Data) -> Self {
+        let origin = match pillar {
+            Data::Value(value) => Origin::Map(value.as_map().cloned().unwrap_or_default(), Class::Ordered),
+            Data::Distant(map) => Origin::Distant(map),
+        };
+        Self { entries: RefCell::default(), origin: Some(origin).into(), class: Class::Plain }
+    }
+
     pub fn of_class(mut self, class: Class) -> Self {
         self.class = class;
         self
@@ -130,7 +156,7 @@ impl Dict {
     }
 
     pub fn len(&self) -> usize {
-        self.origin.borrow().as_ref().map_or_else(|| self.entries.borrow().len(), |origin| origin.all().len())
+        self.origin.borrow().as_ref().map_or_else(|| self.entries.borrow().len(), Origin::len)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -15,6 +15,7 @@ use touched::{is_barrier, touched};
 
 use super::Graph;
 use crate::function::Cx;
+use crate::job::needs::Target;
 use crate::job::plan::{Node, Pace, Requisite};
 
 impl Graph {
@@ -32,7 +33,9 @@ impl Graph {
             after.extend(resources.before(&uses));
             after.sort_unstable();
             after.dedup();
-            node.rules.needs.extend(after.into_iter().map(|earlier| (Requisite::After, earlier)));
+            node.rules
+                .needs
+                .extend(after.into_iter().map(|earlier| (Requisite::After, Target::State(earlier))));
 
             // Nothing waits for a parallel state in a serial run either.
             if node.rules.pace != Pace::Serial {
