@@ -3,18 +3,25 @@
 use std::fmt;
 use std::sync::Arc;
 
+use indexmap::map::{Iter, Slice};
+use indexmap::{Equivalent, IndexMap};
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::Value;
-use super::entries::Entries;
+
+type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
+
+/// Lets a map be searched for a text without building a value.
+impl Equivalent<Value> for str {
+    fn equivalent(&self, key: &Value) -> bool {
+        key == self
+    }
+}
 
 /// Keys are values, as in YAML; the plain accessors take the common case, a string.
 #[derive(Clone, Default)]
 pub struct Map(Option<Arc<Entries>>);
-
-type Pair = (Value, Value);
-pub type Iter<'a> = std::iter::Map<std::slice::Iter<'a, Pair>, fn(&Pair) -> (&Value, &Value)>;
 
 impl Map {
     pub fn new() -> Self {
@@ -23,31 +30,31 @@ impl Map {
 
     pub fn with_capacity(capacity: usize) -> Self {
         let mut map = Self::new();
-        map.entries_mut().reserve(capacity);
+        map.entries_mut().reserve_exact(capacity);
         map
     }
 
     pub fn len(&self) -> usize {
-        self.pairs().len()
+        self.entries().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.pairs().is_empty()
+        self.entries().is_empty()
     }
 
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.place(key).map(|place| &self.pairs()[place].1)
+        self.0.as_ref()?.get(key)
     }
 
     /// As `get`, for a key of any type.
     pub fn lookup(&self, key: &Value) -> Option<&Value> {
-        self.place_of_any(key).map(|place| &self.pairs()[place].1)
+        self.0.as_ref()?.get(key)
     }
 
     #[inline]
     pub fn contains(&self, key: &str) -> bool {
-        self.place(key).is_some()
+        self.get(key).is_some()
     }
 
     pub fn get_str(&self, key: &str) -> Option<&str> {
@@ -65,7 +72,7 @@ impl Map {
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.place(key).map(|place| self.entries_mut().value_mut(place))
+        self.place(key).map(|place| &mut self.entries_mut()[place])
     }
 
     /// A key that is there already keeps its place.
@@ -75,26 +82,24 @@ impl Map {
 
     /// The entry, which is added as null if it is missing.
     pub fn entry(&mut self, key: impl Into<Value>) -> &mut Value {
-        let (entries, key) = (self.entries_mut(), key.into());
-        let place = entries.place_of(&key).unwrap_or_else(|| entries.push(key, Value::Null));
-        entries.value_mut(place)
+        self.entries_mut().entry(key.into()).or_default()
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.place(key).map(|place| self.entries_mut().remove(place))
+        self.place(key).and_then(|place| Some(self.entries_mut().shift_remove_index(place)?.1))
     }
 
     /// As `remove`, for a key of any type.
     pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
-        self.place_of_any(key).map(|place| self.entries_mut().remove(place))
+        self.entries_mut().shift_remove(key)
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
         self.entries_mut().retain(keep);
     }
 
-    pub fn iter(&self) -> Iter<'_> {
-        self.pairs().iter().map(|(key, value)| (key, value))
+    pub fn iter(&self) -> Iter<'_, Value, Value> {
+        self.entries().iter()
     }
 
     /// The entries by key: numbers by size, and then the rest by their text.
@@ -109,11 +114,11 @@ impl Map {
     }
 
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-        self.pairs().iter().map(|(key, _)| key)
+        self.entries().keys()
     }
 
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + Clone {
-        self.pairs().iter().map(|(_, value)| value)
+        self.entries().values()
     }
 
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
@@ -124,17 +129,13 @@ impl Map {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 
-    pub fn pairs(&self) -> &[Pair] {
-        self.0.as_ref().map_or(&[], |entries| entries.pairs())
+    fn entries(&self) -> &Slice<Value, Value> {
+        self.0.as_deref().map_or(Slice::new(), Entries::as_slice)
     }
 
     #[inline]
     fn place(&self, key: &str) -> Option<usize> {
-        self.0.as_ref()?.place_of_text(key)
-    }
-
-    fn place_of_any(&self, key: &Value) -> Option<usize> {
-        self.0.as_ref()?.place_of(key)
+        self.0.as_ref()?.get_index_of(key)
     }
 }
 
@@ -159,16 +160,16 @@ impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
 
 impl IntoIterator for Map {
     type Item = (Value, Value);
-    type IntoIter = std::vec::IntoIter<Pair>;
+    type IntoIter = indexmap::map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_pairs().into_iter()
+        self.0.map(Arc::unwrap_or_clone).unwrap_or_default().into_iter()
     }
 }
 
 impl<'a> IntoIterator for &'a Map {
     type Item = (&'a Value, &'a Value);
-    type IntoIter = Iter<'a>;
+    type IntoIter = Iter<'a, Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()

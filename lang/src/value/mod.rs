@@ -1,7 +1,6 @@
 //! Plain data as Salt knows it: what YAML yields, functions return and processes exchange.
 
 mod convert;
-mod entries;
 mod map;
 mod merge;
 mod python;
