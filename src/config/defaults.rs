@@ -21,6 +21,11 @@ pub fn default_folder() -> PathBuf {
 }
 
 pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
+    // As in Salt, `-l` is for the console alone. A log file that is named with it follows it too.
+    if flags.contains("log_level") && !flags.contains("log_file") && !given.flag("log_level_logfile") {
+        let written = given.get("log_level").filter(|level| level.is_truthy()).cloned();
+        given.insert("log_level_logfile", written.unwrap_or("warning".into()));
+    }
     given.extend(flags);
     given.retain(|_, value| !value.is_null());
     let mut values = Keys::listed_defaults();
@@ -55,7 +60,14 @@ pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
     }
     values
         .insert("pki_dir", placed("pki_dir").unwrap_or_else(|| root.join("etc/salt/pki").join(role.name())));
-    values.extend(placed("log_file").map(|file| ("log_file", file)));
+    let log_file = match (given.get_str("log_file").filter(|file| !file.is_empty()), placed("log_dir")) {
+        (Some(url), _) if url.contains("://") => Some(url.into()),
+        (Some(file), Some(folder)) if Path::new(file).is_relative() => Some(folder.join(file)),
+        (Some(_), _) => placed("log_file"),
+        (None, Some(folder)) => Some(folder.join(role.name())),
+        (None, None) => own.is_none().then(|| root.join("var/log/salt").join(role.name())),
+    };
+    values.insert("log_file", log_file);
     for (key, usual) in
         [("file_roots", ["srv/salt", "srv/spm/salt"]), ("pillar_roots", ["srv/pillar", "srv/spm/pillar"])]
     {

@@ -1,15 +1,17 @@
 //! The supervisor's log, in Salt's layout. Workers' events arrive here with the job that they belong to.
 
 use std::fmt::{Debug, Write as _};
-use std::io::Write;
-use std::sync::RwLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, RwLock};
 
-use lang::error::{Context, Result};
+use lang::error::Result;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Level, Metadata, Subscriber};
 
+use super::log_file::LogFile;
 use crate::config::Opts;
 
 pub struct Entry {
@@ -17,6 +19,7 @@ pub struct Entry {
     pub message: String,
     /// The label of the pool job that logged it.
     pub job: Option<String>,
+    is_critical: bool,
 }
 
 /// What a task is called in the log and in the pool's status. All that a `secret` task logs is dropped, whichever
@@ -28,6 +31,10 @@ pub fn label(jid: &str, kind: &str, id: &str, secret: bool) -> String {
 const SECRET: &str = "no_log ";
 
 impl Entry {
+    pub fn new(level: Level, message: String, job: Option<String>) -> Self {
+        Self { level, message, job, is_critical: false }
+    }
+
     fn is_secret(&self) -> bool {
         self.job
             .as_deref()
@@ -41,7 +48,11 @@ impl Entry {
     }
 
     pub fn line(&self) -> String {
-        let level = if self.level == Level::WARN { "WARNING" } else { self.level.as_str() };
+        let level = match self.level {
+            _ if self.is_critical => "CRITICAL",
+            Level::WARN => "WARNING",
+            level => level.as_str(),
+        };
         let job = self.job.as_ref().map(|job| format!("[{job}] ")).unwrap_or_default();
         lang::text::printable(&format!("[{level:<8}] {job}{}\n", self.message)).into_owned()
     }
@@ -52,27 +63,50 @@ pub type Sink = Box<dyn Fn(&Entry) + Send + Sync>;
 /// The sinks, each with the least severe level that it takes.
 static SINKS: RwLock<Vec<(LevelFilter, Sink)>> = RwLock::new(Vec::new());
 
+/// The target that raises an error to Salt's level `critical`, which `tracing` lacks.
+const CRITICAL: &str = "critical";
+
 /// Sends the log to `console`, and to the `log_file` if there is one, in place of any earlier sinks.
 pub fn start(opts: &Opts, console: Sink) -> Result<()> {
-    let mut sinks = vec![(opts.log_level, console)];
-    if let Some(path) = &opts.log_file {
-        let file = path
-            .parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
-            .and_then(|()| crate::os::private::append(path));
-        let file = file.with_context(|| format!("cannot open the log file {}", path.display()))?;
+    let console: Arc<Sink> = Arc::new(narrowed(opts, "log_level", console));
+    let to_console = console.clone();
+    let mut sinks: Vec<(_, Sink)> = vec![(opts.log_level, Box::new(move |entry| to_console(entry)))];
+    if let Some(path) = opts.log_file.clone() {
+        let (file, has_failed) = (LogFile::parse(&path)?, AtomicBool::new(false));
+        let may_warn = opts.log_level >= Level::WARN;
         let write = move |entry: &Entry| {
-            let now = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
-            // There is nowhere left to report a failure to log.
-            let _ = (&file).write_all(format!("{now} {}", entry.line()).as_bytes());
+            if !(file.is_remote() && has_failed.load(Relaxed))
+                && let Err(error) = file.write(entry.level, &entry.line())
+                && !has_failed.swap(true, Relaxed)
+                && may_warn
+            {
+                let message = format!("cannot write the log to {}: {error}", path.display());
+                console(&Entry::new(Level::WARN, message, None));
+            }
         };
-        sinks.push((opts.log_level_logfile.unwrap_or(opts.log_level), Box::new(write)));
+        let key = if opts.log_level_logfile.is_some() { "log_level_logfile" } else { "log_level" };
+        sinks.push((opts.log_level_logfile.unwrap_or(opts.log_level), narrowed(opts, key, Box::new(write))));
     }
     *SINKS.write().unwrap_or_else(|poisoned| poisoned.into_inner()) = sinks;
     // It is set already when a daemon reloads.
     let _ = tracing::subscriber::set_global_default(Log);
     tracing::callsite::rebuild_interest_cache();
     Ok(())
+}
+
+fn narrowed(opts: &Opts, level_key: &str, sink: Sink) -> Sink {
+    if opts.raw().get_str(level_key) != Some(CRITICAL) {
+        return sink;
+    }
+    Box::new(move |entry| {
+        if entry.is_critical {
+            sink(entry);
+        }
+    })
+}
+
+pub fn console_level() -> LevelFilter {
+    SINKS.read().ok().and_then(|sinks| Some(sinks.first()?.0)).unwrap_or(LevelFilter::OFF)
 }
 
 /// The least severe level that any sink takes.
@@ -92,13 +126,14 @@ impl Subscriber for Log {
     }
 
     fn event(&self, event: &tracing::Event<'_>) {
-        let mut entry = Entry { level: *event.metadata().level(), message: String::new(), job: None };
+        let mut entry = Entry::new(*event.metadata().level(), String::new(), None);
         event.record(&mut |field: &Field, value: &dyn Debug| match field.name() {
             "message" => drop(write!(entry.message, "{value:?}")),
             "job" => {
                 entry.job =
                     Some(format!("{value:?}").trim_matches('"').to_owned()).filter(|job| !job.is_empty())
             }
+            "origin" => entry.is_critical = format!("{value:?}").trim_matches('"') == CRITICAL,
             _ => {}
         });
         if entry.is_secret() {

@@ -8,6 +8,8 @@ mod effects;
 mod job;
 mod locks;
 pub mod log;
+mod log_file;
+mod narrate;
 mod report;
 mod run_lock;
 mod schedule;

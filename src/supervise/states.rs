@@ -10,6 +10,7 @@ use saltern_worker::{Lane, Question};
 
 use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
 use super::earlier::{Earlier, PriorOutcome};
+use super::narrate::Narrator;
 use super::report;
 use crate::execute::Executor;
 use crate::job::event::{self, Event, Finished};
@@ -61,6 +62,7 @@ pub fn run(
         reports: vec![None; nodes.len()],
         started: 0,
         reserved: HashMap::new(),
+        narrator: Narrator::new(job, opts),
         job,
     };
     let public_tags: Option<Vec<String>> =
@@ -87,6 +89,7 @@ struct Run<'a> {
     nodes: &'a [Node],
     pillar: Editions,
     skips: report::Skips,
+    narrator: Narrator,
     job: &'a mut ActiveJob,
     scheduler: Scheduler<'a>,
     context: saltern_worker::Context<Executor>,
@@ -273,6 +276,7 @@ impl Run<'_> {
         let probe = node.rules.purpose == Purpose::Probe;
         if !probe {
             self.job.emit(Event::Start { state: place, time: event::now() });
+            self.narrator.started(self.job, node, state.history.len() + 1);
         }
         let (set_off, effects) = (state.set_off, state.effects_seen);
         let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, effects });
@@ -361,6 +365,7 @@ impl Run<'_> {
         let started = started.unwrap_or(ended);
         let full = report::complete(&self.nodes[node], result, run_number, (started, ended));
         let report = public_report(&self.nodes[node], self.reports[node].insert(full));
+        self.narrator.ended(self.job, &self.nodes[node], &report);
         self.job.emit(Event::Result(Finished {
             state: node,
             worker,

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, ToSocketAddrs};
 
 use ipnet::IpNet;
-pub use os::{canonical_name, hostname, hosts_file, interfaces, name_of};
+pub use os::{canonical_name, hostname, hosts_file, interfaces, name_of, send_datagram};
 
 #[derive(Debug, Default)]
 pub struct Interface {

@@ -4,8 +4,9 @@
 
 use std::ffi::{CStr, CString};
 use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::ptr;
+use std::time::Duration;
 
 use ipnet::IpNet;
 use nix::net::if_::InterfaceFlags;
@@ -95,4 +96,10 @@ pub fn name_of(address: IpAddr) -> Option<String> {
     };
     let name = CStr::from_bytes_until_nul(&name).ok().filter(|_| status == 0)?;
     Some(name.to_string_lossy().into_owned())
+}
+
+pub fn send_datagram(socket: &Path, message: &[u8], patience: Duration) -> std::io::Result<()> {
+    let sender = std::os::unix::net::UnixDatagram::unbound()?;
+    sender.set_write_timeout(Some(patience))?;
+    sender.send_to(message, socket).map(drop)
 }

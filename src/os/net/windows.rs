@@ -154,3 +154,7 @@ pub fn name_of(address: IpAddr) -> Option<String> {
         (status == 0).then(|| text(name.as_ptr()))
     })
 }
+
+pub fn send_datagram(_: &std::path::Path, _: &[u8], _: std::time::Duration) -> std::io::Result<()> {
+    Err(std::io::Error::other("Windows has no datagram sockets with a path"))
+}

@@ -48,7 +48,7 @@ pub struct ActiveJob {
     pub stopped: Option<String>,
     /// Whether it or a descendant has `no_log` states, or may have.
     has_secrets: bool,
-    jid: String,
+    pub jid: String,
     inbox: Inbox,
     vigil: Vigil,
     journal: Journal,

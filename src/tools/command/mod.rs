@@ -46,6 +46,8 @@ pub struct Command {
     pub merge_stderr: bool,
     /// Shows the output as it comes, under `--stream`. For the user's commands, not a module's queries.
     pub streamed: bool,
+    /// The user wrote it, so that even its first argument may be anything.
+    pub is_users: bool,
     /// Keeps the output [verbatim](super::files::verbatim), for what is to be written back.
     pub verbatim: bool,
 }
@@ -111,7 +113,16 @@ impl Command {
 
     /// Runs the command to its end. It is an error only if it could not start.
     pub fn run(&self, cx: &Cx) -> Result<Output> {
-        self.converse(cx, self.prepare_as(cx, self.user_for(cx))?).with_context(|| self.cannot_run())
+        let (command, began) = (self.prepare_as(cx, self.user_for(cx))?, Instant::now());
+        tracing::debug!("starting {}", self.outline());
+        let output = self.converse(cx, command).with_context(|| self.cannot_run())?;
+        let (pid, status) = (output.pid, output.retcode);
+        tracing::debug!(
+            "{}, process {pid}, exited with status {status} after {:.1?}",
+            self.outline(),
+            began.elapsed()
+        );
+        Ok(output)
     }
 
     /// Starts the command without waiting for it or keeping its output, and returns its process id.
@@ -169,6 +180,19 @@ impl Command {
         }
         identity.assume(&mut command, self.umask.or(cx.frame.umask));
         Ok(command)
+    }
+
+    /// The program and a verb such as `install`, for the log. Further arguments may be secret.
+    fn outline(&self) -> String {
+        let is_verb = |word: &&str| word.bytes().all(|it| it.is_ascii_lowercase() || it == b'-');
+        let verb =
+            self.args.first().and_then(|word| word.to_str()).filter(is_verb).filter(|_| !self.is_users);
+        format!(
+            "'{}{}{}'",
+            self.program.display(),
+            if verb.is_some() { " " } else { "" },
+            verb.unwrap_or_default()
+        )
     }
 
     fn cannot_run(&self) -> String {

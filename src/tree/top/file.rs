@@ -39,7 +39,15 @@ impl Entry {
     pub fn applies(&self, cx: &Cx) -> Result<bool> {
         let kind = self.option("match").map_or("compound".into(), Value::text);
         let matched = crate::tree::target::matches(cx, &kind, &self.target.as_str().into());
-        matched.map_err(|error| at(&self.source, &self.target, error))
+        let matched = matched.map_err(|error| at(&self.source, &self.target, error))?;
+        let (file, target) = (self.source.path.display(), &self.target);
+        if matched {
+            let names = || Vec::from_iter(self.names()).join(", ");
+            tracing::debug!("{file}: the {kind} target '{target}' matches, and gives {}", names());
+        } else {
+            tracing::debug!("{file}: the {kind} target '{target}' does not match");
+        }
+        Ok(matched)
     }
 
     /// This entry with the further items of another for the same target.
@@ -61,6 +69,9 @@ pub fn read(cx: &Cx, roots: &Roots, file: Option<&str>) -> Result<Vec<Top>> {
     let name = name.strip_prefix("salt://").unwrap_or(name).trim_start_matches('/');
     let mut files: IndexSet<(String, PathBuf)> =
         roots.find(name).map(|path| (name.to_owned(), path)).into_iter().collect();
+    if files.is_empty() {
+        tracing::debug!("the environment '{}' has no {name} in {:?}", roots.saltenv(), roots.folders());
+    }
     let (mut tops, listing) = (Vec::new(), LazyCell::new(|| Names::from_iter(roots.list_sls())));
     while let Some((name, path)) = files.get_index(tops.len()) {
         let (top, includes) = render(cx, roots, name, path)?;

@@ -130,6 +130,7 @@ fn lines(pipe: &mut impl BufRead) -> impl Iterator<Item = Vec<u8>> {
 fn log(record: &Map) {
     let text = record.get_str("text").unwrap_or_default();
     match record.get("level").and_then(Value::as_i64).unwrap_or_default() {
+        50.. => tracing::error!(target: "critical", "{text}"),
         40.. => tracing::error!("{text}"),
         30.. => tracing::warn!("{text}"),
         20.. => tracing::info!("{text}"),
