@@ -60,6 +60,8 @@ pub enum Command {
         #[arg(long, value_name = "FORMAT")]
         graph: Option<GraphFormat>,
     },
+    /// Show what an SLS file, or a template at a salt:// URL, becomes
+    Render(Selection),
     /// Look at, follow, stop and retry jobs
     #[command(subcommand)]
     Jobs(Jobs),
@@ -216,7 +218,7 @@ pub struct Flags {
     /// quiet, critical, error, warning, info, profile, debug, trace, garbage or all
     #[arg(global = true, short, long, value_name = "LEVEL")]
     pub log_level: Option<String>,
-    /// Also log to this file
+    /// The log file, or a syslog URL [default: /var/log/salt/minion, for root]
     #[arg(global = true, long, value_name = "FILE")]
     pub log_file: Option<PathBuf>,
     /// The level for the log file
@@ -235,6 +237,9 @@ impl Flags {
     pub fn options(&self) -> Result<Map> {
         let absolute = |path: &PathBuf| {
             std::path::absolute(path).with_context(|| format!("bad path '{}'", path.display()))
+        };
+        let unless_url = |path: &PathBuf| {
+            if path.to_string_lossy().contains("://") { Ok(path.clone()) } else { absolute(path) }
         };
         let list = |paths: &[PathBuf]| -> Result<Option<Vec<PathBuf>>> {
             (!paths.is_empty()).then(|| paths.iter().map(absolute).collect()).transpose()
@@ -263,7 +268,7 @@ impl Flags {
             "retcode_passthrough" => self.retcode_passthrough.then_some(true),
             "log_level" => self.log_level.clone(),
             "log_level_logfile" => self.log_file_level.clone(),
-            "log_file" => self.log_file.as_ref().map(absolute).transpose()?,
+            "log_file" => self.log_file.as_ref().map(unless_url).transpose()?,
         };
         options.retain(|_, value: &mut Value| !value.is_null());
         Ok(options)

@@ -51,7 +51,7 @@ fn items<'a>(value: &'a Value, key: &str) -> &'a [Value] {
     value.get(key).map(Value::as_items).unwrap_or_default()
 }
 
-fn field(value: &Value, key: &str) -> String {
+pub fn field(value: &Value, key: &str) -> String {
     value.get(key).filter(|it| !it.is_null()).map(Value::to_string).unwrap_or_default()
 }
 
@@ -59,7 +59,7 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn problem(severity: &str, problem: &Value) -> String {
+pub fn problem(severity: &str, problem: &Value) -> String {
     let [message, file, line, text] = ["message", "file", "line", "text"].map(|key| field(problem, key));
     let place = if file.is_empty() { file } else { format!("{file}:{line}: ") };
     let quoted = if text.is_empty() { text } else { format!("{line:>5} | {text}\n") };

@@ -8,6 +8,7 @@ mod invoke;
 mod jobs;
 mod output;
 mod present;
+mod render;
 mod report;
 mod selection;
 
@@ -68,7 +69,11 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
         }
         Command::Check { selection, graph } => {
             let call = selection::call("state.check", &selection.words, &mut flags)?;
-            check::check(&Setup::new(flags, Role::Minion)?, call, graph)
+            check::check(&Setup::to_look(flags)?, call, graph)
+        }
+        Command::Render(selection) => {
+            let call = render::call(selection.words, &mut flags)?;
+            render::render(&Setup::to_look(flags)?, call)
         }
         Command::Jobs(command) => jobs::dispatch(&Setup::new(flags, Role::Minion)?, command),
         Command::Daemon(command @ Daemon::Start { .. }) => {
@@ -115,6 +120,14 @@ impl Setup {
         }
         let folder = flags.config_dir.clone().unwrap_or_else(config::default_folder);
         Self::with_config(flags, Config::read(&folder, role)?, folder, options)
+    }
+
+    /// A command that only looks at a tree writes a log file only if its command line asks for one.
+    fn to_look(mut flags: Flags) -> Result<Self> {
+        if flags.log_file.is_none() {
+            flags.log_file_level.get_or_insert_with(|| "quiet".into());
+        }
+        Self::new(flags, Role::Minion)
     }
 
     /// A mistake in the config must not keep a running daemon from being looked at or stopped.

@@ -8,7 +8,7 @@ use lang::{bail, map};
 
 use super::session::Session;
 use super::{conditions, slot};
-use crate::function::{Cx, Effect, StateResult, is_global};
+use crate::function::{Cx, Effect, Review, StateResult, is_global};
 use crate::job::Packed;
 use crate::job::protocol::Attempt;
 
@@ -20,14 +20,21 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     let mut cx = session.cx();
     cx.frame.test |= attempt.probe;
     cx.frame.saltenv = low.get_str("saltenv").or(low.get_str("__env__")).map(str::to_owned);
-    cx.frame.umask = low.get("umask").filter(|mask| !mask.is_null()).map(umask).transpose()?;
+    cx.frame.umask = umask(&low)?;
     apply(session, cx, low, attempt)
 }
 
-fn umask(written: &Value) -> Result<u32> {
+/// Notes what is wrong with the arguments that the engine acts on.
+pub fn review(review: &Review, low: &Map) {
+    review.note(umask(low));
+    review.note(conditions::validate(low));
+}
+
+fn umask(low: &Map) -> Result<Option<u32>> {
+    let Some(written) = low.get("umask").filter(|mask| !mask.is_null()) else { return Ok(None) };
     let mask =
         u32::from_str_radix(written.text().trim_start_matches("0o"), 8).ok().filter(|&mask| mask <= 0o777);
-    mask.with_context(|| format!("'umask' is not an octal mask: {written}"))
+    mask.map(Some).with_context(|| format!("'umask' is not an octal mask: {written}"))
 }
 
 fn function_of(low: &Map) -> String {

@@ -18,6 +18,24 @@ pub fn any_in(low: &Map) -> bool {
     ["onlyif", "unless", "creates"].iter().any(|key| low.contains(key))
 }
 
+pub fn validate(low: &Map) -> Result<()> {
+    for key in ["onlyif", "unless"] {
+        let conditions = low.get(key).map(Value::as_items).unwrap_or_default();
+        conditions.iter().try_for_each(|condition| expect_sound(key, condition))?;
+    }
+    Ok(())
+}
+
+fn expect_sound(key: &str, condition: &Value) -> Result<()> {
+    match condition {
+        Value::Str(command) if command.is_empty() => bail!("'{key}' has an empty command"),
+        Value::Map(call) if !call.contains("fun") => {
+            bail!("'{key}' could not be evaluated: a mapping needs a 'fun'")
+        }
+        _ => Ok(()),
+    }
+}
+
 /// The result of a state that its conditions skip. All are evaluated, as in Salt.
 pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResult>> {
     let excluded = low.get("cmd_opts_exclude").map(Value::as_items).unwrap_or_default();
@@ -28,8 +46,8 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
     let all_hold = |key: &str, if_unable: bool| -> Result<Option<bool>> {
         let mut verdict = None;
         for condition in low.get(key).map(Value::as_items).unwrap_or_default() {
+            expect_sound(key, condition)?;
             verdict = match condition {
-                Value::Str(command) if command.is_empty() => bail!("'{key}' has an empty command"),
                 Value::Str(command) => Some(succeeds(cx, command, &options).unwrap_or_else(|error| {
                     tracing::warn!("'{key}' counts as {if_unable}, as its command could not start: {error}");
                     if_unable
@@ -46,6 +64,7 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
                     None
                 }
             };
+            verdict.inspect(|holds| tracing::debug!("a condition of '{key}' is {holds}"));
             if verdict == Some(false) || (verdict.is_none() && key == "onlyif") {
                 break;
             }
@@ -93,7 +112,7 @@ fn succeeds(cx: &Cx, command: &str, options: &Map) -> Result<bool> {
 
 fn function_holds(session: &Session, cx: &Cx, mut call: Map) -> Result<bool> {
     call.values_mut().try_for_each(|argument| slot::expand(cx, argument))?;
-    let function = call.remove("fun").context("a mapping needs a 'fun'")?;
+    let function = call.remove("fun").unwrap_or_default();
     let (positional, path) =
         (call.remove("args").unwrap_or_default().as_items().to_vec(), call.remove("get_return"));
     session.take_retcode();

@@ -306,6 +306,10 @@ impl Runtime for Session {
         self.loader.is_built_in(cx, function)
     }
 
+    fn is_pure(&self, cx: &Cx, function: &str) -> bool {
+        crate::modules::built_in::is_pure(function) && self.is_built_in(cx, function)
+    }
+
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {
         self.loader.catalogue(cx, kind)
     }
@@ -314,8 +318,11 @@ impl Runtime for Session {
         super::loader::offer_saltenv(runner, args, saltenv);
     }
 
-    fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>> {
-        self.loader.check_state(cx, function, low)
+    fn review_state(&self, cx: &Cx, function: &str, low: &Map) {
+        if let Some(review) = &cx.frame.review {
+            super::attempt::review(review, low);
+            self.loader.review_state(cx, review, function, low);
+        }
     }
 
     fn module_problems(&self, cx: &Cx) -> Vec<lang::error::Error> {
@@ -402,6 +409,10 @@ impl Runtime for Session {
 
     fn set_retcode(&self, retcode: i32) {
         lock(&self.link.outbox).retcode = retcode;
+    }
+
+    fn take_retcode(&self) -> i32 {
+        Session::take_retcode(self)
     }
 
     fn print(&self, text: &str) {

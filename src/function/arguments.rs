@@ -102,6 +102,10 @@ impl ParameterInfo {
         usize::from(self.name_length) == keyword.len() && self.stars == 0 && self.name() == keyword
     }
 
+    pub fn is_required(&self) -> bool {
+        self.required
+    }
+
     fn default(&self) -> &'static str {
         &self.text[self.name_length.into()..][..self.default_length.into()]
     }
@@ -143,6 +147,11 @@ impl Binder {
             0 => Ok(()),
             spare => Err(Error::usage(format!("{spare} positional argument(s) too many"))),
         }
+    }
+
+    /// The parameter that was bound last, and so the one that an error is about.
+    pub(super) fn latest(&self) -> &'static ParameterInfo {
+        &self.parameters[self.next.saturating_sub(1)]
     }
 
     fn advance(&mut self) -> &'static str {

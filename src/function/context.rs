@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lang::error::Result;
 use lang::value::{Map, Value};
 
-use super::{Args, Call, Effect, Environment, Kind, Returned, StateFacts, StateResult};
+use super::{Args, Call, Effect, Environment, Kind, Returned, Review, StateFacts, StateResult};
 use crate::config::Opts;
 use crate::grains::Grains;
 use crate::job::pillar::Part;
@@ -33,14 +33,16 @@ pub trait Runtime: Send + Sync {
     fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts;
     /// Whether an execution function is built in, and no custom module overrides it.
     fn is_built_in(&self, cx: &Cx, function: &str) -> bool;
+    /// Whether it is built in and among the [pure](super::Module::pure) functions of its module.
+    fn is_pure(&self, cx: &Cx, function: &str) -> bool;
     /// The name and doc string of every function of a kind.
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>>;
 
     /// Has a runner that takes a `saltenv`, and is not given one, work in its caller's.
     fn offer_saltenv(&self, runner: &str, args: &mut Args, saltenv: &str);
 
-    /// What a state function would refuse or warn of in a low chunk, without running it.
-    fn check_state(&self, cx: &Cx, function: &str, low: &Map) -> Result<Vec<String>>;
+    /// Notes in the frame's [`Review`] what is wrong with a state, without running it.
+    fn review_state(&self, cx: &Cx, function: &str, low: &Map);
     /// Why each custom module that does not import failed.
     fn module_problems(&self, cx: &Cx) -> Vec<lang::error::Error>;
 
@@ -65,6 +67,8 @@ pub trait Runtime: Send + Sync {
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>>;
     /// Sets the exit status of `saltern call`, as `__context__['retcode']` does in Salt.
     fn set_retcode(&self, retcode: i32);
+    /// The status that was set last. It is then 0 again.
+    fn take_retcode(&self) -> i32;
     /// Shows text to the user now: a runner's print.
     fn print(&self, text: &str);
     /// Shows a piece of a command's output now. Commands call it only under `--stream`.
@@ -93,6 +97,8 @@ pub struct Frame {
     pub grains: Option<Grains>,
     /// The user called this function directly, so its value goes to the screen.
     pub direct: bool,
+    /// The state is being checked, and not run.
+    pub review: Option<Review>,
 }
 
 /// Cheap to clone, and usable from any thread.
@@ -146,6 +152,18 @@ impl Cx {
     /// Calls a state function by name, without conditions or requisites.
     pub fn call_state(&self, function: &str, keywords: Map) -> Result<StateResult> {
         self.runtime.call_state(self, function, keywords)
+    }
+
+    /// In a preview: has another state's checks look at the arguments that the body would call it with.
+    pub fn preview_state(&self, function: &str, keywords: &Map) {
+        self.runtime.review_state(self, function, keywords);
+    }
+
+    /// In a preview: reports a failure, so that the preview can go on to its next part.
+    pub fn note<T>(&self, outcome: Result<T>) {
+        if let Some(review) = &self.frame.review {
+            review.note(outcome);
+        }
     }
 
     /// Whether there is such an execution function.

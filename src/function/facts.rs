@@ -28,8 +28,6 @@ pub struct StateFacts {
     pub brings_code: fn(&Map) -> bool,
     /// Files that it fetches, which `check` looks for in the file roots.
     pub sources: &'static [&'static str],
-    /// A script that it fetches without naming it among `sources`.
-    pub script: fn(&Map) -> Option<&str>,
     /// The execution functions that it calls by a name that the user gave.
     pub calls: fn(&Map) -> Vec<String>,
 }
@@ -46,7 +44,6 @@ impl StateFacts {
         is_barrier: false,
         brings_code: |_| false,
         sources: &["source", "source_hash", "requirements", "key_url"],
-        script: |_| None,
         calls: |_| Vec::new(),
     };
 

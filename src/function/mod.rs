@@ -1,18 +1,21 @@
 //! What every execution function, state and runner is written against. Knows no module and no loader.
 
 mod arguments;
+mod checks;
 mod context;
 mod facts;
 mod global;
 mod pillar;
 mod registry;
+pub mod review;
 
 pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
 pub use context::{Cx, Frame, Lock, Runtime};
 pub use facts::{Resource, StateFacts};
-pub use global::{is_global, own_arguments};
+pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
 pub use registry::{Function, Module, bind_keywords};
+pub use review::Review;
 
 pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};
 

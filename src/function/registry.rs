@@ -1,15 +1,18 @@
 //! How a built-in module declares its functions, and how one of them is invoked.
 
+use std::borrow::Cow;
+
 use lang::error::{Error, Result};
 use lang::value::{Map, Value};
 
-use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, StateFacts, StateResult, StateRun};
+use super::checks::{self, Bind, Check};
+use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, Review, StateFacts, StateResult, StateRun};
 
 type Bound<T> = Box<dyn Fn(&Cx, &mut Binder) -> Result<T> + Send + Sync>;
 
-pub enum Body {
+enum Body {
     Value(Bound<Value>),
-    State(Bound<StateResult>),
+    State(Bound<StateResult>, Bind),
 }
 
 /// What a function accepts.
@@ -29,6 +32,7 @@ pub struct Function {
     pub facts: Option<Box<StateFacts>>,
     pub state_run: Option<&'static StateRun>,
     body: Body,
+    checks: Vec<Check>,
 }
 
 /// The functions of one Salt module, of all kinds.
@@ -40,6 +44,9 @@ pub struct Module {
     /// A custom file with the module's name hides all of it, as it hides Salt's file of that name. For these
     /// kinds Salt's file is named otherwise (`cmdmod.py`, `aptpkg.py`), so the custom one only adds and overrides.
     pub survives_namesake: &'static [Kind],
+    /// Execution functions that change nothing, and read only their arguments, the tree, the config, the grains
+    /// and the pillar. `check` takes any other to depend on the machine.
+    pub pure: &'static [&'static str],
 }
 
 impl Module {
@@ -76,7 +83,9 @@ impl Module {
         body: fn(&Cx, A) -> Result<StateResult>,
         doc: &'static str,
     ) -> &mut Function {
-        let body = Body::State(Box::new(move |cx, binder| body(cx, bind(binder)?)));
+        let body = Body::State(Box::new(move |cx, binder| body(cx, bind(binder)?)), |binder| {
+            A::bind(binder).map(drop)
+        });
         self.add(Kind::State, name, doc, A::PARAMETERS, body)
     }
 
@@ -89,7 +98,16 @@ impl Module {
         body: Body,
     ) -> &mut Function {
         let signature = Signature { parameters, unsupported: &[], lenient: false };
-        self.functions.push_mut(Function { kind, name, doc, signature, facts: None, state_run: None, body })
+        self.functions.push_mut(Function {
+            kind,
+            name,
+            doc,
+            signature,
+            facts: None,
+            state_run: None,
+            body,
+            checks: Vec::new(),
+        })
     }
 }
 
@@ -128,6 +146,20 @@ impl Function {
         self
     }
 
+    /// Gives a state a test of its arguments, which `check` makes, and a run makes before the body. It must not
+    /// look at the machine. `A` is the state's own struct, or one with some of its fields.
+    pub fn validates<A: Arguments + 'static>(&mut self, test: fn(&Cx, A) -> Result<()>) -> &mut Self {
+        self.checks.push(Check::new(test, true));
+        self
+    }
+
+    /// As [`Self::validates`], but only for `check`: it calls those parts of the body that need no machine, such
+    /// as the one that renders a template.
+    pub fn previews<A: Arguments + 'static>(&mut self, preview: fn(&Cx, A) -> Result<()>) -> &mut Self {
+        self.checks.push(Check::new(preview, false));
+        self
+    }
+
     /// Marks a function that ends by handing a plan to the supervisor.
     pub fn runs_states(&mut self, run: &'static StateRun) -> &mut Self {
         self.state_run = Some(run);
@@ -149,18 +181,38 @@ impl Function {
     }
 
     pub fn call(&self, cx: &Cx, args: Args) -> Result<Value> {
-        let mut binder = Binder::new(self.signature.parameters, args);
         match &self.body {
-            Body::Value(body) => body(cx, &mut binder),
-            Body::State(body) => body(cx, &mut binder).map(|result| result.into_map().into()),
+            Body::Value(body) => body(cx, &mut Binder::new(self.signature.parameters, args)),
+            Body::State(body, _) => self.run_state(cx, body, args).map(|result| result.into_map().into()),
         }
     }
 
     pub fn call_state(&self, cx: &Cx, keywords: Map) -> Result<StateResult> {
-        let Body::State(body) = &self.body else {
+        let Body::State(body, _) = &self.body else {
             return Err(Error::unavailable(format!("'{}' is not a state", self.name)));
         };
-        body(cx, &mut Binder::new(self.signature.parameters, Args { positional: Vec::new(), keywords }))
+        self.run_state(cx, body, Args { positional: Vec::new(), keywords })
+    }
+
+    fn run_state(&self, cx: &Cx, body: &Bound<StateResult>, args: Args) -> Result<StateResult> {
+        let parameters = self.signature.parameters;
+        let mut named = Cow::Borrowed(&args.keywords);
+        for (parameter, value) in parameters.iter().zip(&args.positional) {
+            named.to_mut().insert(parameter.name(), value);
+        }
+        self.checks.iter().try_for_each(|check| check.before_run(cx, &named))?;
+        body(cx, &mut Binder::new(parameters, args))
+    }
+
+    /// Notes all that a state would refuse, without running it.
+    pub fn review(&self, cx: &Cx, review: &Review, function: &str, keywords: Map) {
+        for (key, value) in &keywords {
+            let outcome = self.signature.check(function, &lang::map! { key => value });
+            review.note(outcome.map(|warnings| review.notes().warnings.extend(warnings)));
+        }
+        if let Body::State(_, bind) = self.body {
+            checks::review(cx, review, (self.signature.parameters, bind), &self.checks, keywords);
+        }
     }
 }
 

@@ -39,6 +39,11 @@ pub fn state_facts(module: &str, function: &str) -> &'static StateFacts {
     })
 }
 
+pub fn is_pure(function: &str) -> bool {
+    let (module, name) = function.split_once('.').unwrap_or_default();
+    named(module).is_some_and(|module| module.pure.contains(&name))
+}
+
 pub fn state_run(kind: Kind, function: &str) -> Option<StateRun> {
     find(kind, function)?.state_run.copied()
 }

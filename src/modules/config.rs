@@ -7,6 +7,7 @@ use crate::function::Given;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.pure = &["get", "option"];
     module.function(
         "get",
         get,

@@ -19,8 +19,19 @@ pub fn register(module: &mut Module) {
     );
     module.function("set", set, "Answers a question.");
     module.function("set_file", set_file, "Gives debconf a file of answers.").lenient();
-    module.state("set", state_set, "Makes sure that a package's questions have these answers.").lenient();
-    module.state("set_file", state_set_file, "Gives debconf a file of answers, on every run.").lenient();
+    module
+        .state("set", state_set, "Makes sure that a package's questions have these answers.")
+        .previews(|_, args: Set| {
+            args.data.iter().try_for_each(|(question, it)| parts(question, it).map(drop))
+        })
+        .lenient();
+    module
+        .state("set_file", state_set_file, "Gives debconf a file of answers, on every run.")
+        .previews(|cx, args: SetFile| {
+            cx.preview_state("file.managed", &args.for_managed(&std::env::temp_dir().join("answers")));
+            Ok(())
+        })
+        .lenient();
 }
 
 arguments! {
@@ -103,14 +114,18 @@ fn set_file(cx: &Cx, File { path, saltenv }: File) -> Result<bool> {
     give(cx, std::fs::read(copy).with_context(|| format!("cannot read {path}"))?)
 }
 
+fn parts<'a>(question: &Value, answer: &'a Value) -> Result<(&'a Value, &'a Value)> {
+    answer
+        .get("type")
+        .zip(answer.get("value"))
+        .with_context(|| format!("{question} needs a type and a value"))
+}
+
 fn state_set(cx: &Cx, Set { name, data }: Set) -> Result<StateResult> {
     let _packages = cx.lock(system::PACKAGES)?;
     let (current, mut changes) = (cx.call("debconf.show", args![&name])?, Map::new());
     for (question, answer) in &data {
-        let (kind, value) = answer
-            .get("type")
-            .zip(answer.get("value"))
-            .with_context(|| format!("{question} needs a type and a value"))?;
+        let (kind, value) = parts(question, answer)?;
         let value = if kind == "boolean" { system::is_true(value).to_string() } else { value.to_string() };
         if current.as_items().contains(&vec![question, kind, &value.as_str().into()].into()) {
             continue;
@@ -132,20 +147,25 @@ fn state_set(cx: &Cx, Set { name, data }: Set) -> Result<StateResult> {
     Ok(result.with_changes(changes))
 }
 
+impl SetFile {
+    fn for_managed(&self, copy: &std::path::Path) -> Map {
+        map! {
+            "name" => copy,
+            "source" => &self.source,
+            "skip_verify" => true,
+            "template" => self.template.clone(),
+            "context" => self.context.clone(),
+            "defaults" => self.defaults.clone(),
+        }
+    }
+}
+
 fn state_set_file(cx: &Cx, args: SetFile) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending(format!("The answers for {} would be set", args.name)));
     }
     let copy = tempfile::NamedTempFile::new().context("cannot make a temporary file")?.into_temp_path();
-    let keywords = map! {
-        "name" => &*copy,
-        "source" => args.source,
-        "skip_verify" => true,
-        "template" => args.template,
-        "context" => args.context,
-        "defaults" => args.defaults,
-    };
-    let fetched = cx.call_state("file.managed", keywords)?;
+    let fetched = cx.call_state("file.managed", args.for_managed(&copy))?;
     if fetched.has_failed() {
         return Ok(StateResult::failed(fetched.comment));
     }

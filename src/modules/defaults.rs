@@ -8,6 +8,7 @@ use crate::function::prelude::*;
 use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
+    module.pure = &["merge", "update", "deepcopy"];
     module.function("get", get, "Returns a value from a formula's `defaults.yaml` or `defaults.json`.");
     module.function("merge", merge, "Merges `src` over `dest`, at every depth.");
     module.function("update", update, "Lays each entry of `dest` over a copy of `defaults`.");

@@ -15,7 +15,10 @@ pub fn register(module: &mut Module) {
     module.function("has_value", has_value, "Whether a variable is set, and to the value if one is given.");
     module.function("setval", setval, "Sets a variable for the rest of the run.").unsupported(UNSUPPORTED);
     module.function("setenv", setenv, "Sets variables for the rest of the run.").unsupported(UNSUPPORTED);
-    module.state("setenv", state, "Sets variables for the states that follow.").unsupported(UNSUPPORTED);
+    module
+        .state("setenv", state, "Sets variables for the states that follow.")
+        .previews(|cx, args: State| plan(cx, &args.given(), false, false).map(drop))
+        .unsupported(UNSUPPORTED);
 }
 
 arguments! {
@@ -125,8 +128,14 @@ fn setenv(cx: &Cx, args: SetMany) -> Result<Map> {
     Ok(plan.into_iter().collect())
 }
 
+impl State {
+    fn given(&self) -> Map {
+        self.value.as_map().cloned().unwrap_or_else(|| map! { &self.name => &self.value })
+    }
+}
+
 fn state(cx: &Cx, args: State) -> Result<StateResult> {
-    let given = args.value.as_map().cloned().unwrap_or_else(|| map! { args.name => args.value });
+    let given = args.given();
     let mut changes = plan(cx, &given, args.false_unsets, args.clear_all)?;
     changes.retain(|(name, value)| current(cx, name) != *value);
     if changes.is_empty() {

@@ -35,6 +35,7 @@ pub fn register(module: &mut Module) {
     module.function("members", members, "Replaces a group's members.").unsupported(ELSEWHERE);
     module
         .state("present", present, "Makes sure that a group exists, with these members.")
+        .validates(validate)
         .unsupported(ELSEWHERE);
     module.state("absent", absent, "Makes sure that a group does not exist.").unsupported(ELSEWHERE);
 }
@@ -179,8 +180,7 @@ fn look_up(cx: &Cx, name: &str) -> Result<Map> {
     Ok(cx.call("group.info", args![name])?.as_map().cloned().unwrap_or_default())
 }
 
-fn present(cx: &Cx, args: Present) -> Result<StateResult> {
-    let name = &args.name;
+fn validate(_: &Cx, args: Present) -> Result<()> {
     if args.members.is_some() && (args.addusers.is_some() || args.delusers.is_some()) {
         bail!("'members' can't be used with 'addusers' or 'delusers'");
     }
@@ -189,6 +189,11 @@ fn present(cx: &Cx, args: Present) -> Result<StateResult> {
     {
         bail!("{user} is in both 'addusers' and 'delusers'");
     }
+    args.gid().map(drop)
+}
+
+fn present(cx: &Cx, args: Present) -> Result<StateResult> {
+    let name = &args.name;
     let _accounts = cx.lock(system::ACCOUNTS)?;
     let is_new = look_up(cx, name)?.is_empty();
     if is_new && cx.test() {

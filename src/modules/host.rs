@@ -5,7 +5,11 @@ use crate::tools::system::{self, demand};
 
 pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::altering(&[Resource::Whole("host")]);
-    module.state("present", present, "Makes sure that addresses have a name.");
+    module.state("present", present, "Makes sure that addresses have a name.").previews(
+        |_, args: Present| {
+            args.ip.iter().try_for_each(|address| super::hosts::check(address, &args.name).map(drop))
+        },
+    );
     module.state("absent", absent, "Makes sure that addresses do not have a name.");
     module.state("only", only, "Makes sure that an address has just these names.");
 }

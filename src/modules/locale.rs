@@ -20,7 +20,9 @@ pub fn register(module: &mut Module) {
     module.function("avail", avail, "Whether a locale is built.");
     module.function("gen_locale", gen_locale, "Builds a locale.").unsupported(&["verbose"]);
     module.state("system", state_system, "Makes sure that this is the system's default locale.");
-    module.state("present", state_present, "Makes sure that a locale is built.");
+    module
+        .state("present", state_present, "Makes sure that a locale is built.")
+        .previews(|_, Name { name }| split(&name).map(drop));
 }
 
 arguments! {

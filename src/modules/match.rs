@@ -5,6 +5,8 @@ use crate::function::prelude::*;
 use crate::tree::target::Matcher;
 
 pub fn register(module: &mut Module) {
+    module.pure =
+        &["glob", "pcre", "list", "compound", "grain", "grain_pcre", "pillar", "pillar_pcre", "filter_by"];
     module.function("glob", |cx, it| by_id(cx, "glob", it), "Matches the id against a glob.");
     module.function("list", |cx, it| by_id(cx, "list", it), "Tells whether the id is in a list.");
     module.function("pcre", |cx, it| by_id(cx, "pcre", it), "Matches the id against a regular expression.");

@@ -16,6 +16,7 @@ pub fn register(module: &mut Module) {
              key_url, key_text, keyid, keyserver, aptkey, allow_insecure_key and refresh. For dnf, `name` is \
              the id, and each keyword is a setting of the repository.",
         )
+        .validates(validate)
         .unsupported(repo::UNSUPPORTED);
     module
         .state("absent", absent, "Makes sure that a repository is not configured.")
@@ -56,16 +57,20 @@ fn call(cx: &Cx, function: &str, repo: &str, settings: &Map) -> Result<Value> {
     cx.call(function, Args { positional: vec![repo.into()], keywords: settings.clone() })
 }
 
+fn validate(_: &Cx, args: Managed) -> Result<()> {
+    if args.enabled.is_some() && args.disabled.is_some() {
+        bail!("give enabled or disabled, not both");
+    }
+    if args.kwargs.0.contains("repo") {
+        bail!("the repository goes in 'name', not in 'repo'");
+    }
+    Ok(())
+}
+
 fn managed(cx: &Cx, args: Managed) -> Result<StateResult> {
     let (repositories, is_apt) = (repo::find(cx)?, system::family(cx)? == "Debian");
     let (repo, mut settings) = (address(is_apt, &args.name, args.ppa, args.copr), args.kwargs.0);
-    let enabled = match (&args.enabled, &args.disabled) {
-        (Some(_), Some(_)) => bail!("give enabled or disabled, not both"),
-        _ if settings.contains("repo") => bail!("the repository goes in 'name', not in 'repo'"),
-        (enabled, disabled) => {
-            enabled.as_ref().is_none_or(is_true) && !disabled.as_ref().is_some_and(is_true)
-        }
-    };
+    let enabled = args.enabled.as_ref().is_none_or(is_true) && !args.disabled.as_ref().is_some_and(is_true);
     settings.extend(map! { "name" => args.humanname.as_ref().unwrap_or(&args.name), "enabled" => enabled });
 
     let _packages = cx.lock(system::PACKAGES)?;

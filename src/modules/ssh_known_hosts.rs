@@ -5,7 +5,9 @@ use crate::modules::forwarding::forwarding;
 
 pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::altering(&[Resource::Whole("ssh_known_hosts")]);
-    module.state("present", present, "Stores a host's keys, as given or as the host sends them.");
+    module
+        .state("present", present, "Stores a host's keys, as given or as the host sends them.")
+        .previews(|_, args: Present| args.expect_one_key());
     module.state("absent", absent, "Removes a host's keys.");
 }
 
@@ -29,13 +31,21 @@ fn call(cx: &Cx, function: &str, hostname: &str, mut keywords: Map) -> Result<Va
     returned.get("error").map(|error| Err(Error::new(error.text()))).unwrap_or(Ok(returned))
 }
 
+impl Present {
+    fn expect_one_key(&self) -> Result<()> {
+        let keywords = self.forwarded();
+        if keywords.flag("key") && (keywords.flag("fingerprint") || self.enc.is_none()) {
+            bail!("'key' needs 'enc', and takes the place of 'fingerprint'");
+        }
+        Ok(())
+    }
+}
+
 fn present(cx: &Cx, args: Present) -> Result<StateResult> {
     let (mut keywords, name) = (args.forwarded(), &args.name);
     let known = || StateResult::ok(format!("{name} is a known host already"));
     if cx.test() {
-        if keywords.flag("key") && (keywords.flag("fingerprint") || args.enc.is_none()) {
-            bail!("'key' needs 'enc', and takes the place of 'fingerprint'");
-        }
+        args.expect_one_key()?;
         let exists = call(cx, "ssh.check_known_host", name, keywords)? == *"exists";
         return Ok(if exists {
             known()

@@ -30,11 +30,14 @@ mod large_pillar;
 #[cfg(target_os = "linux")]
 mod locks;
 #[cfg(unix)]
+mod logs;
+#[cfg(unix)]
 mod orchestration;
 mod output;
 mod portable;
 mod python;
 mod reference;
+mod render;
 mod render_limits;
 #[cfg(unix)]
 mod secrets;

@@ -17,7 +17,7 @@ use lang::{bail, map};
 use python::Screen;
 use resolve::{Resolver, Search, Target};
 
-use crate::function::{Args, Cx, Kind, StateResult, own_arguments};
+use crate::function::{Args, Cx, Kind, Review, StateResult, own_arguments};
 use crate::job::Opaque;
 use crate::modules::{BUILT_IN, built_in};
 use crate::os::lock;
@@ -174,6 +174,18 @@ impl Loader {
             Target::Python { signature, .. } => signature
                 .check(function, &own_arguments(low, |key| signature.takes(key)))
                 .map(|()| Vec::new()),
+        }
+    }
+
+    /// As [`Self::check_state`], and with the checks that a built-in state declares.
+    pub fn review_state(&self, cx: &Cx, review: &Review, function: &str, low: &Map) {
+        // A module that is imported on the way may call functions, which are no part of the review.
+        let plain = &cx.with(|frame| frame.review = None);
+        match self.0.find(plain, Form::States, function, Search::Thorough) {
+            Some(Target::BuiltIn(found)) => {
+                found.review(cx, review, function, own_arguments(low, |key| found.signature.takes(key)))
+            }
+            _ => review.note(self.check_state(plain, function, low)),
         }
     }
 

@@ -66,6 +66,9 @@ arguments! {
 pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     let top = args.name.absolute()?.components().as_path();
     args.validate(top)?;
+    if top.is_file() {
+        bail!("{} exists and is not a directory", top.display());
+    }
     if !cx.test() {
         files::sweep(top);
     }
@@ -78,16 +81,8 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     let ownership = Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), None)?;
     let (source, listed_hash) = fileserver::choose(cx, &args.source, cx.saltenv())?;
     let location = Location::parse(&source, cx.saltenv())?;
-    let format = Format::of(args.archive_format.as_deref(), location.file_name())?;
-    let mut options = Options::parse(args.options.as_deref().unwrap_or_default(), format)?;
-    options.ignore_modes = format == Format::Zip && !args.extract_perms;
-    if args.password.is_some() && format != Format::Zip {
-        bail!("'password' is only for zip files");
-    }
-    let source_hash =
-        listed_hash.or(args.source_hash.clone()).filter(|it| !it.is_empty() && !args.skip_verify);
-    let names = [&*args.source_hash_name, location.file_name()];
-    let checksum = source_hash.map(|it| Checksum::resolve(cx, &it, &names, true)).transpose()?;
+    let (format, options) = args.method(&location)?;
+    let checksum = args.checksum(cx, &location, listed_hash)?;
     let record = LastDigest::of(cx, &location, top)?;
     let last = record.read();
     if args.skip_files_list_verify && checksum.is_some() && last == checksum && !unfinished.is_noted() {
@@ -99,9 +94,7 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
             "{location} would be fetched, and unpacked if anything of it is missing"
         )));
     }
-    if matches!(location, Location::Web(_)) && checksum.is_none() && !args.skip_verify && !args.use_etag {
-        bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify");
-    }
+    args.expect_verified(&location, checksum.as_ref())?;
     let fetch = Fetch {
         checksum: checksum.clone().filter(|_| !is_local),
         trust_cache: args.skip_verify,
@@ -178,7 +171,47 @@ fn top_level(plan: &[Placed]) -> BTreeMap<&Path, bool> {
     found
 }
 
+pub(super) fn preview(cx: &Cx, args: Extracted) -> Result<()> {
+    // Below the home of a user who is yet to be added, no path can be judged.
+    if !args.name.to_string().starts_with('~') {
+        cx.note(args.validate(args.name.components().as_path()));
+    }
+    let (source, listed_hash) = fileserver::choose(cx, &args.source, cx.saltenv())?;
+    let location = Location::parse(&source, cx.saltenv())?;
+    cx.note(args.method(&location));
+    args.expect_verified(&location, args.checksum(cx, &location, listed_hash)?.as_ref())
+}
+
 impl Extracted {
+    fn method(&self, location: &Location) -> Result<(Format, Options)> {
+        let format = Format::of(self.archive_format.as_deref(), location.file_name())?;
+        let mut options = Options::parse(self.options.as_deref().unwrap_or_default(), format)?;
+        options.ignore_modes = format == Format::Zip && !self.extract_perms;
+        if self.password.is_some() && format != Format::Zip {
+            bail!("'password' is only for zip files");
+        }
+        Ok((format, options))
+    }
+
+    fn checksum(
+        &self,
+        cx: &Cx,
+        location: &Location,
+        listed_hash: Option<String>,
+    ) -> Result<Option<Checksum>> {
+        let source_hash =
+            listed_hash.or(self.source_hash.clone()).filter(|it| !it.is_empty() && !self.skip_verify);
+        let names = [&*self.source_hash_name, location.file_name()];
+        source_hash.map(|it| Checksum::resolve(cx, &it, &names, true)).transpose()
+    }
+
+    fn expect_verified(&self, location: &Location, checksum: Option<&Checksum>) -> Result<()> {
+        if matches!(location, Location::Web(_)) && checksum.is_none() && !self.skip_verify && !self.use_etag {
+            bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify");
+        }
+        Ok(())
+    }
+
     fn validate(&self, top: &Path) -> Result<()> {
         let _ = &self.use_cmd_unzip;
         if self.skip_files_list_verify && self.skip_verify {
@@ -189,9 +222,6 @@ impl Extracted {
         }
         if self.clean_parent && files::real_path(top).parent().is_none() {
             bail!("clean_parent would remove the root folder");
-        }
-        if top.is_file() {
-            bail!("{} exists and is not a directory", top.display());
         }
         self.if_missing.iter().try_for_each(|path| path.absolute().map(drop))?;
         if self

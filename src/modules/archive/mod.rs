@@ -24,6 +24,8 @@ pub fn register(module: &mut Module) {
             extracted::extracted,
             "Unpacks a tar or zip file into a folder, unless all its members are there.",
         )
+        .previews(super::file::checks::absolute_name)
+        .previews(extracted::preview)
         .lenient()
         .unsupported(&["list_options", "signature", "source_hash_sig", "signed_by_any", "signed_by_all"]);
     module.function("list", list, "Lists the members of a tar or zip file.").unsupported(&["options"]);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use lang::pattern;
 
+use crate::function::bind_keywords;
 use crate::function::prelude::*;
 use crate::os::accounts;
 use crate::tools::command::{self, Command, Output};
@@ -94,6 +95,21 @@ pub fn check_permitted(cx: &Cx, line: &str) -> Result<()> {
     Ok(())
 }
 
+/// The engine that a `template` argument names, if it names one.
+pub fn engine(template: Option<&str>) -> Option<&str> {
+    template.filter(|engine| !matches!(*engine, "" | "False"))
+}
+
+/// For `check`: takes the steps before a command starts that do not depend on the machine.
+pub fn preview(cx: &Cx, line: &str, mut keywords: Map) -> Result<()> {
+    keywords.insert("cmd", line);
+    let mut process: Process = bind_keywords("cmd.run_all", keywords, UNSUPPORTED)?;
+    cx.note(process.accepted());
+    let is_rendered = engine(process.template.as_deref()).is_some();
+    cx.note(if is_rendered { process.render(cx) } else { process.folder(None).map(drop) });
+    Ok(())
+}
+
 impl Process {
     pub fn run(mut self, cx: &Cx) -> Result<Outcome> {
         self.render(cx)?;
@@ -101,12 +117,19 @@ impl Process {
         if let Some(root) = &self.root {
             tracing::warn!("'{}' runs outside the root {root}", self.program());
         }
-        let quiet =
-            self.output_loglevel == "quiet" || cx.frame.low.as_ref().is_some_and(|low| low.flag("no_log"));
-        let accepted = listed(&self.success_retcodes).into_iter().map(|code| i32::from_value(code.into()));
-        let accepted = accepted.collect::<Result<Vec<_>>>().context("argument 'success_retcodes'")?;
+        let quiet = self.output_loglevel.eq_ignore_ascii_case("quiet")
+            || cx.frame.low.as_ref().is_some_and(|low| low.flag("no_log"));
+        let accepted = self.accepted()?;
         let mut command = self.command(cx)?;
-        command.streamed = !(quiet || self.hide_output);
+        (command.is_users, command.streamed) = (true, !(quiet || self.hide_output));
+        if !quiet {
+            tracing::debug!(
+                "Executing command '{}' in {} as {}",
+                self.program(),
+                command.cwd.clone().unwrap_or_default().display(),
+                command.user.as_deref().unwrap_or("the current user")
+            );
+        }
         if self.bg {
             let pid = command.background(cx)?;
             cx.runtime.set_retcode(0);
@@ -124,8 +147,13 @@ impl Process {
         Ok(Outcome { pid, retcode: Some(retcode), stdout, stderr })
     }
 
+    fn accepted(&self) -> Result<Vec<i32>> {
+        let accepted = listed(&self.success_retcodes).into_iter().map(|code| i32::from_value(code.into()));
+        accepted.collect::<Result<_>>().context("argument 'success_retcodes'")
+    }
+
     fn render(&mut self, cx: &Cx) -> Result<()> {
-        let Some(engine) = self.template.as_deref().filter(|engine| !matches!(*engine, "" | "False")) else {
+        let Some(engine) = engine(self.template.as_deref()) else {
             return Ok(());
         };
         let roots = Roots::files(cx, self.saltenv.as_deref().unwrap_or(cx.saltenv()));
@@ -241,7 +269,9 @@ impl Process {
         for (stream, text) in
             [("stdout", stdout), ("stderr", stderr)].iter().filter(|(_, text)| !text.is_empty())
         {
+            let has_errors = *stream == "stderr" || self.redirect_stderr == Some(true);
             match &*self.output_loglevel.to_lowercase() {
+                _ if failure.is_some() && has_errors => tracing::error!("{stream}: {}", ending(text)),
                 "all" | "garbage" | "trace" => tracing::trace!("{stream}: {text}"),
                 "debug" | "profile" => tracing::debug!("{stream}: {text}"),
                 "warning" | "warn" => tracing::warn!("{stream}: {text}"),
@@ -249,6 +279,14 @@ impl Process {
                 _ => tracing::info!("{stream}: {text}"),
             }
         }
+    }
+}
+
+/// As much of a failed command's output as is logged by default. The cause is mostly at the end.
+fn ending(text: &str) -> String {
+    match text.ceil_char_boundary(text.len().saturating_sub(8 << 10)) {
+        0 => text.to_owned(),
+        start => format!("[{start} bytes are left out] {}", &text[start..]),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::process::{UNSUPPORTED, check_permitted};
+use super::process::{UNSUPPORTED, check_permitted, engine};
 use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
 use crate::tools::command;
@@ -95,14 +95,25 @@ fn fetch(cx: &Cx, args: &Script) -> Result<Option<Vec<u8>>> {
     let saltenv = args.saltenv.as_deref().unwrap_or(cx.saltenv());
     let cached = cx.call("cp.cache_file", args![&args.source, saltenv])?;
     let Some(path) = cached.as_str().map(Path::new).filter(|path| path.is_file()) else { return Ok(None) };
-    let Some(engine) = args.template.as_deref().filter(|engine| !matches!(*engine, "" | "False")) else {
+    let Some(engine) = engine(args.template.as_deref()) else {
         return std::fs::read(path).map(Some).with_context(|| format!("cannot read {}", path.display()));
     };
-    let name = args.source.strip_prefix("salt://").and_then(|name| name.split('?').next()).map(str::to_owned);
-    let source = Source::read(Roots::files(cx, saltenv), name, path)?;
     let mut variables = args.kwargs.0.clone();
     variables.extend(args.context.clone().unwrap_or_default());
-    Ok(Some(render::text(cx, engine, &source, &variables)?.into_bytes()))
+    Ok(Some(render(cx, engine, &args.source, path, saltenv, &variables)?.into_bytes()))
+}
+
+/// `path` is the local file of the source `url`.
+pub fn render(
+    cx: &Cx,
+    engine: &str,
+    url: &str,
+    path: &Path,
+    saltenv: &str,
+    variables: &Map,
+) -> Result<String> {
+    let name = url.strip_prefix("salt://").and_then(|name| name.split('?').next()).map(str::to_owned);
+    render::text(cx, engine, &Source::read(Roots::files(cx, saltenv), name, path)?, variables)
 }
 
 fn script_retcode(cx: &Cx, mut args: Script) -> Result<Value> {

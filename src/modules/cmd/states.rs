@@ -2,34 +2,31 @@
 
 use std::path::Path;
 
-use super::process::TIMED_OUT;
+use super::process::{self, TIMED_OUT};
 use super::stateful::reinterpret;
 use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
+use crate::tree::fileserver::{Fetch, Location};
 
 const UNSUPPORTED: &[&str] = &["root", "password", "encoded_cmd", "output_encoding", "windows_codepage"];
 
 const FACTS: StateFacts =
     StateFacts { changes: &[], commands: &["name"], subjects: &[], ..StateFacts::USUAL };
 
-/// Without a `source`, the script is the first word of the `name`.
-fn script_in_name(low: &Map) -> Option<&str> {
-    low.get_str("name").filter(|_| !low.contains("source"))?.split(' ').next()
-}
-
 pub fn register(module: &mut Module) {
     const WAITS: &str = "Runs a command only when a watched state changes.";
     module.state_facts = FACTS;
-    module.state("run", run, "Runs a command.").lenient().unsupported(UNSUPPORTED);
-    module.state("wait", wait::<Run>, WAITS).lenient().unsupported(UNSUPPORTED);
-    module.state("watch", wait::<Run>, WAITS).lenient().unsupported(UNSUPPORTED);
+    module.state("run", run, "Runs a command.").previews(preview_run).lenient().unsupported(UNSUPPORTED);
+    module.state("wait", wait::<Run>, WAITS).previews(preview_run).lenient().unsupported(UNSUPPORTED);
+    module.state("watch", wait::<Run>, WAITS).previews(preview_run).lenient().unsupported(UNSUPPORTED);
     module
         .state("script", script, "Fetches a script and runs it.")
-        .facts(StateFacts { script: script_in_name, ..FACTS })
+        .previews(preview_script)
         .lenient()
         .unsupported(UNSUPPORTED);
     module
         .state("wait_script", wait::<Script>, "Runs a script only when a watched state changes.")
+        .previews(preview_script)
         .lenient()
         .unsupported(UNSUPPORTED);
     module.state("mod_watch", mod_watch, "Runs the watcher's command or script.");
@@ -139,9 +136,7 @@ fn script(cx: &Cx, args: Script) -> Result<StateResult> {
     if !keywords.flag("args") {
         keywords.insert("args", rest);
     }
-    let mut context = args.defaults.unwrap_or_default();
-    context.extend(args.context.unwrap_or_default());
-    keywords.extend(map! { "context" => context, "saltenv" => cx.saltenv() });
+    keywords.extend(map! { "context" => args.variables(), "saltenv" => cx.saltenv() });
     let source = args.source.as_deref().unwrap_or(first);
     let ran = call(cx, "cmd.script", source, keywords)?;
     if ran.flag("cache_error") {
@@ -149,6 +144,29 @@ fn script(cx: &Cx, args: Script) -> Result<StateResult> {
         return Ok(StateResult::failed(comment).with_changes(ran));
     }
     Ok(report(cx, format!("Command '{name}' run"), ran, &args.stateful))
+}
+
+impl Script {
+    fn variables(&self) -> Map {
+        self.defaults.iter().chain(&self.context).flatten().collect()
+    }
+}
+
+fn preview_run(cx: &Cx, args: Run) -> Result<()> {
+    let keywords = args.forwarded();
+    check_env(&keywords)?;
+    process::preview(cx, &args.name, keywords)
+}
+
+fn preview_script(cx: &Cx, args: Script) -> Result<()> {
+    let mut keywords = args.forwarded();
+    keywords.remove("args");
+    let template = keywords.remove("template").map(|engine| engine.to_string());
+    cx.note(check_env(&keywords).and_then(|()| process::preview(cx, &args.name, keywords)));
+    let source = args.source.as_deref().or(args.name.split(' ').next()).unwrap_or_default();
+    let fetched = Fetch::default().get(cx, &Location::parse(source, cx.saltenv())?)?;
+    let Some(engine) = process::engine(template.as_deref()) else { return Ok(()) };
+    super::script::render(cx, engine, source, &fetched.path, cx.saltenv(), &args.variables()).map(drop)
 }
 
 fn call(cx: &Cx, function: &str, subject: &str, mut keywords: Map) -> Result<Map> {

@@ -7,12 +7,20 @@ use crate::tools::files::{self, verbatim};
 use crate::tools::system::demand;
 
 pub fn register(module: &mut Module) {
-    module.state("present", present, "Makes sure that a user's crontab has a job.");
+    module
+        .state("present", present, "Makes sure that a user's crontab has a job.")
+        .previews(|cx, args: Present| Tab::parse("").set_job(args.job(cx)).map(drop));
     module.state("absent", absent, "Makes sure that a user's crontab does not have a job.").lenient();
-    module.state("env_present", env_present, "Makes sure that a user's crontab sets a variable.");
+    module
+        .state("env_present", env_present, "Makes sure that a user's crontab sets a variable.")
+        .previews(|_, args: EnvPresent| Tab::parse("").set_variable(&args.name, &args.value).map(drop));
     module.state("env_absent", env_absent, "Makes sure that a user's crontab does not set a variable.");
     module
         .state("file", file, "Makes a user's whole crontab that of a source.")
+        .previews(|cx, args: File| {
+            cx.preview_state("file.managed", &args.for_managed(&std::env::temp_dir().join("crontab")));
+            Ok(())
+        })
         .lenient()
         .unsupported(&["backup"]);
 }
@@ -103,23 +111,29 @@ fn settle(
     })
 }
 
+impl Present {
+    fn job(self, cx: &Cx) -> Job {
+        let Self { name, minute, hour, daymonth, month, dayweek, comment, commented, .. } = self;
+        let cmd = name.trim().to_owned();
+        let identifier = identifier(cx, self.identifier, &cmd);
+        let schedule =
+            self.special.map_or(Schedule::Timed([minute, hour, daymonth, month, dayweek]), Schedule::Special);
+        Job { schedule, cmd, commented, comment, identifier }
+    }
+}
+
 fn present(cx: &Cx, args: Present) -> Result<StateResult> {
-    let Present { name, user, minute, hour, daymonth, month, dayweek, comment, commented, .. } = args;
-    let cmd = name.trim();
-    let identifier = identifier(cx, args.identifier, cmd);
-    let schedule =
-        args.special.map_or(Schedule::Timed([minute, hour, daymonth, month, dayweek]), Schedule::Special);
+    let (user, job) = (args.user.clone(), args.job(cx));
     let mut call = args![;
-        "user" => &user, "cmd" => cmd, "comment" => comment.clone(), "commented" => commented,
-        "identifier" => identifier.clone(),
+        "user" => &user, "cmd" => &job.cmd, "comment" => job.comment.clone(), "commented" => job.commented,
+        "identifier" => job.identifier.clone(),
     ];
-    let (function, time) = match &schedule {
+    let (function, time) = match &job.schedule {
         Schedule::Special(special) => ("cron.set_special", map! { "special" => special }),
         timed => ("cron.set_job", timed.describe()),
     };
     call.keywords.extend(time);
-    let job = Job { schedule, cmd: cmd.to_owned(), commented, comment, identifier };
-    settle(cx, [&user, cmd], (function, call), |tab| tab.set_job(job))
+    settle(cx, [&user, &job.cmd.clone()], (function, call), |tab| tab.set_job(job))
 }
 
 fn absent(cx: &Cx, args: Absent) -> Result<StateResult> {
@@ -145,9 +159,25 @@ fn env_absent(cx: &Cx, EnvAbsent { name, user }: EnvAbsent) -> Result<StateResul
     settle(cx, [&user, name], ("cron.rm_env", args![&user, name]), |tab| Ok(tab.remove_variable(name)))
 }
 
+impl File {
+    fn for_managed(self, copy: &std::path::Path) -> Map {
+        let mut keywords = map! {
+            "name" => copy,
+            "source" => self.name,
+            "source_hash" => self.source_hash,
+            "source_hash_name" => self.source_hash_name,
+            "template" => self.template,
+            "context" => self.context,
+            "defaults" => self.defaults,
+        };
+        keywords.retain(|_, value| !value.is_null());
+        keywords
+    }
+}
+
 /// Has `file.managed` work on a private copy of the crontab, and installs the copy if it changed.
 fn file(cx: &Cx, args: File) -> Result<StateResult> {
-    let user = &args.user;
+    let user = &args.user.clone();
     let _lock = super::lock(cx, user)?;
     let mut current = cx.call("cron.raw_cron", args![user])?.to_string();
     if !args.replace && !current.is_empty() {
@@ -158,17 +188,7 @@ fn file(cx: &Cx, args: File) -> Result<StateResult> {
     }
     let copy = tempfile::NamedTempFile::new().context("cannot make a temporary file")?.into_temp_path();
     files::replace(cx, &copy, &verbatim::bytes(&current))?;
-    let mut keywords = map! {
-        "name" => &*copy,
-        "source" => args.name,
-        "source_hash" => args.source_hash,
-        "source_hash_name" => args.source_hash_name,
-        "template" => args.template,
-        "context" => args.context,
-        "defaults" => args.defaults,
-    };
-    keywords.retain(|_, value| !value.is_null());
-    let managed = cx.call_state("file.managed", keywords)?;
+    let managed = cx.call_state("file.managed", args.for_managed(&copy))?;
     Ok(match managed.changes.get("diff") {
         _ if managed.has_failed() => StateResult::failed(managed.comment),
         None => StateResult::ok(format!("Crontab for user {user} is in the correct state")),

@@ -11,6 +11,7 @@ pub fn register(module: &mut Module) {
             "Adds text to a list that a later file.managed or file.blockreplace uses.",
         )
         .facts(StateFacts { is_barrier: true, ..super::FACTS })
+        .previews(preview)
         .lenient();
 }
 
@@ -25,6 +26,12 @@ arguments! {
 /// The states that each accumulator of a file feeds are accumulated too, under a name that no file has.
 fn consumers_of(filename: &str) -> String {
     format!("{filename}\0consumers")
+}
+
+/// Fills the accumulator for the templates that are checked later. A slot stays in it as it is written.
+fn preview(cx: &Cx, args: Accumulated) -> Result<()> {
+    let written = || cx.frame.low.as_ref()?.get("text").filter(|it| !it.is_null()).cloned();
+    accumulated(cx, Accumulated { text: args.text.or_else(written), ..args }).map(drop)
 }
 
 fn accumulated(cx: &Cx, Accumulated { name, filename, text }: Accumulated) -> Result<StateResult> {

@@ -14,6 +14,7 @@ pub fn register(module: &mut Module) {
             directory,
             "Makes a folder, and sets the owner and mode of it and of what is in it.",
         )
+        .validates(validate)
         .lenient()
         .unsupported(super::windows_and!());
 }
@@ -106,11 +107,15 @@ struct Wrong<'a> {
     is_behind_link: bool,
 }
 
-fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
-    let path = args.name.absolute()?.components().as_path();
+fn validate(_: &Cx, args: Directory) -> Result<()> {
     if args.max_depth.is_some() && args.clean {
         bail!("max_depth and clean can't be given together");
     }
+    Ok(())
+}
+
+fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
+    let path = args.name.absolute()?.components().as_path();
     let mode = args.dir_mode.or(args.mode);
     let ownership =
         Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), mode)?;

@@ -20,6 +20,7 @@ pub fn register(module: &mut Module) {
             managed,
             "Gives a file its contents, from a source, a template or the state itself.",
         )
+        .previews(preview)
         .lenient()
         .unsupported(super::windows_and!(
             "attrs",
@@ -118,6 +119,31 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
     }
 }
 
+fn preview(cx: &Cx, args: Managed) -> Result<()> {
+    let ownership = Ownership::new(
+        cx,
+        args.user.as_ref().or(args.owner.as_ref()),
+        args.group.as_ref(),
+        args.mode.and_then(FileMode::given),
+    )?;
+    let sources = args.source.as_ref().filter(|it| it.is_truthy());
+    match (args.inline(cx, sources.is_some())?, sources) {
+        (None, Some(sources)) => {
+            let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
+            let location = Location::parse(&source, cx.saltenv())?;
+            cx.note(args.checksum(cx, &location, listed_hash));
+            args.engine().as_deref().map(crate::tree::render::expect_engine).transpose()?;
+            let fetched = Fetch::default().get(cx, &location)?;
+            let Some(engine) = args.engine() else { return Ok(()) };
+            let mut variables = source_variables(cx, &args.name, &ownership, &source, Managed::PARAMETERS);
+            variables.extend(args.variables(cx)?);
+            rendered(cx, &engine, &location, &fetched.path, variables).map(drop)
+        }
+        (None, None) if matches!(args.source, Some(Value::List(_))) => bail!("the list of sources is empty"),
+        _ => Ok(()),
+    }
+}
+
 impl Managed {
     fn engine(&self) -> Option<String> {
         self.template.as_ref().filter(|it| it.is_truthy()).map(Value::to_string)
@@ -212,7 +238,8 @@ impl Managed {
         }
         let mut content = Content::File(fetched.path.clone());
         if let Some(engine) = self.engine() {
-            let mut variables = source_variables(cx, placement, &source, Self::PARAMETERS);
+            let mut variables =
+                source_variables(cx, placement.path, &placement.ownership, &source, Self::PARAMETERS);
             variables.extend(self.variables(cx)?);
             content = rendered(cx, &engine, &location, &fetched.path, variables)?;
         }
@@ -271,10 +298,16 @@ pub fn rendered(cx: &Cx, engine: &str, location: &Location, path: &Path, variabl
 }
 
 /// What a source's template sees of its state. An argument that is none of the `known` is a variable too.
-pub fn source_variables(cx: &Cx, placement: &Placement, source: &str, known: &[ParameterInfo]) -> Map {
-    let Ownership { user, group, mode } = &placement.ownership;
+pub fn source_variables(
+    cx: &Cx,
+    path: &Path,
+    ownership: &Ownership,
+    source: &str,
+    known: &[ParameterInfo],
+) -> Map {
+    let Ownership { user, group, mode } = ownership;
     let mut variables = map! {
-        "name" => placement.path,
+        "name" => path,
         "source" => source,
         "user" => user.as_ref().map(|it| &it.given),
         "group" => group.as_ref().map(|it| &it.given),

@@ -2,6 +2,7 @@
 
 mod accumulated;
 mod change;
+pub mod checks;
 mod clean;
 mod content;
 mod copy;
@@ -48,4 +49,5 @@ pub fn register(module: &mut Module) {
     query::register(module);
     change::register(module);
     find::register(module);
+    checks::register(module);
 }

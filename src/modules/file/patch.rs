@@ -18,6 +18,7 @@ const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--
 pub fn register(module: &mut Module) {
     module
         .state("patch", patched, "Applies a patch to a file or folder, unless it is applied already.")
+        .previews(preview)
         .lenient();
     module.function("patch", patch, "Runs `patch` on a file or folder, and returns its status and output.");
 }
@@ -106,14 +107,11 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     if !target.exists() {
         bail!("{} does not exist", args.name);
     }
-    let options = command::split(&args.options)?;
-    if let Some(option) = options.iter().find(|option| RESERVED.iter().any(|it| option.starts_with(it))) {
-        bail!("the option '{option}' is not allowed");
-    }
+    let options = args.options()?;
     let reject_file = args.reject_file.as_ref().map(FilePath::absolute).transpose()?;
     let scratch = tempfile::tempdir().context("cannot make a folder for the patch")?;
     let patch = scratch.path().join("patch");
-    args.fetch(cx, &patch)?;
+    args.fetch(cx, |content| content.commit(Draft::anew(&files::lock(cx, &patch)?, Access::default())?))?;
     let patching = Patching { target, patch: &patch, options, strip: args.strip.unwrap_or(0) };
     let _files = patching.lock(cx)?;
     let trial = patching.run(cx, &["--forward", "--dry-run"])?;
@@ -142,8 +140,22 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     Ok(result.with_changes(shown(&output)))
 }
 
+fn preview(cx: &Cx, args: Patched) -> Result<()> {
+    cx.note(args.options());
+    args.fetch(cx, |_| Ok(()))
+}
+
 impl Patched {
-    fn fetch(&self, cx: &Cx, copy: &Path) -> Result<()> {
+    fn options(&self) -> Result<Vec<String>> {
+        let options = command::split(&self.options)?;
+        if let Some(option) = options.iter().find(|option| RESERVED.iter().any(|it| option.starts_with(it))) {
+            bail!("the option '{option}' is not allowed");
+        }
+        Ok(options)
+    }
+
+    /// A download is there only while `take` runs.
+    fn fetch(&self, cx: &Cx, take: impl FnOnce(Content) -> Result<()>) -> Result<()> {
         let saltenv = self.saltenv.as_deref().unwrap_or(cx.saltenv());
         let (source, listed) = fileserver::choose(cx, &self.source, saltenv)?;
         let location = Location::parse(&source, saltenv)?;
@@ -162,6 +174,6 @@ impl Patched {
             }
             None => Content::File(fetched.path.clone()),
         };
-        content.commit(Draft::anew(&files::lock(cx, copy)?, Access::default())?)
+        take(content)
     }
 }

@@ -18,6 +18,8 @@ pub fn register(module: &mut Module) {
     module
         .state("recurse", recurse, "Copies a folder from the file roots, file by file.")
         .facts(StateFacts { brings_code: |_| true, ..super::FACTS })
+        .validates(validate)
+        .previews(preview)
         .lenient()
         .unsupported(super::windows_and!("selinux"));
 }
@@ -93,11 +95,31 @@ impl Plan {
     }
 }
 
-fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
-    let _ = (&args.makedirs, &args.keep_source);
+fn validate(_: &Cx, args: Recurse) -> Result<()> {
     if args.mode.is_some() {
         bail!("'mode' is not allowed in file.recurse: give 'file_mode' and 'dir_mode'");
     }
+    Ok(())
+}
+
+fn preview(cx: &Cx, args: Recurse) -> Result<()> {
+    let locations = args.source.iter().map(|source| Location::parse(source, cx.saltenv()));
+    // `check` itself reports sources of which all are missing.
+    if locations.collect::<Result<Vec<_>>>()?.iter().all(|it| it.is_served() && !it.exists(cx)) {
+        return Ok(());
+    }
+    let plan = args.plan(cx, &args.name)?;
+    let mode = args.file_mode.and_then(FileMode::given);
+    let ownership =
+        Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), mode)?;
+    for (path, (location, local)) in &plan.files {
+        args.content(cx, path, &ownership, location, local)?;
+    }
+    Ok(())
+}
+
+fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
+    let _ = (&args.makedirs, &args.keep_source);
     let top = args.name.absolute()?.components().as_path();
     let ownership =
         Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), args.dir_mode)?;
@@ -281,20 +303,29 @@ impl Recurse {
             new_file_diff: self.new_file_diff,
             check: Check { commands: self.check_cmd.clone().unwrap_or_default(), ..Check::default() },
         };
-        let content = match (&placement.look()?, self.template.as_ref().filter(|it| it.is_truthy())) {
-            (None, _) if !self.create => return Ok(StateResult::ok("")),
-            (Some(found), _) if !self.replace => return placement.keep(cx, found),
-            (_, None) => Content::File(local.to_owned()),
-            (_, Some(engine)) => {
-                let Location::Served { saltenv, .. } = location else {
-                    unreachable!("plans hold salt:// sources")
-                };
-                let source = format!("{location}?saltenv={saltenv}");
-                let mut variables = managed::source_variables(cx, &placement, &source, Self::PARAMETERS);
-                variables.extend(template::variables(self.defaults.as_ref(), self.context.as_ref())?);
-                managed::rendered(cx, &engine.text(), location, local, variables)?
-            }
+        let content = match &placement.look()? {
+            None if !self.create => return Ok(StateResult::ok("")),
+            Some(found) if !self.replace => return placement.keep(cx, found),
+            _ => self.content(cx, path, &placement.ownership, location, local)?,
         };
         placement.put(cx, &content, Origin::Source)
+    }
+
+    fn content(
+        &self,
+        cx: &Cx,
+        path: &Path,
+        ownership: &Ownership,
+        location: &Location,
+        local: &Path,
+    ) -> Result<Content> {
+        let Some(engine) = self.template.as_ref().filter(|it| it.is_truthy()) else {
+            return Ok(Content::File(local.to_owned()));
+        };
+        let Location::Served { saltenv, .. } = location else { unreachable!("plans hold salt:// sources") };
+        let source = format!("{location}?saltenv={saltenv}");
+        let mut variables = managed::source_variables(cx, path, ownership, &source, Self::PARAMETERS);
+        variables.extend(template::variables(self.defaults.as_ref(), self.context.as_ref())?);
+        managed::rendered(cx, &engine.text(), location, local, variables)
     }
 }

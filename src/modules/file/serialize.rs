@@ -12,6 +12,7 @@ use crate::tools::files::{self, Edit, Encoding, FilePath, Links};
 pub fn register(module: &mut Module) {
     module
         .state("serialize", serialize, "Writes data to a file as YAML or JSON.")
+        .previews(preview)
         .lenient()
         .unsupported(&["deserializer_opts"]);
 }
@@ -50,19 +51,7 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
     if !args.create && !path.is_file() {
         return Ok(StateResult::ok(format!("File {} is not present and is not set for creation", args.name)));
     }
-    let format = match (&args.serializer, &args.formatter) {
-        (Some(_), Some(_)) => bail!("only one of 'serializer' and 'formatter' may be given"),
-        (serializer, formatter) => {
-            serializer.as_deref().or(formatter.as_deref()).unwrap_or("yaml").to_lowercase()
-        }
-    };
-    let mut data = match (&args.dataset, &args.dataset_pillar) {
-        (Some(data), None) => data.clone(),
-        (data, Some(key)) if !data.as_ref().is_some_and(Value::is_truthy) => {
-            cx.call("pillar.get", args![key])?
-        }
-        _ => bail!("give either 'dataset' or 'dataset_pillar'"),
-    };
+    let (format, mut data) = (args.format()?, args.data(cx)?);
     let placement = Placement {
         path,
         ownership: Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?,
@@ -107,7 +96,31 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
     Ok(result)
 }
 
+fn preview(cx: &Cx, args: Serialize) -> Result<()> {
+    let text = args.dump(cx, &args.format()?, args.data(cx)?)?;
+    args.encoding.unwrap_or(Encoding::VERBATIM).encode(&text, &args.encoding_errors).map(drop)
+}
+
 impl Serialize {
+    fn format(&self) -> Result<String> {
+        match (&self.serializer, &self.formatter) {
+            (Some(_), Some(_)) => bail!("only one of 'serializer' and 'formatter' may be given"),
+            (serializer, formatter) => {
+                Ok(serializer.as_deref().or(formatter.as_deref()).unwrap_or("yaml").to_lowercase())
+            }
+        }
+    }
+
+    fn data(&self, cx: &Cx) -> Result<Value> {
+        match (&self.dataset, &self.dataset_pillar) {
+            (Some(data), None) => Ok(data.clone()),
+            (data, Some(key)) if !data.as_ref().is_some_and(Value::is_truthy) => {
+                cx.call("pillar.get", args![key])
+            }
+            _ => bail!("give either 'dataset' or 'dataset_pillar'"),
+        }
+    }
+
     fn load(&self, cx: &Cx, format: &str) -> Result<Value> {
         let text = files::read_text(cx, &self.name, Edit { encoding: self.encoding, ..Edit::default() })?;
         match format {

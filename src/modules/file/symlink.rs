@@ -10,6 +10,7 @@ use crate::tools::files::{self, FilePath, Links, Stat};
 pub fn register(module: &mut Module) {
     module
         .state("symlink", symlink, "Makes a symlink, or points it at another target.")
+        .validates(validate)
         .lenient()
         .unsupported(super::windows_and!());
 }
@@ -50,6 +51,15 @@ pub struct Link<'a> {
     pub may_copy_backup: bool,
 }
 
+fn validate(_: &Cx, args: Symlink) -> Result<()> {
+    match args.backupname {
+        Some(name) if name.is_relative() && name.components().count() > 1 => {
+            bail!("backupname must be an absolute path or a file name, not {}", name.display())
+        }
+        _ => Ok(()),
+    }
+}
+
 fn symlink(cx: &Cx, args: Symlink) -> Result<StateResult> {
     let path = args.name.absolute()?.components().as_path();
     let inherited = path
@@ -59,12 +69,7 @@ fn symlink(cx: &Cx, args: Symlink) -> Result<StateResult> {
     let inherited = inherited.map(|it| Stat::of(&it));
     let user = args.user.or(args.owner).or_else(|| inherited.map(|it| user_name(it.uid)));
     let group = args.group.or_else(|| inherited.map(|it| group_name(it.gid)));
-    let backup = match args.backupname {
-        Some(name) if name.is_relative() && name.components().count() > 1 => {
-            bail!("backupname must be an absolute path or a file name, not {}", name.display())
-        }
-        name => name.map(|name| path.with_file_name(name)),
-    };
+    let backup = args.backupname.map(|name| path.with_file_name(name));
     let link = Link {
         path,
         target: &args.target,

@@ -8,8 +8,18 @@ pub fn register(module: &mut Module) {
     module.function("config_get_regexp", get_regexp, "Returns the values of the settings whose names match.");
     module.function("config_set", set, "Sets a value, or several, and returns the setting's values.");
     module.function("config_unset", unset, "Removes a setting, or those of its values that match.");
-    module.state("config_set", set_state, "Gives a setting exactly one value, or several.");
-    module.state("config_unset", unset_state, "Removes the settings whose names match a regular expression.");
+    module.state("config_set", set_state, "Gives a setting exactly one value, or several.").previews(
+        |cx, args: SetState| {
+            Settings::open(cx, args.repo.as_deref(), args.user, args.global)
+                .and(wanted(args.value, args.multivar))
+                .map(drop)
+        },
+    );
+    module
+        .state("config_unset", unset_state, "Removes the settings whose names match a regular expression.")
+        .previews(|cx, args: UnsetState| {
+            Settings::open(cx, args.repo.as_deref(), args.user, args.global).map(drop)
+        });
 }
 
 arguments! {

@@ -97,16 +97,35 @@ struct Sync<'a> {
     report: StateResult,
 }
 
-pub fn latest(cx: &Cx, args: Latest) -> Result<StateResult> {
-    let reset = match &args.force_reset {
-        Value::Bool(true) | Value::Int(1) => Reset::Always,
-        Value::Bool(false) | Value::Int(0) => Reset::Never,
-        other if other == "remote-changes" => Reset::OnRemoteChanges,
-        _ => bail!("'force_reset' must be True, False or 'remote-changes'"),
-    };
+impl Latest {
+    fn reset(&self) -> Result<Reset> {
+        Ok(match &self.force_reset {
+            Value::Bool(true) | Value::Int(1) => Reset::Always,
+            Value::Bool(false) | Value::Int(0) => Reset::Never,
+            other if other == "remote-changes" => Reset::OnRemoteChanges,
+            _ => bail!("'force_reset' must be True, False or 'remote-changes'"),
+        })
+    }
+}
+
+pub fn validate(_: &Cx, args: Latest) -> Result<()> {
+    args.reset()?;
     for name in [&args.rev, &args.remote].into_iter().chain(&args.branch) {
         operand(name)?;
     }
+    if (args.bare || args.mirror) && args.rev != "HEAD" {
+        bail!("'rev' does not go with 'bare' or 'mirror'");
+    }
+    with_login(&args.name, args.https_user.as_deref(), args.https_pass.as_deref()).map(drop)
+}
+
+pub fn preview(_: &Cx, args: Latest) -> Result<()> {
+    // The user whose home it is may be yet to be added.
+    if args.target.starts_with('~') { Ok(()) } else { absolute(&args.target).map(drop) }
+}
+
+pub fn latest(cx: &Cx, args: Latest) -> Result<StateResult> {
+    let reset = args.reset()?;
     let mut git = Repository::new(cx, absolute(&args.target)?, args.user.clone());
     git.identities = args.identity.clone().unwrap_or_default();
     let url = with_login(&args.name, args.https_user.as_deref(), args.https_pass.as_deref())?;
@@ -133,9 +152,6 @@ impl Sync<'_> {
         let Latest { target, rev, depth, .. } = self.args;
         if self.git.folder.is_file() {
             bail!("the target {target} is a file");
-        }
-        if self.bare && rev != "HEAD" {
-            bail!("'rev' does not go with 'bare' or 'mirror'");
         }
         let refs =
             self.git.outside().remote_refs(&[], &self.url, None).context("Failed to check remote refs")?;

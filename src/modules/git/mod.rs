@@ -13,7 +13,10 @@ const UNSUPPORTED: &[&str] = &["password", "output_encoding"];
 pub fn register(module: &mut Module) {
     functions::register(module);
     config::register(module);
-    module.state("latest", latest::latest, "Clones a repository, and keeps it at a remote revision.");
+    module
+        .state("latest", latest::latest, "Clones a repository, and keeps it at a remote revision.")
+        .validates(latest::validate)
+        .previews(latest::preview);
     module.state("cloned", states::cloned, "Clones a repository once, and keeps it on a branch.");
     module.state("present", states::present, "Makes an empty repository, unless there is one.");
     for function in &mut module.functions {

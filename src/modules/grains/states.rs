@@ -6,11 +6,13 @@ use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
     module.state("exists", exists, "Fails unless there is such a grain.");
-    module.state("present", present, "Gives a grain a value, kept in the `grains` file.");
+    module.state("present", present, "Gives a grain a value, kept in the `grains` file.").previews(provide);
     module.state("absent", absent, "Sets a grain to null, or deletes it.");
-    module.state("list_present", list_present, "Has a list contain a value, or each item of a list.");
+    module
+        .state("list_present", list_present, "Has a list contain a value, or each item of a list.")
+        .previews(provide);
     module.state("list_absent", list_absent, "Has a list lack a value, or each item of a list.");
-    module.state("append", append, "Adds a value to a grain that exists.");
+    module.state("append", append, "Adds a value to a grain that exists.").previews(provide);
 }
 
 arguments! {
@@ -49,6 +51,17 @@ arguments! {
         convert: bool = false,
         delimiter: String = ":",
     }
+}
+
+/// Tells `check` that a later template may rightly ask for the grain.
+fn provide(cx: &Cx, Exists { name, delimiter }: Exists) -> Result<()> {
+    if let Some(review) = &cx.frame.review {
+        review
+            .notes()
+            .provides
+            .extend(name.split(&delimiter).filter(|key| !key.is_empty()).map(str::to_owned));
+    }
+    Ok(())
 }
 
 /// A grain as it is now. No other worker changes it while this lives.

@@ -8,7 +8,10 @@ use crate::function::prelude::*;
 use crate::tools::system::{self, comma_list};
 
 pub fn register(module: &mut Module) {
-    module.state("mounted", mounted, "Makes sure that a file system is mounted, and is in fstab.").lenient();
+    module
+        .state("mounted", mounted, "Makes sure that a file system is mounted, and is in fstab.")
+        .validates(validate)
+        .lenient();
     module.state("unmounted", unmounted, "Makes sure that nothing is mounted on a path.").lenient();
     module.state("swap", swap, "Makes sure that a swap area is in use, and is in fstab.");
     module
@@ -146,11 +149,15 @@ impl Mounted {
     }
 }
 
-fn mounted(cx: &Cx, mut args: Mounted) -> Result<StateResult> {
-    args.name = without_final_slash(&args.name).to_owned();
+fn validate(_: &Cx, args: Mounted) -> Result<()> {
     if [&args.name, &args.device, &args.fstype].iter().any(|given| given.is_empty()) {
         bail!("name, device and fstype must not be empty");
     }
+    Ok(())
+}
+
+fn mounted(cx: &Cx, mut args: Mounted) -> Result<StateResult> {
+    args.name = without_final_slash(&args.name).to_owned();
     stepwise(|result| {
         if args.mount {
             args.attach(cx, result)?;

@@ -6,6 +6,7 @@ use super::version::Requirement;
 use super::{attempt, call_for_each, foreseen, hold, inventory, manager};
 use crate::function::prelude::*;
 use crate::tools::system;
+use crate::tree::fileserver::{Fetch, Location};
 
 pub fn register(module: &mut Module) {
     module
@@ -14,6 +15,7 @@ pub fn register(module: &mut Module) {
             installed,
             "Makes sure that packages are installed, at a version if one is given.",
         )
+        .previews(preview)
         .lenient()
         .unsupported(&["pkg_verify", "resolve_capabilities", "downloadonly", "advisory_ids", "diff_attr"]);
 }
@@ -56,14 +58,34 @@ struct Installation<'a> {
     refresh: Option<Value>,
 }
 
+impl Installed {
+    fn files(&self) -> Option<&Vec<Value>> {
+        self.sources.as_ref().filter(|sources| !sources.is_empty())
+    }
+
+    fn targets(&self, cx: &Cx, normalize: bool) -> Result<Vec<Target>> {
+        match (&self.pkgs, self.files()) {
+            (Some(pkgs), _) if pkgs.is_empty() => Ok(Vec::new()),
+            (Some(_), Some(_)) => bail!("give pkgs or sources, not both"),
+            (Some(entries), None) | (None, Some(entries)) => targets::listed(cx, entries, normalize),
+            (None, None) => targets::named(cx, Some(&self.name), self.version.as_ref(), None, normalize),
+        }
+    }
+}
+
+fn preview(cx: &Cx, args: Installed) -> Result<()> {
+    let wanted = args.targets(cx, false)?;
+    for source in wanted.iter().filter(|_| args.files().is_some()).filter_map(|it| it.detail.as_ref()) {
+        cx.note(Location::parse(source, cx.saltenv()).and_then(|it| Fetch::default().get(cx, &it)));
+    }
+    Ok(())
+}
+
 fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
-    let sources = args.sources.as_ref().filter(|sources| !sources.is_empty());
-    let mut wanted = match (&args.pkgs, sources) {
-        (Some(pkgs), _) if pkgs.is_empty() => return Ok(StateResult::ok("No packages were listed")),
-        (Some(_), Some(_)) => bail!("give pkgs or sources, not both"),
-        (Some(entries), None) | (None, Some(entries)) => targets::listed(cx, entries, args.normalize)?,
-        (None, None) => targets::named(cx, Some(&args.name), args.version.as_ref(), None, args.normalize)?,
-    };
+    let (sources, mut wanted) = (args.files(), args.targets(cx, args.normalize)?);
+    if wanted.is_empty() {
+        return Ok(StateResult::ok("No packages were listed"));
+    }
     let _packages = cx.lock(system::PACKAGES)?;
     let mut run =
         Installation { cx, args: &args, from_files: sources.is_some(), refresh: args.refresh.clone() };

@@ -14,6 +14,7 @@ pub fn register(module: &mut Module) {
             |cx, args| uninstalled(cx, args, false),
             "Makes sure that packages are not installed.",
         )
+        .previews(targets::preview)
         .lenient();
     module
         .state(
@@ -21,6 +22,7 @@ pub fn register(module: &mut Module) {
             |cx, args| uninstalled(cx, args, true),
             "As `removed`, and their config files are gone too.",
         )
+        .previews(targets::preview)
         .lenient();
 }
 

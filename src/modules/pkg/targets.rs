@@ -67,6 +67,17 @@ pub fn named(
     }
 }
 
+arguments! {
+    pub struct Listed {
+        pkgs: Vec<Value>,
+    }
+}
+
+/// Names are left as they are, since what is normal depends on the machine.
+pub fn preview(cx: &Cx, Listed { pkgs }: Listed) -> Result<()> {
+    listed(cx, &pkgs, false).map(drop)
+}
+
 /// The form in which `pkgs` and `sources` are passed on.
 pub fn entries(targets: &[Target]) -> Value {
     targets.iter().map(|target| map! { &target.name => target.detail.clone() }).collect()

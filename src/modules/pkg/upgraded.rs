@@ -8,6 +8,7 @@ use crate::tools::system;
 pub fn register(module: &mut Module) {
     module
         .state("latest", latest, "Makes sure that packages are installed at the newest version on offer.")
+        .previews(targets::preview)
         .lenient()
         .unsupported(&["sources", "resolve_capabilities"]);
     module

@@ -10,6 +10,7 @@ const NEED_A_MASTER: &[&str] = &["ssh", "roster", "ret", "ret_config", "ret_kwar
 pub fn register(module: &mut Module) {
     module
         .state("state", state, "Runs states on this machine, if the target means it.")
+        .previews(|_, state: State| state.call().map(drop))
         .lenient()
         .unsupported(NEED_A_MASTER);
     module
@@ -79,13 +80,19 @@ fn is_listed(minions: Option<Vec<String>>, id: &str) -> bool {
     minions.iter().flatten().flat_map(|listed| listed.split(',')).any(|listed| listed.trim() == id)
 }
 
+impl State {
+    fn call(&self) -> Result<(&'static str, Args)> {
+        Ok(match (self.highstate, &self.top, &self.sls) {
+            (true, ..) => ("state.highstate", args![]),
+            (_, Some(top), _) => ("state.top", args![top]),
+            (_, _, Some(sls)) => ("state.sls", args![sls]),
+            _ => bail!("{} has none of 'highstate', 'top' and 'sls', so there is nothing to run", self.name),
+        })
+    }
+}
+
 fn state(cx: &Cx, state: State) -> Result<StateResult> {
-    let (function, mut args) = match (state.highstate, state.top, state.sls) {
-        (true, ..) => ("state.highstate", args![]),
-        (_, Some(top), _) => ("state.top", args![top]),
-        (_, _, Some(sls)) => ("state.sls", args![sls]),
-        _ => bail!("{} has none of 'highstate', 'top' and 'sls', so there is nothing to run", state.name),
-    };
+    let (function, mut args) = state.call()?;
     let Some(minion) = minion(cx, &state.tgt, &state.tgt_type)? else {
         return Ok(unmatched(&state.tgt, state.expect_minions));
     };

@@ -10,9 +10,13 @@ use crate::tools::system::{demand, is_true, systemd_is_booted};
 const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
 
 pub fn register(module: &mut Module) {
-    module.state("running", |cx, args| ensure(cx, &args, true), "Makes sure that a service runs.").lenient();
+    module
+        .state("running", |cx, args| ensure(cx, &args, true), "Makes sure that a service runs.")
+        .validates(validate)
+        .lenient();
     module
         .state("dead", |cx, args| ensure(cx, &args, false), "Makes sure that a service does not run.")
+        .validates(validate)
         .lenient();
     module
         .state("enabled", |cx, args| at_boot(cx, args, true), "Makes sure that a service starts at boot.")
@@ -87,11 +91,15 @@ impl Service {
     }
 }
 
-fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
-    let name = &service.name;
+fn validate(_: &Cx, service: Service) -> Result<()> {
     if service.enabled.is_some() {
         bail!("the argument is 'enable', not 'enabled'");
     }
+    Ok(())
+}
+
+fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
+    let name = &service.name;
     if cx.call("service.offline", args![])?.is_truthy() {
         return Ok(StateResult::ok(OFFLINE));
     }

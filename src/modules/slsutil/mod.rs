@@ -9,6 +9,19 @@ use lang::{json, yaml};
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.pure = &[
+        "merge",
+        "merge_all",
+        "update",
+        "serialize",
+        "deserialize",
+        "boolstr",
+        "banner",
+        "file_exists",
+        "dir_exists",
+        "path_exists",
+        "findup",
+    ];
     module.function("merge", merge, "Returns `obj_b` merged over `obj_a`.");
     module.function("merge_all", merge_all, "Merges a list of mappings, each over those before it.");
     module.function("update", update, "Merges `upd` into `dest`.");

@@ -1,12 +1,12 @@
 //! `state.check`: everything that would keep a tree from running, in one pass.
 
-use lang::error::ErrorKind;
+use lang::error::Location;
 
+use super::review::{self, Reviewer};
 use super::run::{Run, Selection};
 use crate::function::prelude::*;
 use crate::job::needs::Groups;
 use crate::tree::compile::{Chunk, Graph, Rewrite, Vertex};
-use crate::tree::fileserver::Roots;
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -37,7 +37,7 @@ fn check(cx: &Cx, Check { mods, requisites, options }: Check) -> Result<Map> {
     let run = Run::new(cx, options.0, None)?;
     let (cx, mut found) = (&run.cx, Findings::default());
     found.errors.extend(
-        run.pillar_errors()?.iter().flat_map(Value::as_items).skip(1).map(|error| Error::new(error.text())),
+        run.pillar_errors()?.iter().flat_map(Value::as_items).skip(1).map(|error| placed(&error.text())),
     );
     found.errors.extend(cx.runtime.module_problems(cx));
     found.warnings.extend(
@@ -51,11 +51,10 @@ fn check(cx: &Cx, Check { mods, requisites, options }: Check) -> Result<Map> {
     if matches!(selection, Selection::Top(_)) && graph.chunks.is_empty() && found.errors.is_empty() {
         found.errors.push(Error::new("no top file gives this machine any states"));
     }
-    graph
-        .chunks
-        .iter()
-        .filter(|chunk| !chunk.is_broken() && !chunk.function.is_empty())
-        .for_each(|chunk| found.inspect(cx, &graph, chunk));
+    let mut reviewer = Reviewer::new(cx, &graph);
+    review::chunks(&graph).for_each(|chunk| reviewer.inspect(chunk));
+    found.errors.extend(reviewer.errors);
+    found.warnings.extend(reviewer.warnings);
     for chunk in graph.listeners(&mut Groups::default()).iter().map(|listener| &listener.chunk) {
         let has_watch = || cx.runtime.has(cx, Kind::State, &chunk.dotted_function());
         let problem = chunk
@@ -68,80 +67,32 @@ fn check(cx: &Cx, Check { mods, requisites, options }: Check) -> Result<Map> {
 
     cx.runtime.set_retcode((!found.errors.is_empty()).into());
     Ok(
-        map! { "errors" => describe(found.errors), "warnings" => describe(found.warnings), "states" => states(&graph, requisites) },
+        map! { "errors" => listed(found.errors), "warnings" => listed(found.warnings), "states" => states(&graph, requisites) },
     )
 }
 
-impl Findings {
-    fn inspect(&mut self, cx: &Cx, graph: &Graph, chunk: &Chunk) {
-        let (function, id) = (chunk.dotted_function(), &chunk.origin.id);
-        let place = |near: &str, problem: &str| {
-            graph.problems.place(&chunk.origin, near, format!("ID '{id}': {problem}"))
-        };
-        // These messages quote the argument that they are about.
-        let at_argument = |problem: &str| place(problem.split('\'').nth(1).unwrap_or_default(), problem);
-        match cx.runtime.check_state(cx, &function, &chunk.low) {
-            Ok(warnings) => self.warnings.extend(warnings.iter().map(|warning| at_argument(warning))),
-            Err(error) if error.kind == ErrorKind::Unavailable => {
-                self.errors.push(place(&chunk.function, &error.to_string()))
-            }
-            Err(error) => self.errors.push(at_argument(&error.to_string())),
-        }
-        let facts = cx.runtime.state_facts(&chunk.module, &chunk.function);
-        for key in facts.sources {
-            // Any one source of a list will do.
-            let sources = chunk.low.get(key).map(Value::as_items).unwrap_or_default();
-            if let Some(first) =
-                sources.first().filter(|_| sources.iter().all(|source| is_missing(cx, chunk, source)))
-            {
-                self.errors
-                    .push(place(&first.text(), &format!("the source {first} is not in the file roots")));
-            }
-        }
-        if (facts.script)(&chunk.low).is_some_and(|script| is_missing(cx, chunk, &script.into())) {
-            self.errors
-                .push(place(&chunk.name, &format!("the script {} is not in the file roots", chunk.name)));
-        }
-        let own = (facts.calls)(&chunk.low);
-        for called in
-            called_functions(chunk).chain(own.iter().map(String::as_str)).filter(|called| !cx.has(called))
-        {
-            self.errors.push(place(called, &format!("the function '{called}' is not available")));
-        }
-    }
+/// The pillar keeps its errors as text, in which they may have a place.
+fn placed(text: &str) -> Error {
+    let located = || {
+        let (file, rest) = text.split_once(", line ")?;
+        let (line, rest) = rest.split_once(": ")?;
+        let quote = rest.rsplit_once(&format!("\n{line:>5} | "));
+        let (message, text) = quote.map_or((rest, None), |(message, text)| (message, Some(text.to_owned())));
+        let location = Location { file: file.to_owned(), line: line.parse().ok()?, text };
+        Some(Error { location: Some(location.into()), ..Error::new(message) })
+    };
+    located().unwrap_or_else(|| Error::new(text))
 }
 
-fn is_missing(cx: &Cx, chunk: &Chunk, source: &Value) -> bool {
-    let source = source.as_map().and_then(|hashed| hashed.keys().next()).unwrap_or(source).text();
-    let Some(url) = source.strip_prefix("salt://") else { return false };
-    let (path, env) = url
-        .split_once("?saltenv=")
-        .unwrap_or((url, chunk.low.get_str("saltenv").unwrap_or(chunk.origin.env())));
-    let roots = Roots::files(cx, env);
-    roots.find(path).or_else(|| roots.find_dir(path)).is_none()
-}
-
-/// The execution functions that a state names in its conditions and its slots.
-fn called_functions(chunk: &Chunk) -> impl Iterator<Item = &str> {
-    let conditions =
-        ["onlyif", "unless"].into_iter().filter_map(|key| chunk.low.get(key)).flat_map(Value::as_items);
-    let slots = chunk
-        .low
-        .values()
-        .flat_map(Value::as_items)
-        .filter_map(|value| Some(value.as_str()?.strip_prefix("__slot__:salt:")?.split_once('(')?.0));
-    conditions.filter_map(|condition| condition.get("fun")?.as_str()).chain(slots)
-}
-
-fn describe(problems: Vec<Error>) -> Value {
+fn listed(problems: Vec<Error>) -> Value {
     let unique: indexmap::IndexMap<String, Error> =
         problems.into_iter().map(|problem| (problem.to_string(), problem)).collect();
-    let describe = |Error { message, location, .. }| {
-        let (file, line, text) =
-            location.map(|it| (Some(it.file), Some(it.line), it.text)).unwrap_or_default();
-        map! { "message" => message, "file" => file, "line" => line, "text" => text }
-    };
     unique.into_values().map(describe).collect()
+}
+
+pub fn describe(Error { message, location, .. }: Error) -> Map {
+    let (file, line, text) = location.map(|it| (Some(it.file), Some(it.line), it.text)).unwrap_or_default();
+    map! { "message" => message, "file" => file, "line" => line, "text" => text }
 }
 
 /// Each state with its requisites, which name other states by their place in this list.

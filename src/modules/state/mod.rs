@@ -2,6 +2,8 @@
 
 mod check;
 mod orchestrate;
+mod render;
+mod review;
 mod run;
 mod show;
 
@@ -50,6 +52,7 @@ pub fn register(module: &mut Module) {
     show::register(module);
     orchestrate::register(module);
     check::register(module);
+    render::register(module);
 }
 
 arguments! {

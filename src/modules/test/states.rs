@@ -12,9 +12,19 @@ pub fn register(module: &mut Module) {
     module
         .state("fail_with_changes", |cx, args| fixed(cx, args, false, true), "Fails with a change.")
         .lenient();
-    module.state("configurable_test_state", configurable, "Reports what its arguments say.");
-    module.state("show_notification", show_notification, "Shows a text as its comment.").lenient();
-    module.state("check_pillar", check_pillar, "Fails unless pillar keys exist and have the given types.");
+    module
+        .state("configurable_test_state", configurable, "Reports what its arguments say.")
+        .previews(|cx, args| configurable(cx, args).map(drop));
+    module
+        .state("show_notification", show_notification, "Shows a text as its comment.")
+        .previews(|cx, args| show_notification(cx, args).map(drop))
+        .lenient();
+    module
+        .state("check_pillar", check_pillar, "Fails unless pillar keys exist and have the given types.")
+        .previews(|cx, args| match check_pillar(cx, args)? {
+            state if state.has_failed() => Err(Error::new(state.comment)),
+            _ => Ok(()),
+        });
     module.state("mod_watch", mod_watch, "Lists the watched states that changed.").lenient();
 }
 

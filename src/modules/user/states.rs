@@ -10,14 +10,17 @@ use crate::tools::system::{self, demand};
 const REDACTED: &str = "XXX-REDACTED-XXX";
 
 pub fn register(module: &mut Module) {
-    module.state("present", present, "Makes sure that a user exists, with these settings.").unsupported(&[
-        "local",
-        "loginclass",
-        "win_homedrive",
-        "win_profile",
-        "win_logonscript",
-        "win_description",
-    ]);
+    module
+        .state("present", present, "Makes sure that a user exists, with these settings.")
+        .validates(validate)
+        .unsupported(&[
+            "local",
+            "loginclass",
+            "win_homedrive",
+            "win_profile",
+            "win_logonscript",
+            "win_description",
+        ]);
     module.state("absent", absent, "Makes sure that a user does not exist.").unsupported(&["local"]);
 }
 
@@ -35,11 +38,15 @@ fn group_exists(cx: &Cx, name: &str) -> bool {
     cx.call("group.info", args![name]).is_ok_and(|group| group.is_truthy())
 }
 
-fn present(cx: &Cx, mut wanted: Present) -> Result<StateResult> {
-    let name = wanted.name.clone();
+fn validate(_: &Cx, wanted: Present) -> Result<()> {
     if let Some((key, _)) = wanted.gecos().find(|(key, part)| *key != "other" && part.contains(',')) {
         bail!("the argument '{key}' can't have a comma");
     }
+    Ok(())
+}
+
+fn present(cx: &Cx, mut wanted: Present) -> Result<StateResult> {
+    let name = wanted.name.clone();
     let _accounts = cx.lock(system::ACCOUNTS)?;
     let unknown: Vec<String> =
         wanted.groups.iter_mut().flat_map(|it| it.extract_if(.., |group| !group_exists(cx, group))).collect();

@@ -29,18 +29,25 @@ impl File {
         Self { path, text: OnceLock::new() }
     }
 
-    /// The first line from that of an id on that has the text `near`, or else that of the id.
+    /// The first line of an id's states that has the text `near`, or else that of the id.
     pub fn locate(&self, id: &str, near: &str) -> Option<Location> {
         let text = self.text.get_or_init(|| Some(Text::new(&lang::text::read(&self.path).ok()?))).as_ref()?;
-        let start = text
+        let declared = text
             .declared
             .get(id.trim_end_matches(QUOTES))
             .copied()
-            .or_else(|| templated_declaration(text, id))
-            .unwrap_or(0);
-        let mentions = |line: &String| line.contains(near) && !line.trim_start().starts_with('#');
-        let index =
-            start + text.lines[start..].iter().position(mentions).filter(|_| !near.is_empty()).unwrap_or(0);
+            .or_else(|| templated_declaration(text, id));
+        let start = declared.unwrap_or(0);
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let is_next_id = |line: &str| {
+            line.trim_end().ends_with(':')
+                && !line.trim_start().starts_with(['-', '#'])
+                && declared.is_some_and(|at| indent(line) <= indent(&text.lines[at]))
+        };
+        let mut own =
+            text.lines[start..].iter().enumerate().take_while(|(at, line)| *at == 0 || !is_next_id(line));
+        let mentions = |line: &str| line.contains(near) && !line.trim_start().starts_with('#');
+        let index = start + own.position(|(_, line)| mentions(line)).unwrap_or(0);
         let quoted = text.lines.get(index).map(|line| line.chars().take(200).collect());
         Some(Location { file: self.path.display().to_string(), line: index + 1, text: quoted })
     }

@@ -47,6 +47,9 @@ impl Drop for Fetched<'_> {
 
 impl Fetch {
     pub fn get<'a>(&self, cx: &'a Cx, location: &Location) -> Result<Fetched<'a>> {
+        if let Some(review) = &cx.frame.review {
+            return location.foresee(cx, review).map(|path| Fetched { path, discard: false, _lock: None });
+        }
         let verify = |path: &Path| match &self.checksum {
             Some(checksum) if !cx.test() => checksum.verify(path, location),
             _ => Ok(()),

@@ -8,7 +8,7 @@ use lang::error::{Error, Result};
 use lang::value::Value;
 
 use super::Roots;
-use crate::function::Cx;
+use crate::function::{Cx, Review};
 use crate::tools::download;
 
 /// `Display` leaves out a URL's password.
@@ -58,13 +58,18 @@ impl Location {
         }
     }
 
-    fn exists(&self, cx: &Cx) -> bool {
+    pub fn is_served(&self) -> bool {
+        matches!(self, Self::Served { .. })
+    }
+
+    pub fn exists(&self, cx: &Cx) -> bool {
         match self {
             Self::Served { name, saltenv } => {
                 let roots = Roots::files(cx, saltenv);
                 roots.find(name).or_else(|| roots.find_dir(name)).is_some()
             }
             Self::Local(path) => path.is_absolute() && path.exists(),
+            Self::Web(_) if cx.frame.review.is_some() => false,
             Self::Web(url) => {
                 download::Request::new("HEAD", url).send(cx).is_ok_and(|it| it.status().is_success())
             }
@@ -79,6 +84,21 @@ impl Location {
             Self::Web(url) => url.split(['?', '#']).next().unwrap_or_default(),
         };
         path.rsplit(std::path::is_separator).next().unwrap_or_default()
+    }
+
+    /// For a state that is being checked: a source that is not here now may be there when the state runs.
+    pub fn foresee(&self, cx: &Cx, review: &Review) -> Result<PathBuf> {
+        self.find(cx).ok_or_else(|| match self {
+            Self::Served { .. } if self.exists(cx) => Error::new(format!("the source {self} is a folder")),
+            Self::Served { saltenv, .. } => {
+                let query =
+                    if saltenv == cx.saltenv() { String::new() } else { format!("?saltenv={saltenv}") };
+                review.notes().missing.push(format!("{self}{query}"));
+                Review::unknowable()
+            }
+            Self::Local(path) if path.is_relative() => self.not_found(),
+            Self::Local(_) | Self::Web(_) => Review::unknowable(),
+        })
     }
 
     pub fn not_found(&self) -> Error {
@@ -111,6 +131,10 @@ pub fn choose(cx: &Cx, sources: &Value, saltenv: &str) -> Result<(String, Option
             return Ok((source.to_string(), hash.is_truthy().then(|| hash.to_string())));
         }
         tried.push(location.to_string());
+    }
+    // `check` itself reports a list of which all are missing from the file roots.
+    if cx.frame.review.is_some() && !tried.is_empty() {
+        return Err(Review::unknowable());
     }
     bail!("none of the specified sources were found: {}", tried.join(", "))
 }

@@ -10,23 +10,42 @@ use lang::value::{Map, Value};
 
 use super::Source;
 use super::pillar::Pillar;
+use super::trial::Watch;
 use crate::function::{Args, Cx, Kind};
 use crate::grains::Grains;
 use crate::os::accounts;
 use crate::tools::{command, files};
 use crate::tree::fileserver::Roots;
 
-pub fn render(cx: &Cx, Source { name, path, text, roots }: &Source, variables: &Map) -> Result<String> {
-    let pillar = Pillar::new(cx);
-    let host = Rc::new(Host { cx: cx.clone(), roots: roots.clone(), pillar: pillar.clone() });
-    let rendered = jinja::render(host, jinja::Source { name: name.as_deref(), path, text }, variables);
-    pillar.expect_sound().and(rendered)
+pub fn render(cx: &Cx, source: &Source, variables: &Map) -> Result<String> {
+    render_watched(cx, source, variables, None)
+}
+
+pub fn render_watched(cx: &Cx, source: &Source, variables: &Map, watch: Option<Rc<Watch>>) -> Result<String> {
+    let host = Rc::new(Host::new(cx, source, watch));
+    let rendered = jinja::render(host.clone(), borrowed(source), variables);
+    host.pillar.expect_sound().and(rendered)
+}
+
+pub fn parse(cx: &Cx, source: &Source, variables: &Map) -> Result<()> {
+    jinja::parse(&Host::new(cx, source, None), borrowed(source), variables)
+}
+
+fn borrowed(Source { name, path, text, .. }: &Source) -> jinja::Source<'_> {
+    jinja::Source { name: name.as_deref(), path, text }
 }
 
 struct Host {
     cx: Cx,
     roots: Roots,
     pillar: Rc<Pillar>,
+    watch: Option<Rc<Watch>>,
+}
+
+impl Host {
+    fn new(cx: &Cx, source: &Source, watch: Option<Rc<Watch>>) -> Self {
+        Self { cx: cx.clone(), roots: source.roots.clone(), pillar: Pillar::new(cx), watch }
+    }
 }
 
 impl jinja::Host for Host {
@@ -55,7 +74,7 @@ impl jinja::Host for Host {
     }
 
     fn has_function(&self, name: &str) -> bool {
-        self.cx.has(name)
+        self.cx.has(name) || self.watch.as_ref().is_some_and(|watch| watch.stands_in(name))
     }
 
     fn is_built_in(&self, name: &str) -> bool {
@@ -68,7 +87,11 @@ impl jinja::Host for Host {
 
     fn call(&self, name: &str, positional: Vec<Value>, keywords: Map) -> Result<Value> {
         self.pillar.expect_sound()?;
-        self.cx.call(name, Args { positional, keywords })
+        let args = Args { positional, keywords };
+        match &self.watch {
+            Some(watch) => watch.call(&self.cx, name, args),
+            None => self.cx.call(name, args),
+        }
     }
 
     fn matches(&self, kind: &str, target: &str) -> Result<bool> {

@@ -4,6 +4,7 @@ mod gpg;
 mod jinja;
 mod pillar;
 mod pipeline;
+mod trial;
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use lang::error::Result;
 use lang::jinja::{file_variables, folder_of, shebang};
 use lang::value::{Map, Value};
 use lang::{bail, map, meter};
-pub use pipeline::data_through;
+pub use pipeline::{data_through, text_and_data};
 
 use crate::config::Size;
 use crate::function::Cx;
@@ -49,12 +50,23 @@ pub fn data(cx: &Cx, source: &Source, variables: &Map) -> Result<Value> {
 
 /// Renders a file with the engine that a state's `template` argument names.
 pub fn text(cx: &Cx, engine: &str, source: &Source, variables: &Map) -> Result<String> {
+    if let Some(review) = &cx.frame.review {
+        return Ok(trial::text(cx, review, engine, source, variables));
+    }
+    expect_engine(engine)?;
+    tracing::debug!("rendering the template {} with {engine}", source.path.display());
+    if engine == "jinja" {
+        return limited(cx, source, || jinja::render(cx, source, variables));
+    }
+    match cx.runtime.render_python(cx, &source.path, &source.text, variables)? {
+        Value::Str(text) => Ok(text.into()),
+        other => bail!("{}: run() must return a string, not {}", source.path.display(), other.kind()),
+    }
+}
+
+pub fn expect_engine(engine: &str) -> Result<()> {
     match engine {
-        "jinja" => limited(cx, source, || jinja::render(cx, source, variables)),
-        "py" => match cx.runtime.render_python(cx, &source.path, &source.text, variables)? {
-            Value::Str(text) => Ok(text.into()),
-            other => bail!("{}: run() must return a string, not {}", source.path.display(), other.kind()),
-        },
+        "jinja" | "py" => Ok(()),
         _ => bail!("saltern does not support the template engine '{engine}'; it has jinja and py"),
     }
 }

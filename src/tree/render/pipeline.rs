@@ -21,6 +21,28 @@ enum Renderer {
 /// Renders a file through its shebang's pipeline, or else `default_pipeline`. A pipeline that ends in a
 /// template engine gives a string.
 pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables: &Map) -> Result<Value> {
+    run_pipeline(cx, source, default_pipeline, variables, |_, _| ())
+}
+
+/// The text that a file's YAML or JSON is read from, if it comes to that, and what the whole pipeline gives.
+pub fn text_and_data(cx: &Cx, source: &Source, variables: &Map) -> (Option<String>, Result<Value>) {
+    let mut text = None;
+    let data = run_pipeline(cx, source, &cx.opts().renderer, variables, |renderer, input| {
+        if matches!(renderer, Renderer::Yaml | Renderer::Json) {
+            text = Some(input.map_or_else(|| source.text.clone(), Value::to_string));
+        }
+    });
+    (text.or_else(|| Some(data.as_ref().ok()?.as_str()?.to_owned())), data)
+}
+
+/// `peek` sees each renderer before it runs, with what the one before it gave.
+fn run_pipeline(
+    cx: &Cx,
+    source: &Source,
+    default_pipeline: &str,
+    variables: &Map,
+    mut peek: impl FnMut(Renderer, Option<&Value>),
+) -> Result<Value> {
     if source.text.trim().is_empty() {
         return Ok(Map::new().into());
     }
@@ -29,7 +51,11 @@ pub fn data_through(cx: &Cx, source: &Source, default_pipeline: &str, variables:
         Some(pipeline) => parse(pipeline).map_err(|error| error.at(&file, 1, &source.text))?,
         None => parse(default_pipeline).map_err(|error| error.context(&file))?,
     };
-    let run = |input, renderer: Renderer| renderer.run(cx, source, input, variables).map(Some);
+    tracing::debug!("rendering {file} with {}", shebang(&source.text).unwrap_or(default_pipeline));
+    let run = |input: Option<Value>, renderer: Renderer| {
+        peek(renderer, input.as_ref());
+        renderer.run(cx, source, input, variables).map(Some)
+    };
     let rendered = limited(cx, source, || renderers.into_iter().try_fold(None, run))?;
     Ok(rendered.unwrap_or_default())
 }

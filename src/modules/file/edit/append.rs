@@ -12,8 +12,12 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Edit, Edited, FilePath, diff, split_lines};
 
 pub fn register(module: &mut Module) {
-    module.state("append", appended, "Adds text to the end of a file, unless it is somewhere in it.");
-    module.state("prepend", prepended, "Adds text to the start of a file, unless it is somewhere in it.");
+    module
+        .state("append", appended, "Adds text to the end of a file, unless it is somewhere in it.")
+        .previews(|cx, args: Append| preview(cx, &args.text, &sources_of!(args)));
+    module
+        .state("prepend", prepended, "Adds text to the start of a file, unless it is somewhere in it.")
+        .previews(|cx, args: Prepend| preview(cx, &args.text, &sources_of!(args)));
     module.function("append", append, "Adds lines to the end of a file.");
     module.function("prepend", prepend, "Adds lines to the start of a file.");
     module.function("write", write, "Replaces the contents of a file with lines.");
@@ -93,6 +97,10 @@ fn prepended(cx: &Cx, args: Prepend) -> Result<StateResult> {
             added + text
         }
     })
+}
+
+fn preview(cx: &Cx, text: &Option<Value>, sources: &Sources) -> Result<()> {
+    if sources.preview(cx)? { Ok(()) } else { chunks(cx, text, sources).map(drop) }
 }
 
 fn chunks(cx: &Cx, text: &Option<Value>, sources: &Sources) -> Result<Vec<String>> {

@@ -8,7 +8,9 @@ use crate::function::prelude::*;
 use crate::tools::files::{Edit, FilePath};
 
 pub fn register(module: &mut Module) {
-    module.state("blockreplace", managed_block, "Manages the lines between two markers in a file.");
+    module
+        .state("blockreplace", managed_block, "Manages the lines between two markers in a file.")
+        .previews(preview);
     module.function(
         "blockreplace",
         blockreplace,
@@ -78,15 +80,28 @@ fn managed_block(cx: &Cx, args: ManagedBlock) -> Result<StateResult> {
     Ok(report(cx, cx.call("file.blockreplace", arguments)?))
 }
 
-fn blockreplace(cx: &Cx, args: Block) -> Result<Value> {
-    let by_match = [&args.insert_before_match, &args.insert_after_match].map(|it| !it.is_empty());
-    if [args.append_if_not_found, args.prepend_if_not_found].iter().chain(&by_match).filter(|&&it| it).count()
-        > 1
-    {
+fn preview(cx: &Cx, args: ManagedBlock) -> Result<()> {
+    let anchors =
+        [&args.insert_before_match, &args.insert_after_match].map(|it| it.as_deref().unwrap_or_default());
+    cx.note(expect_one_place([args.append_if_not_found, args.prepend_if_not_found], anchors));
+    anchors.iter().filter(|it| !it.is_empty()).for_each(|pattern| cx.note(Regex::new(pattern)));
+    sources_of!(args).preview(cx).map(drop)
+}
+
+fn expect_one_place(at_ends: [bool; 2], anchors: [&str; 2]) -> Result<()> {
+    if at_ends.iter().chain(&anchors.map(|it| !it.is_empty())).filter(|&&it| it).count() > 1 {
         bail!(
             "only one of append_if_not_found, prepend_if_not_found, insert_before_match and insert_after_match may be given"
         );
     }
+    Ok(())
+}
+
+fn blockreplace(cx: &Cx, args: Block) -> Result<Value> {
+    expect_one_place(
+        [args.append_if_not_found, args.prepend_if_not_found],
+        [&args.insert_before_match, &args.insert_after_match],
+    )?;
     let backup = args.backup.is_truthy().then(|| args.backup.to_string());
     let edit =
         Edit { dry_run: args.dry_run, backup, raw_line_ends: true, obeys_mark: true, ..Edit::default() };

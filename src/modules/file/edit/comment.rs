@@ -7,12 +7,18 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Edit, Edited, FilePath, diff};
 
 pub fn register(module: &mut Module) {
-    module.state("comment", commented, "Comments out the lines that a regular expression matches.");
-    module.state(
-        "uncomment",
-        uncommented,
-        "Uncomments the lines that a regular expression matches without the sign.",
+    module.state("comment", commented, "Comments out the lines that a regular expression matches.").previews(
+        |_, args: Commented| Switch::new(&args.regex, &args.char, true).map(drop).context("argument 'regex'"),
     );
+    module
+        .state(
+            "uncomment",
+            uncommented,
+            "Uncomments the lines that a regular expression matches without the sign.",
+        )
+        .previews(|_, args: Uncommented| {
+            Switch::new(&args.regex, &args.char, false).map(drop).context("argument 'regex'")
+        });
     module.function(
         "comment",
         |cx, args| switch_lines(cx, args, true),

@@ -11,6 +11,7 @@ use crate::tools::files::{self, Edit, FilePath, verbatim};
 pub fn register(module: &mut Module) {
     module
         .state("keyvalue", keyvalue, "Sets keys in a file of key and value lines.")
+        .previews(|_, args: KeyValue| args.wanted().map(drop))
         .unsupported(&["search_only"]);
 }
 
@@ -45,11 +46,7 @@ struct Setting<'a> {
 }
 
 fn keyvalue(cx: &Cx, args: KeyValue) -> Result<StateResult> {
-    let wanted = match (args.key.as_ref().zip(args.value.as_ref()), &args.key_values) {
-        (Some((key, value)), None) => map! { key => value },
-        (None, Some(many)) if !many.is_empty() => many.clone(),
-        _ => bail!("give either 'key' and 'value', or 'key_values'"),
-    };
+    let wanted = args.wanted()?;
     let _file = files::lock(cx, &args.name)?;
     let missing = !args.name.exists();
     if missing && !args.create_if_missing {
@@ -72,6 +69,14 @@ fn folded(text: &str, ignore_case: bool) -> String {
 }
 
 impl KeyValue {
+    fn wanted(&self) -> Result<Map> {
+        match (self.key.as_ref().zip(self.value.as_ref()), &self.key_values) {
+            (Some((key, value)), None) => Ok(map! { key => value }),
+            (None, Some(many)) if !many.is_empty() => Ok(many.clone()),
+            _ => bail!("give either 'key' and 'value', or 'key_values'"),
+        }
+    }
+
     /// The new text, and the lines that changed in this state's own form of a diff.
     fn apply(&self, text: &str, wanted: &Map, append: bool) -> (String, String) {
         let mut settings: Vec<_> = wanted

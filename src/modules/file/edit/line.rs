@@ -8,8 +8,12 @@ use super::report;
 use crate::function::prelude::*;
 use crate::tools::files::{self, Edit, FilePath, Links};
 
+const NO_PLACE: &str = "so the line has no place";
+
 pub fn register(module: &mut Module) {
-    module.state("line", managed_line, "Inserts, ensures, replaces or deletes one line of a file.");
+    module
+        .state("line", managed_line, "Inserts, ensures, replaces or deletes one line of a file.")
+        .previews(preview);
     module.function(
         "line",
         line,
@@ -84,6 +88,30 @@ fn managed_line(cx: &Cx, args: ManagedLine) -> Result<StateResult> {
     Ok(report(cx, cx.call("file.line", arguments)?))
 }
 
+/// Places the line in a text in which it has no neighbours, which leaves the faults of the arguments alone.
+fn preview(_: &Cx, args: ManagedLine) -> Result<()> {
+    let ManagedLine { name, content, r#match, mode, location, before, after, indent, .. } = args;
+    let has_anchor = before.is_some() || after.is_some();
+    let (show_changes, backup, quiet) = Default::default();
+    let line = Line {
+        path: name,
+        content,
+        r#match,
+        mode,
+        location,
+        before,
+        after,
+        show_changes,
+        backup,
+        quiet,
+        indent,
+    };
+    match line.apply("") {
+        Err(error) if has_anchor && error.message.ends_with(NO_PLACE) => Ok(()),
+        outcome => outcome.map(drop),
+    }
+}
+
 fn line(cx: &Cx, args: Line) -> Result<Value> {
     if args.quiet && !args.path.is_file() {
         return Ok(false.into());
@@ -152,7 +180,7 @@ impl Line {
             (Some(after), None) if body.holds_from(after + 1) => {}
             (Some(after), None) => body.lines.insert(after + 1, body.indented_like(Some(after))),
             (None, None) => {
-                bail!("no line of {} matches 'before' or 'after', so the line has no place", self.path)
+                bail!("no line of {} matches 'before' or 'after', {NO_PLACE}", self.path)
             }
         }
         Ok(())

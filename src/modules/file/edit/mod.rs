@@ -87,6 +87,17 @@ impl Sources<'_> {
         sources.iter().enumerate().map(|(index, source)| self.text(cx, source, hashes.get(index))).collect()
     }
 
+    /// Tries each source by itself, as a download among them must not hide the others. Tells whether there is any.
+    fn preview(&self, cx: &Cx) -> Result<bool> {
+        let sources = one_or_many("source", "sources", self.source, self.sources)?;
+        let hashes = one_or_many("source_hash", "source_hashes", self.source_hash, self.source_hashes)?;
+        sources
+            .iter()
+            .enumerate()
+            .for_each(|(index, source)| cx.note(self.text(cx, source, hashes.get(index))));
+        Ok(!sources.is_empty())
+    }
+
     fn text(&self, cx: &Cx, source: &str, hash: Option<&String>) -> Result<String> {
         let location = Location::parse(source, cx.saltenv())?;
         let hash = hash.filter(|_| matches!(location, Location::Web(_)));

@@ -7,7 +7,9 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Edit, Encoding, FilePath};
 
 pub fn register(module: &mut Module) {
-    module.state("replace", replaced, "Replaces what a regular expression matches in a file.");
+    module
+        .state("replace", replaced, "Replaces what a regular expression matches in a file.")
+        .previews(preview);
     module.function(
         "replace",
         replace,
@@ -118,6 +120,20 @@ fn replaced(cx: &Cx, args: Replaced) -> Result<StateResult> {
     Ok(report(cx, cx.call("file.replace", arguments)?))
 }
 
+fn preview(cx: &Cx, args: Replaced) -> Result<()> {
+    cx.note(expect_one_purpose([false, args.append_if_not_found, args.prepend_if_not_found]));
+    cx.note(Option::<Encoding>::from_value(args.encoding.into()).context("argument 'encoding'"));
+    let Flags(flags) = Flags::from_value(args.flags).context("argument 'flags'")?;
+    Regex::with_flags(&args.pattern, &flags).map(drop).context("argument 'pattern'")
+}
+
+fn expect_one_purpose(purposes: [bool; 3]) -> Result<()> {
+    if purposes.iter().filter(|&&it| it).count() > 1 {
+        bail!("only one of append_if_not_found, prepend_if_not_found and search_only may be set");
+    }
+    Ok(())
+}
+
 /// A pattern that speaks of carriage returns must get to see them.
 fn names_line_ends(pattern: &str) -> bool {
     ["\r", "\\r", "\\x0d", "\\x0D", "\\015"].iter().any(|spelling| pattern.contains(spelling))
@@ -128,14 +144,7 @@ fn replace(cx: &Cx, args: Replace) -> Result<Value> {
     if args.ignore_if_missing && !args.path.exists() {
         return Ok(false.into());
     }
-    if [args.search_only, args.append_if_not_found, args.prepend_if_not_found]
-        .iter()
-        .filter(|&&it| it)
-        .count()
-        > 1
-    {
-        bail!("only one of append_if_not_found, prepend_if_not_found and search_only may be set");
-    }
+    expect_one_purpose([args.search_only, args.append_if_not_found, args.prepend_if_not_found])?;
     let regex = Regex::with_flags(&args.pattern, &args.flags.0)?;
     let edit = Edit {
         dry_run: args.dry_run,
