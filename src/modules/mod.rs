@@ -4,6 +4,7 @@
 
 mod alternatives;
 mod archive;
+mod asymmetric;
 pub mod built_in;
 mod cmd;
 mod config;
@@ -68,6 +69,7 @@ pub type Register = fn(&mut Module);
 pub const BUILT_IN: &[(&str, Register)] = &[
     ("alternatives", alternatives::register),
     ("archive", archive::register),
+    ("asymmetric", asymmetric::register),
     ("cmd", cmd::register),
     ("config", config::register),
     ("cp", cp::register),

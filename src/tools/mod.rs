@@ -4,4 +4,6 @@ pub mod command;
 pub mod download;
 pub mod files;
 pub mod python;
+pub mod serializers;
+pub mod signature;
 pub mod system;

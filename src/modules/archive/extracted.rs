@@ -1,7 +1,7 @@
 //! `archive.extracted`.
 
 use std::collections::BTreeMap;
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
 use super::super::file::ownership::Ownership;
 use super::Trim;
@@ -13,7 +13,7 @@ use super::unpack::{self, Placed, Unpacker};
 use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Existing, FilePath, Found, Links, Tree};
 use crate::tree::fileserver;
-use crate::tree::fileserver::{Checksum, Fetch, Location};
+use crate::tree::fileserver::{Checksum, Fetch, Location, trust_of};
 
 arguments! {
     pub(super) struct Extracted {
@@ -60,6 +60,14 @@ arguments! {
         keep_source: Option<bool>,
         /// The old name of `keep_source`.
         keep: bool = true,
+        /// This and those after it are as for `file.managed`.
+        signature: Option<Value>,
+        source_hash_sig: Option<Value>,
+        signed_by_any: Option<Vec<String>>,
+        signed_by_all: Option<Vec<String>>,
+        keyring: Option<PathBuf>,
+        gnupghome: Option<PathBuf>,
+        sig_backend: Option<String>,
     }
 }
 
@@ -102,7 +110,10 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         keep: args.keep_source.unwrap_or(args.keep),
         ..Fetch::default()
     };
-    let fetched = fetch.get(cx, &location)?;
+    let mut fetched = fetch.get(cx, &location)?;
+    if !cx.test() {
+        trust_of!(args).verify_source(cx, &mut fetched, &location)?;
+    }
     let archive = Archive { path: &fetched.path, format, password: args.password.as_deref() };
     let plan = unpack::plan(&archive, &options).context(&location)?;
     if plan.is_empty() {
@@ -202,7 +213,7 @@ impl Extracted {
         let source_hash =
             listed_hash.or(self.source_hash.clone()).filter(|it| !it.is_empty() && !self.skip_verify);
         let names = [&*self.source_hash_name, location.file_name()];
-        source_hash.map(|it| Checksum::resolve(cx, &it, &names, true)).transpose()
+        source_hash.map(|it| trust_of!(@digests self).checksum(cx, &it, &names)).transpose()
     }
 
     fn expect_verified(&self, location: &Location, checksum: Option<&Checksum>) -> Result<()> {

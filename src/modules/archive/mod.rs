@@ -27,7 +27,7 @@ pub fn register(module: &mut Module) {
         .previews(super::file::checks::absolute_name)
         .previews(extracted::preview)
         .lenient()
-        .unsupported(&["list_options", "signature", "source_hash_sig", "signed_by_any", "signed_by_all"]);
+        .unsupported(&["list_options"]);
     module.function("list", list, "Lists the members of a tar or zip file.").unsupported(&["options"]);
     module
         .function("unzip", unzip, "Unpacks a zip file, and lists its members.")

@@ -39,7 +39,8 @@ fn accumulated(cx: &Cx, Accumulated { name, filename, text }: Accumulated) -> Re
     let low = cx.frame.low.clone().unwrap_or_default();
     let requisites =
         ["require_in", "watch_in"].into_iter().filter_map(|key| low.get(key)).flat_map(Value::as_items);
-    let consumers: Vec<Value> = requisites.filter_map(|it| it.get("file")).cloned().collect();
+    let consumers: Vec<Value> =
+        requisites.filter_map(|it| it.get("file").or(it.as_str().map(|_| it))).cloned().collect();
     if consumers.is_empty() {
         bail!("Orphaned accumulator {name}: it needs a require_in or a watch_in of a file state");
     }

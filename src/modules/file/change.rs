@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::attributes::Attributes;
 use super::ownership::{Mode, Ownership, group_name, user_name};
 use super::query::inspect;
 use crate::function::prelude::*;
@@ -11,6 +12,13 @@ use crate::tools::files::{self, Access, FilePath, Links, Stat};
 pub fn register(module: &mut Module) {
     module.function("mkdir", mkdir, "Makes a folder and its parents.");
     module.function("makedirs", makedirs, "Makes the folders that a path lies in.");
+    module.function(
+        "makedirs_perms",
+        |cx, MakedirsPerms { name, user, group, mode }| {
+            mkdir(cx, Mkdir { dir_path: name, user, group, mode: Some(mode) }).map(drop)
+        },
+        "Makes a folder and its parents, each with an owner and a mode.",
+    );
     module
         .function(
             "remove",
@@ -20,11 +28,6 @@ pub fn register(module: &mut Module) {
             "Removes a file or a whole folder.",
         )
         .lenient();
-    module.function("rmdir", rmdir, "Removes an empty folder, and tells whether it could.").unsupported(&[
-        "recurse",
-        "verbose",
-        "older_than",
-    ]);
     module.function("symlink", symlink, "Makes a symlink at `path` to `src`.");
     module.function("link", link, "Makes a hard link at `path` to `src`.");
     module.function("set_mode", set_mode, "Sets the mode of a file, and returns it.");
@@ -51,12 +54,21 @@ pub fn register(module: &mut Module) {
 arguments! {
     struct Named { path: FilePath }
     struct Link { src: PathBuf, path: FilePath }
-    struct Symlink { src: PathBuf, path: FilePath, force: bool = false, atomic: bool = false }
     struct SetMode { path: FilePath, mode: Mode }
     struct Chown { path: FilePath, user: Option<Value>, group: Option<Value> }
     struct Chgrp { path: FilePath, group: Value }
     struct Mkdir { dir_path: FilePath, user: Option<Value>, group: Option<Value>, mode: Option<Mode> }
     struct Makedirs { path: FilePath, user: Option<Value>, group: Option<Value>, mode: Option<Mode> }
+    struct MakedirsPerms { name: FilePath, user: Option<Value>, group: Option<Value>, mode: Mode = "0755" }
+
+    struct Symlink {
+        src: PathBuf,
+        path: FilePath,
+        force: bool = false,
+        atomic: bool = false,
+        /// Makes no difference: a symlink at `path` is never followed.
+        follow_symlinks: Option<Value>,
+    }
 
     struct CheckPerms {
         name: FilePath,
@@ -64,8 +76,7 @@ arguments! {
         user: Option<Value>,
         group: Option<Value>,
         mode: Option<Mode>,
-        /// Not supported.
-        attrs: Option<Value>,
+        attrs: Option<Attributes>,
         follow_symlinks: bool = false,
     }
 }
@@ -90,19 +101,17 @@ fn makedirs(cx: &Cx, args: Makedirs) -> Result<Option<String>> {
     files::create_dirs(cx, &folder, access(cx, args.user, args.group, args.mode)?).map(|()| None)
 }
 
-fn rmdir(_: &Cx, Named { path }: Named) -> Result<bool> {
-    if !path.absolute()?.is_dir() {
-        bail!("{path} is not a folder");
-    }
-    Ok(fs::remove_dir(&*path).is_ok())
-}
-
-fn symlink(cx: &Cx, Symlink { src, path, force, atomic }: Symlink) -> Result<bool> {
-    if fs::read_link(path.absolute()?).is_ok_and(|now| files::normalize(&now) == files::normalize(&src)) {
+fn symlink(cx: &Cx, Symlink { src, path, force, atomic, follow_symlinks }: Symlink) -> Result<bool> {
+    let _ = follow_symlinks;
+    if fs::read_link(path.absolute().context("Link path must be absolute")?)
+        .is_ok_and(|now| files::normalize(&now) == files::normalize(&src))
+    {
         return Ok(true);
     }
     if path.symlink_metadata().is_ok() && !force && !atomic {
-        bail!("{path} exists, and force is not set");
+        let what =
+            if path.is_symlink() { "Found existing symlink" } else { "Existing path is not a symlink" };
+        bail!("{what}: {path}; set force to replace it");
     }
     files::replace_link(&files::lock(cx, &path)?, &src).map(|()| true)
 }
@@ -129,9 +138,6 @@ fn chgrp(cx: &Cx, Chgrp { path, group }: Chgrp) -> Result<()> {
 }
 
 fn check_perms(cx: &Cx, args: CheckPerms) -> Result<Vec<Map>> {
-    if args.attrs.is_some() {
-        return Err(Error::usage("saltern does not support 'attrs' in file.check_perms"));
-    }
     let _file = files::lock(cx, &args.name)?;
     let found = inspect(&args.name, args.follow_symlinks)?;
     let ownership = Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?;
@@ -149,6 +155,9 @@ fn check_perms(cx: &Cx, args: CheckPerms) -> Result<Vec<Map>> {
     let fresh = || map! { "name" => &*args.name, "changes" => Map::new(), "comment" => "", "result" => true };
     let mut report = args.ret.filter(|it| !it.is_empty()).unwrap_or_else(fresh);
     report.child("changes").extend(changes);
+    if let Some(attributes) = args.attrs.filter(|_| found.is_file()) {
+        report.child("changes").extend(attributes.enforce(cx, &args.name)?.map(|change| ("attrs", change)));
+    }
     if cx.test() && report.flag("changes") {
         report.insert("result", ());
     }

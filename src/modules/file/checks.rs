@@ -4,7 +4,7 @@ use crate::function::prelude::*;
 use crate::tools::files::FilePath;
 
 /// The states whose `name` need not be an absolute path.
-const UNBOUND: [&str; 4] = ["accumulated", "exists", "keyvalue", "missing"];
+const UNBOUND: [&str; 6] = ["accumulated", "cached", "exists", "keyvalue", "missing", "not_cached"];
 
 pub fn register(module: &mut Module) {
     let takes_path =

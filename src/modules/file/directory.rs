@@ -124,7 +124,12 @@ fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
     let mut changes = if obstructed { clear_the_way(cx, path, &args)? } else { Map::new() };
     if obstructed || !path.is_dir() {
         changes.extend(create(cx, path, &ownership, args.makedirs)?);
-        return Ok(report(cx, path, changes));
+        let mut result = report(cx, path, changes);
+        if obstructed && cx.test() {
+            let how = if args.backupname.is_some() { "backed up and replaced" } else { "replaced" };
+            result.comment = format!("{} would be {how} with a new directory", path.display());
+        }
+        return Ok(result);
     }
     let recursion = args.recurse.take().unwrap_or_default();
     let looks_below = args.clean || !recursion.0.is_empty();
@@ -133,6 +138,11 @@ fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
         Some(tree) => Kept::required(cx, path)?.strays(tree, &args.exclude_pat.unwrap_or_default())?,
         None => Vec::new(),
     };
+    let doomed: String = strays
+        .iter()
+        .filter(|_| cx.test())
+        .map(|it| format!("\n{} would be removed", it.display()))
+        .collect();
     let existing = Existing {
         path,
         tree,
@@ -148,6 +158,7 @@ fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
         .into_iter()
         .find(|(word, account)| existing.recursion.has(word) && account.is_none());
     let mut result = report(cx, path, existing.settle(cx)?);
+    result.comment += &doomed;
     if let Some((word, _)) = unnamed.filter(|_| !result.changes.is_empty() && !cx.test()) {
         result.result = Some(false);
         result.comment = format!("'recurse' lists {word}, but no {word} is given");

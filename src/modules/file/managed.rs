@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use super::content::{Check, Content, Origin, Placement};
+use super::attributes::Attributes;
+use super::content::Content;
+use super::layout::Layout;
 use super::ownership::{FileMode, Mode, Ownership};
+use super::placement::{Check, Origin, Placement};
 use super::template::{self, Rendered};
 use crate::function::prelude::*;
 use crate::function::{Arguments, ParameterInfo, is_global};
-use crate::tools::files::{self, Encoding, FilePath, Links, split_lines};
+use crate::tools::files::{self, Encoding, FilePath, Links};
 use crate::tree::fileserver;
-use crate::tree::fileserver::{Checksum, Fetch, Location};
+use crate::tree::fileserver::{Checksum, Fetch, Location, Trust, trust_of};
 
-const LINE_END: &str = if cfg!(windows) { "\r\n" } else { "\n" };
+/// What scripts look for where a source can't be had.
+pub const UNABLE: &str = "Unable to manage file";
 
 pub fn register(module: &mut Module) {
     module
@@ -22,21 +26,11 @@ pub fn register(module: &mut Module) {
         )
         .previews(preview)
         .lenient()
-        .unsupported(super::windows_and!(
-            "attrs",
-            "selinux",
-            "signature",
-            "source_hash_sig",
-            "signed_by_any",
-            "signed_by_all",
-            "ignore_ordering",
-            "ignore_whitespace",
-            "ignore_comment_characters"
-        ));
+        .unsupported(super::windows_and!("selinux"));
 }
 
 arguments! {
-    struct Managed {
+    pub(super) struct Managed {
         name: FilePath,
         /// A salt://, http(s):// or local source, or a list of which the first that exists is taken.
         source: Option<Value>,
@@ -81,6 +75,25 @@ arguments! {
         new_file_diff: bool = false,
         /// Another name for `user`.
         owner: Option<Value>,
+        /// All the attributes that the file is to have, in the letters of `chattr`.
+        attrs: Option<Attributes>,
+        /// True if the source has a signature in it, or else the source of a detached one.
+        signature: Option<Value>,
+        /// As `signature`, for the file of digests.
+        source_hash_sig: Option<Value>,
+        /// Fingerprints of keys, of which one must have signed. By default, any key in the keyring.
+        signed_by_any: Option<Vec<String>>,
+        signed_by_all: Option<Vec<String>>,
+        keyring: Option<PathBuf>,
+        gnupghome: Option<PathBuf>,
+        /// In place of gpg, a module with a `verify`, such as `asymmetric`.
+        sig_backend: Option<String>,
+        /// If only the order of lines changes, set off no requisite. The file is written all the same.
+        ignore_ordering: bool = false,
+        /// The same for blank lines and the space around a line. Implies `ignore_ordering`.
+        ignore_whitespace: bool = false,
+        /// The same for comments that begin with one of these. Implies `ignore_ordering`.
+        ignore_comment_characters: Option<Vec<String>>,
     }
 }
 
@@ -96,27 +109,36 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
         return Ok(StateResult::ok(format!("File {} is not present and is not set for creation", args.name)));
     }
     let user = args.user.as_ref().or(args.owner.as_ref());
+    let ownership = Ownership::new(cx, user, args.group.as_ref(), args.mode.and_then(FileMode::given))?;
     let mut placement = Placement {
-        path: args.name.absolute()?,
-        ownership: Ownership::new(cx, user, args.group.as_ref(), args.mode.and_then(FileMode::given))?,
         links: Links::followed_if(args.follow_symlinks),
         makedirs: args.makedirs,
         dir_mode: args.dir_mode,
         backup: &args.backup,
         show_changes: args.show_changes,
         new_file_diff: args.new_file_diff,
+        layout: args.layout(),
         check,
+        ..Placement::new(args.name.absolute()?, ownership)
     };
     let keeps_contents = !args.replace || (inline.is_none() && source.is_none());
-    if keeps_contents && let Some(found) = placement.look()? {
-        return placement.keep(cx, &found);
+    let kept = if keeps_contents { placement.look()? } else { None };
+    let mut result = match (kept, inline, source) {
+        (Some(found), ..) => placement.keep(cx, &found)?,
+        (_, None, None) if matches!(args.source, Some(Value::List(_))) => {
+            bail!("the list of sources is empty")
+        }
+        (_, None, None) => args.put(cx, &placement, &Content::Bytes(Vec::new()), Origin::Nothing)?,
+        (_, Some(bytes), _) => args.put(cx, &placement, &Content::Bytes(bytes), Origin::Inline)?,
+        (_, None, Some(source)) => args.put_source(cx, &mut placement, source)?,
+    };
+    if let Some(attributes) = args.attrs.as_ref().filter(|_| args.name.is_file()) {
+        attributes.settle(cx, &args.name, &mut result, keeps_contents);
     }
-    match (inline, source) {
-        (None, None) if matches!(args.source, Some(Value::List(_))) => bail!("the list of sources is empty"),
-        (None, None) => args.put(cx, &placement, &Content::Bytes(Vec::new()), Origin::Nothing),
-        (Some(bytes), _) => args.put(cx, &placement, &Content::Bytes(bytes), Origin::Inline),
-        (None, Some(source)) => args.put_source(cx, &mut placement, source),
+    if keeps_contents && result.changes.is_empty() && !result.has_failed() {
+        result.comment = format!("File {} exists with proper permissions. No changes made.", args.name);
     }
+    Ok(result)
 }
 
 fn preview(cx: &Cx, args: Managed) -> Result<()> {
@@ -131,10 +153,11 @@ fn preview(cx: &Cx, args: Managed) -> Result<()> {
         (None, Some(sources)) => {
             let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
             let location = Location::parse(&source, cx.saltenv())?;
-            cx.note(args.checksum(cx, &location, listed_hash));
+            cx.note(args.checksum(cx, &location, listed_hash, &Trust::default()));
             args.engine().as_deref().map(crate::tree::render::expect_engine).transpose()?;
             let fetched = Fetch::default().get(cx, &location)?;
-            let Some(engine) = args.engine() else { return Ok(()) };
+            let is_trusted = location.is_served() || !args.signature.as_ref().is_some_and(Value::is_truthy);
+            let Some(engine) = args.engine().filter(|_| is_trusted) else { return Ok(()) };
             let mut variables = source_variables(cx, &args.name, &ownership, &source, Managed::PARAMETERS);
             variables.extend(args.variables(cx)?);
             rendered(cx, &engine, &location, &fetched.path, variables).map(drop)
@@ -145,11 +168,11 @@ fn preview(cx: &Cx, args: Managed) -> Result<()> {
 }
 
 impl Managed {
-    fn engine(&self) -> Option<String> {
+    pub(super) fn engine(&self) -> Option<String> {
         self.template.as_ref().filter(|it| it.is_truthy()).map(Value::to_string)
     }
 
-    fn variables(&self, cx: &Cx) -> Result<Map> {
+    pub(super) fn variables(&self, cx: &Cx) -> Result<Map> {
         let mut variables = template::variables(self.defaults.as_ref(), self.context.as_ref())?;
         let accumulated = cx.runtime.accumulated(&self.name.to_string_lossy());
         if !accumulated.is_empty() {
@@ -158,66 +181,18 @@ impl Managed {
         Ok(variables)
     }
 
-    /// The bytes that `contents`, `contents_pillar` or `contents_grains` stand for.
-    fn inline(&self, cx: &Cx, has_source: bool) -> Result<Option<Vec<u8>>> {
-        let given = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
-            (None, None, None) => return Ok(None),
-            _ if has_source => {
-                bail!("'source' can't be given with 'contents', 'contents_pillar' or 'contents_grains'")
-            }
-            _ if matches!(self.mode, Some(FileMode::Keep)) => bail!("'mode: keep' needs a source"),
-            (Some(contents), None, None) => contents.clone(),
-            (None, Some(keys), None) => self.look_up(cx, "pillar.get", "Pillar", keys)?,
-            (None, None, Some(keys)) => self.look_up(cx, "grains.get", "Grain", keys)?,
-            _ => bail!("only one of 'contents', 'contents_pillar' and 'contents_grains' may be given"),
-        };
-        if !self.allow_empty && !given.is_truthy() {
-            bail!("the contents are empty, and allow_empty is false");
-        }
-        let parts = match given {
-            Value::Bytes(bytes) => match String::from_utf8(bytes) {
-                Ok(text) => vec![text.into()],
-                Err(_) if self.engine().is_some() => bail!("binary contents can't be a template"),
-                Err(binary) => return Ok(Some(binary.into_bytes())),
-            },
-            Value::List(parts) if parts.is_empty() => bail!("the contents are an empty list"),
-            Value::List(parts) => parts,
-            single => vec![single],
-        };
-        let mut text = String::new();
-        for part in &parts {
-            text.extend(split_lines(&part.text()).into_iter().flat_map(|line| [line, LINE_END]));
-        }
-        if !self.contents_newline {
-            text.truncate(text.trim_end_matches(['\n', '\r']).len());
-        }
-        if let Some(engine) = self.engine() {
-            text = template::render_text(cx, &engine, text, &self.variables(cx)?)?;
-        }
-        match self.encoding {
-            Some(encoding) => encoding.encode(&text, &self.encoding_errors).map(Some),
-            None => Ok(Some(text.into_bytes())),
-        }
-    }
-
-    fn look_up(&self, cx: &Cx, function: &str, kind: &str, keys: &Value) -> Result<Value> {
-        const MISSING: &str = "\0missing";
-        let one = |key: &Value| match cx
-            .call(function, args![key, MISSING; "delimiter" => &self.contents_delimiter])?
-        {
-            value if value == *MISSING || value.is_null() => bail!("{kind} {key} does not exist"),
-            value => Ok(value),
-        };
-        let Value::List(keys) = keys else { return one(keys) };
-        let texts: Result<Vec<String>> = keys.iter().map(|key| Ok(one(key)?.to_string())).collect();
-        Ok(texts?.join(LINE_END).into())
+    fn layout(&self) -> Option<Layout<'_>> {
+        let comment_signs = self.ignore_comment_characters.as_deref().unwrap_or_default();
+        (self.ignore_ordering || self.ignore_whitespace || comment_signs.iter().any(|it| !it.is_empty()))
+            .then_some(Layout { whitespace: self.ignore_whitespace, comment_signs })
     }
 
     fn put_source(&self, cx: &Cx, placement: &mut Placement, sources: &Value) -> Result<StateResult> {
         let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
         let location = Location::parse(&source, cx.saltenv())?;
         let is_remote = matches!(location, Location::Web(_));
-        let checksum = self.checksum(cx, &location, listed_hash)?;
+        let trust = Trust { skip_tls_check: !self.verify_ssl, ..trust_of!(self) };
+        let checksum = self.checksum(cx, &location, listed_hash, &trust).context(UNABLE)?;
         if is_remote
             && let Some((found, checksum)) = placement.look()?.zip(checksum.as_ref())
             && (found.is_file() && self.engine().is_none())
@@ -232,12 +207,21 @@ impl Managed {
             verify_ssl: self.verify_ssl,
             keep: self.keep_source,
         };
-        let fetched = fetch.get(cx, &location)?;
+        let mut fetched = fetch.get(cx, &location).context(UNABLE)?;
         if matches!(self.mode, Some(FileMode::Keep)) && !is_remote {
             placement.ownership.mode = Some(mode_of(&fetched.path)?);
         }
         let mut content = Content::File(fetched.path.clone());
+        // A template can run commands, so it is checked even where it would change nothing.
+        let is_in_place =
+            || placement.path.metadata().is_ok_and(|it| content.is_in(placement.path, &it).unwrap_or(false));
+        if trust.signature.is_some() && (self.engine().is_some() || !(cx.test() || is_in_place())) {
+            trust.verify_source(cx, &mut fetched, &location)?;
+        }
         if let Some(engine) = self.engine() {
+            if location == Location::Local(placement.path.to_owned()) {
+                bail!("Source file cannot be the same as destination: the template would be lost");
+            }
             let mut variables =
                 source_variables(cx, placement.path, &placement.ownership, &source, Self::PARAMETERS);
             variables.extend(self.variables(cx)?);
@@ -258,14 +242,20 @@ impl Managed {
         }
     }
 
-    fn checksum(&self, cx: &Cx, location: &Location, listed: Option<String>) -> Result<Option<Checksum>> {
+    fn checksum(
+        &self,
+        cx: &Cx,
+        location: &Location,
+        listed: Option<String>,
+        trust: &Trust,
+    ) -> Result<Option<Checksum>> {
         let source_hash = listed.or(self.source_hash.clone());
         if self.skip_verify || (self.use_etag && source_hash.as_ref().is_none_or(String::is_empty)) {
             return Ok(None);
         }
         let target = self.name.file_name().unwrap_or_default().to_string_lossy();
         let names = [&*self.source_hash_name, &target, location.file_name()];
-        checksum_of(cx, location, source_hash, &names, self.verify_ssl)
+        checksum_of(cx, location, source_hash, &names, trust)
     }
 }
 
@@ -275,14 +265,14 @@ pub fn checksum_of(
     location: &Location,
     source_hash: Option<String>,
     names: &[&str],
-    verify_ssl: bool,
+    trust: &Trust,
 ) -> Result<Option<Checksum>> {
     match (location, source_hash.filter(|it| !it.is_empty())) {
         (Location::Web(_), None) => {
             bail!("Unable to verify upstream hash of {location}: give source_hash, or set skip_verify")
         }
         (Location::Served { .. }, _) | (_, None) => Ok(None),
-        (_, Some(source_hash)) => Checksum::resolve(cx, &source_hash, names, verify_ssl).map(Some),
+        (_, Some(source_hash)) => trust.checksum(cx, &source_hash, names).map(Some),
     }
 }
 
@@ -312,7 +302,7 @@ pub fn source_variables(
         "user" => user.as_ref().map(|it| &it.given),
         "group" => group.as_ref().map(|it| &it.given),
         "mode" => *mode,
-        "attrs" => (),
+        "attrs" => cx.frame.low.as_ref().and_then(|low| low.get("attrs")),
     };
     let is_extra = |key: &str| !is_global(key) && !known.iter().any(|it| it.is_named(key));
     variables.extend(cx.frame.low.iter().flatten().filter(|(key, _)| key.as_str().is_some_and(is_extra)));

@@ -1,23 +1,38 @@
 //! `file`: files, folders and links, and edits to text.
 
 mod accumulated;
+mod attributes;
+mod backups;
+mod bytes;
+mod cached;
 mod change;
 pub mod checks;
 mod clean;
 mod content;
 mod copy;
+mod decode;
 mod directory;
 mod edit;
 mod find;
+mod hardlink;
+mod inline;
+mod layout;
 mod managed;
+mod measure;
+mod node;
 pub mod ownership;
 mod patch;
+mod placement;
 mod presence;
+mod prune;
 mod query;
 mod recurse;
+mod retention;
 mod serialize;
+mod sources;
 mod symlink;
 pub mod template;
+mod tidy;
 
 use crate::function::{Module, StateFacts};
 
@@ -47,7 +62,19 @@ pub fn register(module: &mut Module) {
     edit::register(module);
     patch::register(module);
     query::register(module);
+    sources::register(module);
     change::register(module);
     find::register(module);
+    hardlink::register(module);
+    node::register(module);
+    decode::register(module);
+    cached::register(module);
+    tidy::register(module);
+    prune::register(module);
+    retention::register(module);
+    attributes::register(module);
+    backups::register(module);
+    measure::register(module);
+    bytes::register(module);
     checks::register(module);
 }

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use super::content::Content;
-use super::managed::{checksum_of, rendered};
+use super::managed::{UNABLE, checksum_of, rendered};
 use super::template;
 use crate::function::prelude::*;
 use crate::tools::command::{self, Output};
 use crate::tools::files::{self, Access, Draft, FileLock, FilePath};
 use crate::tools::system;
 use crate::tree::fileserver;
-use crate::tree::fileserver::{Fetch, Location};
+use crate::tree::fileserver::{Fetch, Location, Trust};
 
 /// The options that the state itself needs.
 const RESERVED: [&str; 6] = ["-N", "--forward", "-r", "--reject-file", "-o", "--output"];
@@ -114,7 +114,7 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     args.fetch(cx, |content| content.commit(Draft::anew(&files::lock(cx, &patch)?, Access::default())?))?;
     let patching = Patching { target, patch: &patch, options, strip: args.strip.unwrap_or(0) };
     let _files = patching.lock(cx)?;
-    let trial = patching.run(cx, &["--forward", "--dry-run"])?;
+    let mut trial = patching.run(cx, &["--forward", "--dry-run"])?;
     if !trial.succeeded() {
         if patching.run(cx, &["--reverse", "--force", "--dry-run"])?.succeeded() {
             return Ok(StateResult::ok("Patch was already applied"));
@@ -122,7 +122,8 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
         if let Some(rejects) = reject_file.filter(|_| !cx.test()) {
             // A dry run writes no rejects, so the result goes to a scratch file instead.
             let result = scratch.path().join("result");
-            patching.run(cx, &["-N", "-r", &rejects.to_string_lossy(), "-o", &result.to_string_lossy()])?;
+            trial = patching
+                .run(cx, &["-N", "-r", &rejects.to_string_lossy(), "-o", &result.to_string_lossy()])?;
         }
         bail!(
             "Patch would not apply cleanly, no changes made:\n{}",
@@ -163,10 +164,10 @@ impl Patched {
             true => None,
             false => {
                 let names = [&*self.source_hash_name, location.file_name()];
-                checksum_of(cx, &location, listed.or(self.source_hash.clone()), &names, true)?
+                checksum_of(cx, &location, listed.or(self.source_hash.clone()), &names, &Trust::default())?
             }
         };
-        let fetched = Fetch { checksum, ..Fetch::default() }.get(cx, &location)?;
+        let fetched = Fetch { checksum, ..Fetch::default() }.get(cx, &location).context(UNABLE)?;
         let content = match self.template.as_ref().filter(|it| it.is_truthy()) {
             Some(engine) => {
                 let variables = template::variables(self.defaults.as_ref(), self.context.as_ref())?;

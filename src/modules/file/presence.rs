@@ -28,9 +28,18 @@ arguments! {
     struct Touch {
         name: FilePath,
         /// In seconds since 1970; now, if not given.
-        atime: Option<Duration>,
-        mtime: Option<Duration>,
+        atime: Option<Time>,
+        mtime: Option<Time>,
         makedirs: bool = false,
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Time(SystemTime);
+
+impl FromValue for Time {
+    fn from_value(value: Value) -> Result<Self> {
+        Ok(Self(UNIX_EPOCH + Duration::from_value(value).context("atime and mtime must be integers")?))
     }
 }
 
@@ -89,7 +98,7 @@ fn touch(cx: &Cx, args: &Touch) -> Result<()> {
         files::create_dirs(cx, folder, Access::default())?;
     }
     create_if_missing(cx, &args.name, Access::default())?;
-    let [atime, mtime]: [Option<SystemTime>; 2] = [args.atime, args.mtime].map(|it| Some(UNIX_EPOCH + it?));
+    let [atime, mtime] = [args.atime, args.mtime].map(|it| Some(it?.0));
     files::set_times(&args.name, atime, mtime)
         .with_context(|| format!("cannot set the times of {}", args.name))
 }

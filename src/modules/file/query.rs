@@ -8,14 +8,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use lang::digest;
 use lang::pattern::Regex;
 
-use super::content::{Content, HIDDEN_DIFF};
 use super::ownership::{Mode, group_name, user_name};
-use super::template;
 use crate::function::prelude::*;
 use crate::os::accounts;
 use crate::tools::files::{self, Edit, FilePath, Links, Stat};
-use crate::tree::fileserver;
-use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
     module.function(
@@ -28,11 +24,7 @@ pub fn register(module: &mut Module) {
         |_, Named { path }| Ok(path.is_dir()),
         "Tells whether the path is a folder.",
     );
-    module.function(
-        "is_link",
-        |_, Named { path }| Ok(path.is_symlink()),
-        "Tells whether the path is a symlink.",
-    );
+    module.function("is_link", is_link, "Tells whether the path is a symlink.");
     module.function(
         "path_exists_glob",
         |_, Named { path }| Ok(!super::find::expand(&path).is_empty()),
@@ -63,6 +55,8 @@ pub fn register(module: &mut Module) {
         contains_regex,
         "Tells whether a regular expression matches in a line of a file.",
     );
+    module.function("contains_glob", contains_glob, "Tells whether a glob matches the whole text of a file.");
+    module.function("pardir", |_, NoArgs| Ok(".."), "Returns the name of a folder's parent.");
     module.function("stats", stats, "Returns the type, owner, mode, size and times of a file.");
     module.function("get_mode", |_, it: Inspect| Ok(Mode(it.stat()?.mode)), "Returns the mode of a file.");
     module.function("get_uid", |_, it: Inspect| Ok(it.stat()?.uid), "Returns the id of a file's owner.");
@@ -81,27 +75,6 @@ pub fn register(module: &mut Module) {
     module.function("gid_to_group", |_, Gid { gid }| Ok(group_name(gid)), "Returns the name of a group.");
     module.function("user_to_uid", user_to_uid, "Returns the id of a user, or ''.");
     module.function("group_to_gid", group_to_gid, "Returns the id of a group, or ''.");
-    module
-        .function(
-            "get_hash",
-            |_, it: Digest| digest::hex_of_file(&it.form, &it.path),
-            "Returns the digest of a file.",
-        )
-        .lenient();
-    module.function("get_sum", get_sum, "Returns the digest of a file, or 'File not found'.");
-    module.function(
-        "check_hash",
-        check_hash,
-        "Tells whether a file has a digest, given alone or as TYPE=DIGEST.",
-    );
-    module.function("get_source_sum", get_source_sum, "Returns the digest that a source_hash stands for.");
-    module.function(
-        "source_list",
-        source_list,
-        "Returns the first of the sources that exists, and its hash.",
-    );
-    module.function("get_diff", get_diff, "Returns the diff of two sources.");
-    module.function("apply_template_on_contents", apply_template, "Renders a text as a template.");
 }
 
 arguments! {
@@ -116,10 +89,14 @@ arguments! {
     struct ReadLink { path: FilePath, canonicalize: bool = false }
     struct Contains { path: FilePath, text: String }
     struct Inspect { path: FilePath, follow_symlinks: bool = true }
-    struct Digest { path: FilePath, form: String = "sha256" }
-    struct CheckHash { path: FilePath, file_hash: String }
     struct Stats { path: FilePath, hash_type: Option<String>, follow_symlinks: bool = true }
-    struct SourceList { source: Value, source_hash: Option<Value>, saltenv: Option<String> }
+    struct ContainsGlob { path: FilePath, glob_expr: String }
+
+    struct IsLink {
+        path: FilePath,
+        /// Go by the listing of its folder, which does not wait for a stale mount at the path.
+        nostat: bool = false,
+    }
 
     struct ContainsRegex {
         path: FilePath,
@@ -127,39 +104,10 @@ arguments! {
         /// Characters to pass over at the start of each line.
         lchar: String = "",
     }
-
-    struct SourceSum {
-        file_name: String = "",
-        source: String = "",
-        source_hash: String,
-        source_hash_name: String = "",
-        saltenv: Option<String>,
-        verify_ssl: bool = true,
-    }
-
-    struct Diff {
-        file1: String,
-        file2: String,
-        saltenv: Option<String>,
-        show_filenames: bool = true,
-        show_changes: bool = true,
-    }
-
-    struct ApplyTemplate {
-        contents: String,
-        template: String,
-        context: Option<Value>,
-        defaults: Option<Value>,
-        saltenv: Option<String>,
-    }
-}
-
-fn in_environment(cx: &Cx, saltenv: Option<String>) -> Cx {
-    cx.with(|frame| frame.saltenv = saltenv.or(frame.saltenv.take()))
 }
 
 /// Python's `os.path.split`, to which a final slash matters.
-fn split(path: &str) -> (&str, &str) {
+pub fn split(path: &str) -> (&str, &str) {
     let (head, tail) = path.split_at(path.rfind(std::path::is_separator).map_or(0, |at| at + 1));
     let trimmed = head.trim_end_matches(std::path::is_separator);
     (if trimmed.is_empty() { head } else { trimmed }, tail)
@@ -185,13 +133,27 @@ fn readdir(_: &Cx, Named { path }: Named) -> Result<Vec<String>> {
     Ok([vec![".".to_owned(), "..".to_owned()], names.context(format!("cannot list {path}"))?].concat())
 }
 
+fn is_link(_: &Cx, IsLink { path, nostat }: IsLink) -> Result<bool> {
+    let Some((folder, name)) = path.parent().zip(path.file_name()).filter(|_| nostat) else {
+        return Ok(path.is_symlink());
+    };
+    let entries =
+        fs::read_dir(Path::new(".").join(folder)).context(format!("cannot list {}", folder.display()))?;
+    Ok(entries.flatten().any(|it| it.file_name() == name && it.file_type().is_ok_and(|it| it.is_symlink())))
+}
+
 fn readlink(_: &Cx, ReadLink { path, canonicalize }: ReadLink) -> Result<PathBuf> {
-    let target = fs::read_link(path.absolute()?).context(format!("{path} is not a symlink"))?;
+    let link = path.absolute().context("Path to link must be absolute")?;
+    let target = fs::read_link(link).context(format!("A valid link was not specified: {path}"))?;
     Ok(if canonicalize { files::real_path(&path) } else { target })
 }
 
 fn contains(cx: &Cx, Contains { path, text }: Contains) -> Result<bool> {
     Ok(path.is_file() && files::read_text(cx, &path, Edit::default())?.contains(text.trim()))
+}
+
+fn contains_glob(cx: &Cx, ContainsGlob { path, glob_expr }: ContainsGlob) -> Result<bool> {
+    Ok(path.is_file() && lang::pattern::glob(&glob_expr, &files::read_text(cx, &path, Edit::default())?))
 }
 
 fn contains_regex(cx: &Cx, ContainsRegex { path, regex, lchar }: ContainsRegex) -> Result<bool> {
@@ -252,49 +214,4 @@ fn user_to_uid(_: &Cx, User { user }: User) -> Result<Value> {
 
 fn group_to_gid(_: &Cx, Group { group }: Group) -> Result<Value> {
     Ok(group.and_then(|it| accounts::gid_of(&it)).map_or("".into(), Value::from))
-}
-
-fn get_sum(_: &Cx, Digest { path, form }: Digest) -> Result<String> {
-    if path.is_file() { digest::hex_of_file(&form, &path) } else { Ok("File not found".to_owned()) }
-}
-
-fn check_hash(_: &Cx, CheckHash { path, file_hash }: CheckHash) -> Result<bool> {
-    let checksum = Checksum::parse(&file_hash.replacen(':', "=", 1))?;
-    Ok(digest::hex_of_file(checksum.algorithm, &path)? == checksum.hex)
-}
-
-fn get_source_sum(cx: &Cx, args: SourceSum) -> Result<Map> {
-    let cx = in_environment(cx, args.saltenv);
-    let source = Location::parse(&args.source, cx.saltenv())?;
-    let names = [&*args.source_hash_name, split(&args.file_name).1, source.file_name()];
-    let Checksum { algorithm, hex } = Checksum::resolve(&cx, &args.source_hash, &names, args.verify_ssl)?;
-    Ok(map! { "hash_type" => algorithm, "hsum" => hex })
-}
-
-fn source_list(cx: &Cx, args: SourceList) -> Result<Vec<Value>> {
-    let (source, hash) =
-        fileserver::choose(cx, &args.source, args.saltenv.as_deref().unwrap_or(cx.saltenv()))?;
-    Ok(vec![source.into(), hash.map(Value::from).or(args.source_hash).into()])
-}
-
-fn get_diff(cx: &Cx, args: Diff) -> Result<String> {
-    let saltenv = args.saltenv.as_deref().unwrap_or(cx.saltenv());
-    let local = |source| Ok(Fetch::default().get(cx, &Location::parse(source, saltenv)?)?.path.clone());
-    let (old, new): (Result<PathBuf>, _) = (local(&args.file1), local(&args.file2));
-    let (old, new) = (old?, new?);
-    let names = format!("--- {}\n+++ {}\n", old.display(), new.display());
-    let new = Content::File(new);
-    if new.is_in(&old, &inspect(&old, true)?).context("cannot compare the files")? {
-        return Ok(String::new());
-    }
-    let diff = if args.show_changes { Content::File(old).diff(&new)? } else { HIDDEN_DIFF.to_owned() };
-    Ok(diff
-        .strip_prefix("--- \n+++ \n")
-        .filter(|_| args.show_filenames)
-        .map_or(diff.clone(), |hunks| names + hunks))
-}
-
-fn apply_template(cx: &Cx, args: ApplyTemplate) -> Result<String> {
-    let variables = template::variables(args.defaults.as_ref(), args.context.as_ref())?;
-    template::render_text(&in_environment(cx, args.saltenv), &args.template, args.contents, &variables)
 }

@@ -2,19 +2,18 @@
 
 use std::path::PathBuf;
 
-use lang::{json, yaml};
-
-use super::content::{Check, Content, HIDDEN_DIFF, Origin, Placement};
+use super::content::{Content, HIDDEN_DIFF};
 use super::ownership::{Mode, Ownership};
+use super::placement::{Check, Origin, Placement};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Edit, Encoding, FilePath, Links};
+use crate::tools::files::{self, Edit, Encoding, FilePath};
+use crate::tools::serializers::{Format, Purpose};
 
 pub fn register(module: &mut Module) {
     module
-        .state("serialize", serialize, "Writes data to a file as YAML or JSON.")
+        .state("serialize", serialize, "Writes data to a file as YAML, JSON, TOML or INI.")
         .previews(preview)
-        .lenient()
-        .unsupported(&["deserializer_opts"]);
+        .lenient();
 }
 
 arguments! {
@@ -33,8 +32,8 @@ arguments! {
         merge_if_exists: bool = false,
         encoding: Option<Encoding>,
         encoding_errors: String = "strict",
-        /// yaml or json.
-        serializer: Option<String>,
+        /// yaml, json, toml or configparser.
+        serializer: Option<Format>,
         /// A list of the serializer's options, such as `- indent: 4`.
         serializer_opts: Option<Vec<Map>>,
         /// Gets the path of a trial copy, and must succeed before the file is changed.
@@ -42,7 +41,9 @@ arguments! {
         tmp_dir: Option<PathBuf>,
         tmp_ext: String = "",
         /// The old name of `serializer`.
-        formatter: Option<String>,
+        formatter: Option<Format>,
+        /// As `serializer_opts`, for reading the file under `merge_if_exists`.
+        deserializer_opts: Option<Vec<Map>>,
     }
 }
 
@@ -53,26 +54,22 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
     }
     let (format, mut data) = (args.format()?, args.data(cx)?);
     let placement = Placement {
-        path,
-        ownership: Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?,
-        links: Links::Follow,
         makedirs: args.makedirs,
-        dir_mode: None,
         backup: &args.backup,
         show_changes: args.show_changes,
-        new_file_diff: false,
         check: Check {
             commands: args.check_cmd.clone().unwrap_or_default(),
             tmp_dir: args.tmp_dir.clone(),
             tmp_ext: args.tmp_ext.clone(),
         },
+        ..Placement::new(path, Ownership::new(cx, args.user.as_ref(), args.group.as_ref(), args.mode)?)
     };
     let _lock = args.merge_if_exists.then(|| files::lock(cx, path)).transpose()?;
     let mut differences = None;
     if args.merge_if_exists
         && let Some(found) = placement.look()?
     {
-        let old = args.load(cx, &format)?;
+        let old = args.load(cx, format)?;
         if let (Value::Map(old), Value::Map(new)) = (&old, &mut data) {
             let over = std::mem::replace(new, old.clone());
             new.merge(over, false);
@@ -87,27 +84,31 @@ fn serialize(cx: &Cx, args: Serialize) -> Result<StateResult> {
     let bytes = args
         .encoding
         .unwrap_or(Encoding::VERBATIM)
-        .encode(&args.dump(cx, &format, data)?, &args.encoding_errors)?;
+        .encode(&args.dump(cx, format, data)?, &args.encoding_errors)?;
     let mut result = placement.put(cx, &Content::Bytes(bytes), Origin::Inline)?;
     if !args.show_changes && cx.test() && !result.changes.is_empty() {
         result.changes.insert("diff", HIDDEN_DIFF);
     }
-    result.changes.extend(differences.filter(|_| args.show_changes).map(|it| ("diff", it)));
+    // An INI file has only text, so its data differs from a number that it holds already.
+    let is_shown = args.show_changes && result.changes.contains("diff");
+    result.changes.extend(differences.filter(|_| is_shown).map(|it| ("diff", it)));
+    if !args.merge_if_exists && args.deserializer_opts.as_ref().is_some_and(|it| !it.is_empty()) {
+        let warning = "The 'deserializer_opts' option is ignored unless merge_if_exists is set to True.";
+        result.warnings.push(warning.into());
+    }
     Ok(result)
 }
 
 fn preview(cx: &Cx, args: Serialize) -> Result<()> {
-    let text = args.dump(cx, &args.format()?, args.data(cx)?)?;
+    let text = args.dump(cx, args.format()?, args.data(cx)?)?;
     args.encoding.unwrap_or(Encoding::VERBATIM).encode(&text, &args.encoding_errors).map(drop)
 }
 
 impl Serialize {
-    fn format(&self) -> Result<String> {
-        match (&self.serializer, &self.formatter) {
+    fn format(&self) -> Result<Format> {
+        match (self.serializer, self.formatter) {
             (Some(_), Some(_)) => bail!("only one of 'serializer' and 'formatter' may be given"),
-            (serializer, formatter) => {
-                Ok(serializer.as_deref().or(formatter.as_deref()).unwrap_or("yaml").to_lowercase())
-            }
+            (serializer, formatter) => Ok(serializer.or(formatter).unwrap_or(Format::Yaml)),
         }
     }
 
@@ -121,25 +122,23 @@ impl Serialize {
         }
     }
 
-    fn load(&self, cx: &Cx, format: &str) -> Result<Value> {
+    fn load(&self, cx: &Cx, format: Format) -> Result<Value> {
         let text = files::read_text(cx, &self.name, Edit { encoding: self.encoding, ..Edit::default() })?;
-        match format {
-            "yaml" => yaml::load(&text, &self.name.to_string()),
-            "json" => json::load(&text, &self.name.to_string()),
-            other => bail!("saltern does not support the serializer '{other}'; it has yaml and json"),
-        }
+        let options = self.deserializer_opts.iter().flatten().flatten().collect();
+        format.load(&text, &self.name.to_string(), options, Purpose::Rewrite)
     }
 
-    fn dump(&self, cx: &Cx, format: &str, data: Value) -> Result<String> {
+    fn dump(&self, cx: &Cx, format: Format, data: Value) -> Result<String> {
         let mut options = match format {
-            "yaml" => map! { "default_flow_style" => false, "allow_unicode" => self.encoding.is_some() },
-            "json" => map! { "indent" => 2, "sort_keys" => true },
-            _ => Map::new(),
+            Format::Yaml => {
+                map! { "default_flow_style" => false, "allow_unicode" => self.encoding.is_some() }
+            }
+            Format::Json => map! { "indent" => 2, "sort_keys" => true, "separators" => vec![",", ": "] },
+            Format::Toml | Format::ConfigParser => Map::new(),
         };
         options.extend(self.serializer_opts.iter().flatten().flatten());
-        let text =
-            cx.call("slsutil.serialize", Args { positional: vec![format.into(), data], keywords: options })?;
-        Ok(String::from_value(text)? + "\n")
+        let arguments = Args { positional: vec![format.name().into(), data], keywords: options };
+        Ok(String::from_value(cx.call("slsutil.serialize", arguments)?)? + "\n")
     }
 }
 

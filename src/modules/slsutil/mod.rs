@@ -4,9 +4,9 @@ mod banner;
 mod tree;
 
 use lang::value::Strategy;
-use lang::{json, yaml};
 
 use crate::function::prelude::*;
+use crate::tools::serializers::{Format, Purpose};
 
 pub fn register(module: &mut Module) {
     module.pure = &[
@@ -25,8 +25,8 @@ pub fn register(module: &mut Module) {
     module.function("merge", merge, "Returns `obj_b` merged over `obj_a`.");
     module.function("merge_all", merge_all, "Merges a list of mappings, each over those before it.");
     module.function("update", update, "Merges `upd` into `dest`.");
-    module.function("serialize", serialize, "Writes data as `yaml` or `json`.");
-    module.function("deserialize", deserialize, "Reads `yaml` or `json`.");
+    module.function("serialize", serialize, "Writes data as `yaml`, `json`, `toml` or `configparser`.");
+    module.function("deserialize", deserialize, "Reads `yaml`, `json`, `toml` or `configparser`.");
     module.function("boolstr", boolstr, "Returns one of two words for a truth value.");
     module.function("banner", banner::banner, "Returns a boxed comment for the top of a managed file.");
     tree::register(module);
@@ -58,20 +58,16 @@ arguments! {
     }
 
     struct Serialize {
-        serializer: String,
+        serializer: Format,
         obj: Value,
-        default_flow_style: Option<bool>,
-        allow_unicode: bool = false,
-        ensure_ascii: bool = false,
-        sort_keys: Option<bool>,
-        indent: Option<u16>,
-        width: i32 = 80,
-        explicit_start: bool = false,
+        /// Those of the serializer, such as `indent`.
+        options: Keywords,
     }
 
     struct Deserialize {
-        serializer: String,
+        serializer: Format,
         stream_or_string: String,
+        options: Keywords,
     }
 
     struct BoolStr {
@@ -105,52 +101,12 @@ fn update(_: &Cx, Update { mut dest, upd, recursive_update, merge_lists }: Updat
     Ok(dest)
 }
 
-fn unknown<T>(serializer: &str) -> Result<T> {
-    Err(Error::usage(format!("saltern does not support the serializer '{serializer}'; it has yaml and json")))
+fn serialize(_: &Cx, Serialize { serializer, obj, options }: Serialize) -> Result<String> {
+    serializer.dump(&obj, options.0)
 }
 
-fn serialize(_: &Cx, args: Serialize) -> Result<String> {
-    match &*args.serializer {
-        "json" => {
-            let (indent, sort_keys) = (args.indent.map(usize::from), args.sort_keys.unwrap_or(false));
-            Ok(json::dump(&args.obj, json::Style { indent, sort_keys, ascii: args.ensure_ascii }))
-        }
-        "yaml" => {
-            let style = yaml::Style {
-                flow: match args.default_flow_style {
-                    None => yaml::Flow::Innermost,
-                    Some(true) => yaml::Flow::Always,
-                    Some(false) => yaml::Flow::Never,
-                },
-                sort_keys: args.sort_keys.unwrap_or(true),
-                indent: args.indent.map_or(2, i32::from),
-                width: args.width,
-                unicode: args.allow_unicode,
-            };
-            let text = yaml::dump(&args.obj, style)?;
-            let text = text.strip_suffix('\n').unwrap_or(&text);
-            let is_block = style.flow != yaml::Flow::Always
-                && !text.starts_with(['{', '['])
-                && matches!(args.obj, Value::Map(_) | Value::List(_));
-            let start = if !args.explicit_start {
-                ""
-            } else if is_block {
-                "---\n"
-            } else {
-                "--- "
-            };
-            Ok(format!("{start}{text}"))
-        }
-        other => unknown(other),
-    }
-}
-
-fn deserialize(_: &Cx, Deserialize { serializer, stream_or_string: text }: Deserialize) -> Result<Value> {
-    match &*serializer {
-        "json" => json::load(&text, "the text"),
-        "yaml" => yaml::load(&text, "the text"),
-        other => unknown(other),
-    }
+fn deserialize(_: &Cx, args: Deserialize) -> Result<Value> {
+    args.serializer.load(&args.stream_or_string, "the text", args.options.0, Purpose::Use)
 }
 
 fn boolstr(_: &Cx, args: BoolStr) -> Result<Value> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use lang::error::{Context, Result};
+use lang::error::{Context, Error, Result};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use ureq::Agent;
 use ureq::http::{self, Uri};
@@ -75,7 +75,12 @@ impl Request {
             Some(body) => agent.run(request.body(body).context("bad request")?),
             None => agent.run(request.body(()).context("bad request")?),
         };
-        response.context("the request failed")
+        response.map_err(|error| {
+            // Python's words, which scripts look for.
+            let is_untrusted = error.to_string().contains("invalid peer certificate");
+            let mark = if is_untrusted { " [SSL: CERTIFICATE_VERIFY_FAILED]" } else { "" };
+            Error::new(format!("the request failed: {error}{mark}"))
+        })
     }
 
     fn tls(&self, cx: &Cx) -> Result<TlsConfig> {

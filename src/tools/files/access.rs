@@ -41,6 +41,7 @@ pub struct Stat {
     pub gid: u32,
     pub device: u64,
     pub inode: u64,
+    pub size: u64,
     /// Of the last access, and of the last change.
     pub times: [SystemTime; 2],
     /// In seconds since 1970.

@@ -15,7 +15,7 @@ use super::{
 use crate::function::Cx;
 
 /// The largest file that is held in memory to be edited or searched.
-const MAX_TEXT: u64 = 256 << 20;
+pub const MAX_TEXT: u64 = 256 << 20;
 
 #[derive(Default)]
 pub struct Edit {

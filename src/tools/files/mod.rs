@@ -15,6 +15,9 @@ mod lock;
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 mod path;
+#[cfg_attr(unix, path = "probe/unix.rs")]
+#[cfg_attr(windows, path = "probe/windows.rs")]
+pub mod probe;
 mod staging;
 mod transfer;
 mod tree;
@@ -26,7 +29,7 @@ use std::path::{Path, PathBuf};
 
 pub use access::{Access, Links, Stat};
 pub use draft::Draft;
-pub use edit::{Edit, Edited, decode, read, read_text, split_lines};
+pub use edit::{Edit, Edited, MAX_TEXT, decode, read, read_text, split_lines};
 pub use encoding::Encoding;
 use lang::error::{Context, Result};
 pub use lang::path::normalize;
@@ -66,6 +69,23 @@ pub fn replace_link(link: &FileLock, target: &Path) -> Result<()> {
         .make_in(link.parent().unwrap_or(link), |draft| os::symlink(target, draft))
         .and_then(|draft| fs::rename(draft.path(), link))
         .with_context(|| format!("cannot make the symlink {}", link.display()))
+}
+
+/// As [`replace_link`], with another name for the file `target`.
+pub fn replace_hard_link(link: &FileLock, target: &Path) -> Result<()> {
+    let link = link.path();
+    draft::scratch_names()
+        .make_in(link.parent().unwrap_or(link), |draft| fs::hard_link(target, draft))
+        .and_then(|draft| fs::rename(draft.path(), link))
+        .with_context(|| format!("cannot link {} to {}", link.display(), target.display()))
+}
+
+/// For a change that is to show in the very file that others have open, and so can't be made in a [`Draft`].
+pub fn change_in_place(file: &FileLock, change: impl FnOnce(&mut fs::File) -> io::Result<()>) -> Result<()> {
+    let opened = fs::File::options().write(true).open(file.path());
+    opened
+        .and_then(|mut opened| change(&mut opened).and_then(|()| opened.sync_data()))
+        .with_context(|| format!("cannot write {}", file.path().display()))
 }
 
 /// Makes a folder and whichever of its parents are missing, each with `access`.

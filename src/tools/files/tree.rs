@@ -109,6 +109,10 @@ impl Tree {
         removed.with_context(|| format!("cannot remove {}", path.display()))
     }
 
+    pub fn remove_empty(&mut self, path: &Path) -> io::Result<()> {
+        self.locate(path).and_then(|(folder, name)| folder.remove_dir(name))
+    }
+
     fn remove_all(&mut self, path: &Path) -> io::Result<()> {
         let name = path.file_name().filter(|_| path != self.path).ok_or(ErrorKind::InvalidInput)?;
         self.locate(path)?;

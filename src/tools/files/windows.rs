@@ -38,6 +38,7 @@ pub fn stat(metadata: &Metadata) -> Stat {
         gid: accounts::current_gid(),
         device: 0,
         inode: 0,
+        size: metadata.len(),
         times: [metadata.accessed(), metadata.modified()].map(|time| time.unwrap_or(UNIX_EPOCH)),
         ctime: created.unwrap_or_default().as_secs_f64(),
         kind,

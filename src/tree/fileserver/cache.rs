@@ -34,7 +34,15 @@ impl Default for Fetch {
 pub struct Fetched<'a> {
     pub path: PathBuf,
     discard: bool,
-    _lock: Option<Lock<'a>>,
+    /// Only a download has one.
+    lock: Option<Lock<'a>>,
+}
+
+impl Fetched<'_> {
+    /// Has a download removed from the cache after its use.
+    pub(super) fn discard(&mut self) {
+        self.discard = self.lock.is_some();
+    }
 }
 
 impl Drop for Fetched<'_> {
@@ -48,7 +56,7 @@ impl Drop for Fetched<'_> {
 impl Fetch {
     pub fn get<'a>(&self, cx: &'a Cx, location: &Location) -> Result<Fetched<'a>> {
         if let Some(review) = &cx.frame.review {
-            return location.foresee(cx, review).map(|path| Fetched { path, discard: false, _lock: None });
+            return location.foresee(cx, review).map(|path| Fetched { path, discard: false, lock: None });
         }
         let verify = |path: &Path| match &self.checksum {
             Some(checksum) if !cx.test() => checksum.verify(path, location),
@@ -56,10 +64,10 @@ impl Fetch {
         };
         let Location::Web(url) = location else {
             let path = location.find(cx).ok_or_else(|| location.not_found())?;
-            return verify(&path).map(|()| Fetched { path, discard: false, _lock: None });
+            return verify(&path).map(|()| Fetched { path, discard: false, lock: None });
         };
         let path = cache_path(cx, url)?;
-        let mut lock = cx.lock(&format!("download {}", path.display()))?;
+        let mut lock = lock_download(cx, &path)?;
         let usable = match &self.checksum {
             Some(checksum) => checksum.matches(&path),
             None => (lock.value.is_truthy() || (self.trust_cache && !self.use_etag)) && path.is_file(),
@@ -69,7 +77,7 @@ impl Fetch {
             verify(&path).inspect_err(|_| drop(files::remove(&path)))?;
             lock.value = true.into();
         }
-        Ok(Fetched { path, discard: !self.keep, _lock: Some(lock) })
+        Ok(Fetched { path, discard: !self.keep, lock: Some(lock) })
     }
 
     fn download(&self, cx: &Cx, url: &str, path: &Path) -> Result<()> {
@@ -99,6 +107,11 @@ impl Fetch {
         staging.commit()?;
         response.headers().get("etag").map_or(Ok(()), |etag| files::replace(cx, &etag_path, etag.as_bytes()))
     }
+}
+
+/// Its value tells whether this run has made the download.
+pub fn lock_download<'a>(cx: &'a Cx, cached: &Path) -> Result<Lock<'a>> {
+    cx.lock(&format!("download {}", cached.display()))
 }
 
 /// A folder for each URL, so that no URL chooses a path, and in it a file with the URL's own ending.

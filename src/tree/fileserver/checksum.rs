@@ -18,14 +18,21 @@ pub struct Checksum {
 impl Checksum {
     /// In a file of digests, the line for the first of `names` that has one counts, or else the first line.
     pub fn resolve(cx: &Cx, source_hash: &str, names: &[&str], verify_ssl: bool) -> Result<Self> {
-        let source_hash = source_hash.trim();
-        if !source_hash.contains("://") && !Path::new(source_hash).is_absolute() {
-            return Self::parse(source_hash);
-        }
-        let location = Location::parse(source_hash, cx.saltenv())?;
+        let Some(location) = Self::list_at(cx, source_hash)? else { return Self::parse(source_hash.trim()) };
         let list =
             Fetch { verify_ssl, ..Fetch::default() }.get(cx, &location).context("cannot get source_hash")?;
-        Self::pick(&lang::text::read(&list.path)?, names)
+        Self::from_list(&list.path, &location, names)
+    }
+
+    /// The file of digests, if `source_hash` names one.
+    pub(super) fn list_at(cx: &Cx, source_hash: &str) -> Result<Option<Location>> {
+        let source_hash = source_hash.trim();
+        let is_list = source_hash.contains("://") || Path::new(source_hash).is_absolute();
+        is_list.then(|| Location::parse(source_hash, cx.saltenv())).transpose()
+    }
+
+    pub(super) fn from_list(path: &Path, location: &Location, names: &[&str]) -> Result<Self> {
+        Self::pick(&lang::text::read(path)?, names)
             .with_context(|| format!("there is no digest in {location}"))
     }
 
@@ -72,11 +79,7 @@ impl Checksum {
     pub fn verify(&self, path: &Path, source: &Location) -> Result<()> {
         let actual = digest::hex_of_file(self.algorithm, path)?;
         if actual != self.hex {
-            bail!(
-                "the {} checksum of {source} is {actual}, which does not match {}",
-                self.algorithm,
-                self.hex
-            );
+            bail!("the given {self} for {source} does not match actual checksum {actual}");
         }
         Ok(())
     }

@@ -104,7 +104,8 @@ impl Location {
     pub fn not_found(&self) -> Error {
         Error::new(match self {
             Self::Served { saltenv, .. } => format!("Source file {self} not found in saltenv '{saltenv}'"),
-            _ => format!("Source file {self} not found"),
+            Self::Local(_) => format!("Source file {self} not found: it does not exist, or is no file"),
+            Self::Web(_) => format!("Source file {self} not found"),
         })
     }
 }

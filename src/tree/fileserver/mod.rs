@@ -4,8 +4,11 @@ mod cache;
 mod checksum;
 mod location;
 mod roots;
+mod trust;
 
-pub use cache::{Fetch, cache_path};
+pub use cache::{Fetch, cache_path, lock_download};
 pub use checksum::Checksum;
 pub use location::{Location, choose};
 pub use roots::{Roots, environments};
+pub use trust::Trust;
+pub(crate) use trust::trust_of;

@@ -108,3 +108,24 @@ fn a_tree_may_be_deeper_than_a_path_is_long_or_than_there_are_descriptors() {
     apply("@ROOT@/work/copy: file.absent\n@ROOT@/work:\n  file.directory: [clean: true]\n");
     assert!(names_in(&tree, "work").is_empty());
 }
+
+#[test]
+fn a_recursion_follows_a_users_symlink_only_to_what_is_that_users() {
+    if !nix::unistd::geteuid().is_root() {
+        skip("needs root");
+    }
+    for (link, target) in [("inner", "../far"), ("inner/file", "../../far/file")] {
+        let tree = Tree::with_main("it:\n  file.recurse: [name: '@ROOT@/work/home', source: 'salt://home']");
+        let link = tree.file("salt/home/inner/file", "new").path("work/home").join(link);
+        for folder in [link.parent().unwrap(), &tree.path("work/far")] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        symlink(target, &link).unwrap();
+        std::os::unix::fs::lchown(&link, Some(OTHER), None).unwrap();
+        tree.apply(&[]).says("which is not that user's");
+        assert!(names_in(&tree, "work/far").is_empty());
+        chown(tree.path("work/far"), Some(OTHER), None).unwrap();
+        tree.apply(&[]).exits(0);
+        assert_eq!(tree.read("work/far/file"), "new");
+    }
+}

@@ -6,8 +6,11 @@ mod archives;
 #[cfg(target_os = "linux")]
 mod cut_short;
 mod edits;
+mod housekeeping;
 #[cfg(unix)]
 mod replacing;
+#[cfg(unix)]
+mod signatures;
 mod web;
 
 use crate::fixture::Tree;

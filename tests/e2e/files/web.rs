@@ -180,3 +180,14 @@ fn a_query_sends_a_form_and_decodes_the_answer() {
     assert_eq!(server.count("\r\n\r\nk=v%26w"), 1);
     assert_eq!(query("lost", &[]), json!({"status": 404, "error": "HTTP 404: Not Found", "body": "lost"}));
 }
+
+#[test]
+fn a_download_is_cached_once_and_dropped_on_request() {
+    let server = Server::start();
+    let tree = server.tree("it:\n  file.cached: [name: '@URL@/file', source_hash: '@MD5@']");
+    let first = json!({"hash": {"old": null, "new": MD5}});
+    assert_eq!(tree.apply(&[]).state("it")["changes"], first);
+    assert_eq!((&tree.apply(&[]).state("it")["changes"], server.count("GET /file")), (&json!({}), 1));
+    tree.call(&["state.single", "file.not_cached", &format!("{}/file", server.url())]).says("was deleted");
+    assert_eq!((&tree.apply(&[]).state("it")["changes"], server.count("GET /file")), (&first, 2));
+}

@@ -2,12 +2,10 @@
 
 use std::path::Path;
 
-use lang::pattern::Regex;
-
 use super::super::content::HIDDEN_DIFF;
 use super::super::presence::create_if_missing;
 use super::words::WordIndex;
-use super::{Sources, end_line, sources_of};
+use super::{Sources, end_line, literal, sources_of};
 use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Edit, Edited, FilePath, diff, split_lines};
 
@@ -68,33 +66,32 @@ arguments! {
 
 fn appended(cx: &Cx, args: Append) -> Result<StateResult> {
     let chunks = chunks(cx, &args.text, &sources_of!(args))?;
-    let is_in = |text: &str, chunk: &str| {
-        let as_pattern =
-            || Regex::with_flags(chunk, "m").and_then(|it| it.search(text)).is_ok_and(|it| it.is_some());
-        // Most text means itself as a pattern too, and compiling one is slow.
-        text.contains(chunk) || (chunk.contains(|it| r".^$*+?{[\|(".contains(it)) && as_pattern())
-    };
     let diff = |edited: &Edited| diff::of_lines(&split_lines(&edited.old), &split_lines(&edited.new), "\n");
-    add(cx, &args.name, args.makedirs, args.show_changes.then_some(&diff), |text| {
-        let index = args.ignore_whitespace.then(|| WordIndex::new(text));
-        let is_new = |chunk: &&String| !index.as_ref().map_or_else(|| is_in(text, chunk), |it| it.has(chunk));
-        let (mut new, added) = (text.to_owned(), as_lines(chunks.iter().filter(is_new)));
+    add(cx, &args.name, "Appended", args.makedirs, args.show_changes.then_some(&diff), |text| {
+        let found = if args.ignore_whitespace {
+            let index = WordIndex::new(text);
+            chunks.iter().map(|chunk| index.has(chunk)).collect()
+        } else {
+            literal::found_in(text, &chunks)?
+        };
+        let added = as_lines(chunks.iter().zip(found).filter(|(_, found)| !found).map(|(chunk, _)| chunk));
+        let mut new = text.to_owned();
         if !added.is_empty() {
             end_line(&mut new);
         }
-        new + &added
+        Ok(new + &added)
     })
 }
 
 fn prepended(cx: &Cx, args: Prepend) -> Result<StateResult> {
     let chunks = chunks(cx, &args.text, &sources_of!(args))?;
-    add(cx, &args.name, args.makedirs, args.show_changes.then_some(&Edited::diff), |text| {
+    add(cx, &args.name, "Prepended", args.makedirs, args.show_changes.then_some(&Edited::diff), |text| {
         let index = WordIndex::new(text);
         let added = as_lines(chunks.iter().filter(|chunk| args.header || !index.has(chunk)));
         if args.header && split_lines(text).starts_with(&split_lines(&added)) {
-            text.to_owned()
+            Ok(text.to_owned())
         } else {
-            added + text
+            Ok(added + text)
         }
     })
 }
@@ -118,9 +115,10 @@ fn as_lines<'a>(chunks: impl Iterator<Item = &'a String>) -> String {
 fn add(
     cx: &Cx,
     name: &FilePath,
+    verb: &str,
     makedirs: bool,
     diff: Option<&dyn Fn(&Edited) -> String>,
-    editor: impl Fn(&str) -> String,
+    editor: impl Fn(&str) -> Result<String>,
 ) -> Result<StateResult> {
     let path = name.absolute()?;
     if cx.test() && !path.exists() {
@@ -132,9 +130,14 @@ fn add(
     }
     let _file = files::lock(cx, path)?;
     create_if_missing(cx, path, Access::default())?;
-    let edited = Edit { dry_run: cx.test(), ..Edit::default() }.run(cx, path, |text| Ok(editor(text)))?;
+    let edited = Edit { dry_run: cx.test(), ..Edit::default() }.run(cx, path, editor)?;
     let shown = || diff.map_or_else(|| HIDDEN_DIFF.to_owned(), |diff| diff(&edited));
-    Ok(super::report(cx, edited.changed().then(shown).into()))
+    let mut result = super::report(cx, edited.changed().then(shown).into());
+    if edited.changed() && !cx.test() {
+        let count = edited.new.lines().count().saturating_sub(edited.old.lines().count());
+        result.comment = format!("{verb} {count} lines");
+    }
+    Ok(result)
 }
 
 impl Lines {

@@ -29,6 +29,13 @@ pub fn register(module: &mut Module) {
         |cx, args| switch_lines(cx, args, false),
         "Uncomments lines, and returns their diff or false.",
     );
+    module.function(
+        "comment_line",
+        |cx, EitherWay { path, regex, char, cmnt, backup }| {
+            switch_lines(cx, Lines { path, regex, char, backup }, cmnt)
+        },
+        "As `comment`, or without `cmnt` as `uncomment`.",
+    );
 }
 
 arguments! {
@@ -47,6 +54,14 @@ arguments! {
         regex: String,
         char: String = "#",
         /// The ending of the backup's name, or false.
+        backup: Value = ".bak",
+    }
+
+    struct EitherWay {
+        path: FilePath,
+        regex: String,
+        char: String = "#",
+        cmnt: bool = true,
         backup: Value = ".bak",
     }
 
@@ -135,9 +150,10 @@ impl Goal {
         if !occurs(&self.due, &text)? {
             return match occurs(&self.done, &text)? {
                 true => Ok(StateResult::ok(format!("Pattern already {verb}"))),
-                false => {
-                    Ok(StateResult::new(Some(self.ignore_missing), format!("{regex}: Pattern not found")))
+                false if self.ignore_missing => {
+                    Ok(StateResult::ok("Pattern not found and ignore_missing set to True"))
                 }
+                false => bail!("{regex}: Pattern not found"),
             };
         }
         if cx.test() {
@@ -146,7 +162,8 @@ impl Goal {
         }
         let edited = switch.run(cx, name, self.backup)?;
         let result = match occurs(&self.done, &edited.new.replace("\r\n", "\n"))? {
-            true => StateResult::ok(format!("The lines are {verb}")),
+            true if switch.comment => StateResult::ok("Commented lines successfully"),
+            true => StateResult::ok("Uncommented lines successfully"),
             false => StateResult::failed(format!(
                 "No line could be {verb}: the pattern must match from the line's start"
             )),

@@ -30,7 +30,7 @@ arguments! {
         /// insert, ensure, replace or delete.
         mode: String,
         /// start or end, for `insert`.
-        location: Option<String>,
+        location: Option<Value>,
         before: Option<String>,
         after: Option<String>,
         show_changes: bool = true,
@@ -50,7 +50,7 @@ arguments! {
         content: Option<String>,
         r#match: Option<String>,
         mode: String,
-        location: Option<String>,
+        location: Option<Value>,
         before: Option<String>,
         after: Option<String>,
         show_changes: bool = true,
@@ -141,7 +141,8 @@ impl Line {
         };
         let unanchored = self.before.is_none() && self.after.is_none();
         let sought = self.r#match.as_deref().filter(|it| !it.is_empty()).or(unanchored.then_some(content));
-        match (&*mode, self.location.as_deref()) {
+        let location = self.location.as_ref().filter(|it| it.is_truthy()).map(Value::text);
+        match (&*mode, location.as_deref()) {
             ("delete", _) => {
                 if let Some(doomed) = body.matching(sought)?.first().map(|&at| body.lines[at].clone()) {
                     body.lines.retain(|line| *line != doomed);

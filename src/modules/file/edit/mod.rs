@@ -5,6 +5,7 @@ mod block;
 mod comment;
 mod keyvalue;
 mod line;
+mod literal;
 mod replace;
 mod words;
 

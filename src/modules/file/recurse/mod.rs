@@ -1,18 +1,22 @@
 //! `file.recurse`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+mod plan;
+
+use std::path::Path;
 
 use super::clean::{self, Kept, Patterns};
-use super::content::{Check, Content, Origin, Placement};
+use super::content::Content;
 use super::ownership::{FileMode, Mode, Ownership};
+use super::placement::{Check, Origin, Placement};
 use super::symlink::Link;
 use super::{directory, managed, template};
 use crate::function::Arguments;
 use crate::function::prelude::*;
 use crate::tools::files::{self, FilePath, Links, Tree};
-use crate::tree::fileserver::{Location, Roots};
+use crate::tree::fileserver::Location;
+
+/// Once the comment has this size, test mode shows no more new files.
+const MAX_COMMENT: usize = 1 << 20;
 
 pub fn register(module: &mut Module) {
     module
@@ -68,36 +72,9 @@ arguments! {
     }
 }
 
-/// What is to be below the target, by path.
-#[derive(Default)]
-struct Plan {
-    folders: BTreeSet<PathBuf>,
-    files: BTreeMap<PathBuf, (Location, PathBuf)>,
-    links: BTreeMap<PathBuf, PathBuf>,
-    /// The folders, and those on the way to them.
-    passed: BTreeSet<PathBuf>,
-}
-
-impl Plan {
-    fn is_taken(&self, path: &Path) -> bool {
-        self.passed.contains(path)
-            || path.ancestors().any(|it| self.files.contains_key(it) || self.links.contains_key(it))
-    }
-
-    fn add_folder(&mut self, path: &Path) {
-        if self.folders.insert(path.to_owned()) {
-            self.passed.extend(path.ancestors().map(Path::to_owned));
-        }
-    }
-
-    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.folders.iter().chain(self.files.keys()).chain(self.links.keys())
-    }
-}
-
 fn validate(_: &Cx, args: Recurse) -> Result<()> {
     if args.mode.is_some() {
-        bail!("'mode' is not allowed in file.recurse: give 'file_mode' and 'dir_mode'");
+        bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     }
     Ok(())
 }
@@ -127,6 +104,7 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
     if top.exists() && !top.is_dir() {
         bail!("The path {} exists and is not a directory", top.display());
     }
+    plan.refuse_foreign_links(top, args.follow_symlinks)?;
     if !cx.test() {
         files::create_dirs(cx, top, ownership.access())?;
     }
@@ -146,10 +124,12 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
     }
     for (path, (location, local)) in &plan.files {
         let in_the_way = args.clean && args.replace && path.is_dir();
+        let placement =
+            Placement { preview: total.comment.len() < MAX_COMMENT, ..args.placement(path, &ownership) };
         include(
             &mut total,
             path,
-            replacing(cx, top, path, in_the_way, || args.put(cx, path, location, local, &ownership)),
+            replacing(cx, top, path, in_the_way, || args.put(cx, placement, location, local)),
         );
     }
     for (path, target) in &plan.links {
@@ -220,93 +200,32 @@ fn include(total: &mut StateResult, path: &Path, part: Result<StateResult>) {
 }
 
 impl Recurse {
-    fn plan(&self, cx: &Cx, top: &Path) -> Result<Plan> {
-        let (mut plan, mut found) = (Plan::default(), false);
-        for source in &self.source {
-            let Location::Served { name, saltenv } = Location::parse(source, cx.saltenv())? else {
-                bail!("the source '{source}' is not a salt:// URL");
-            };
-            let roots = Roots::files(cx, &saltenv);
-            if (self.merge || !found) && roots.find_dir(&name).is_some() {
-                let folder = files::normalize(name.as_ref()).to_string_lossy().replace('\\', "/");
-                self.add_source(
-                    &mut plan,
-                    top,
-                    &roots,
-                    &if folder == "." { String::new() } else { folder + "/" },
-                )?;
-                found = true;
-            }
+    fn placement<'a>(&'a self, path: &'a Path, ownership: &Ownership) -> Placement<'a> {
+        Placement {
+            links: Links::followed_if(self.follow_symlinks),
+            makedirs: true,
+            backup: &self.backup,
+            show_changes: self.show_changes,
+            new_file_diff: self.new_file_diff,
+            check: Check { commands: self.check_cmd.clone().unwrap_or_default(), ..Check::default() },
+            ..Placement::new(path, ownership.with_mode(self.file_mode.and_then(FileMode::given)))
         }
-        if !found {
-            bail!("none of the specified sources were found: {}", self.source.join(", "));
-        }
-        Ok(plan)
-    }
-
-    fn add_source(&self, plan: &mut Plan, top: &Path, roots: &Roots, prefix: &str) -> Result<()> {
-        let mut kept_links: Vec<String> = Vec::new();
-        for (name, entry) in roots.entries(prefix) {
-            if kept_links.iter().any(|link| name.starts_with(link)) {
-                continue;
-            }
-            let target =
-                (self.keep_symlinks && entry.is_symlink).then(|| fs::read_link(&entry.path).ok()).flatten();
-            kept_links.extend(target.is_some().then(|| format!("{name}/")));
-            let below = &name[prefix.len()..];
-            let path = below.split('/').fold(top.to_owned(), |path, part| path.join(part));
-            if !self.selects(below)? || plan.is_taken(&path) {
-                continue;
-            }
-            if let Some(target) = target {
-                plan.links.insert(path, target);
-            } else if entry.is_dir {
-                if self.include_empty {
-                    plan.add_folder(&path);
-                }
-            } else if let Some(local) = roots.find(&name) {
-                plan.add_folder(path.parent().unwrap_or(top));
-                plan.files
-                    .insert(path, (Location::Served { name, saltenv: roots.saltenv().to_owned() }, local));
-            }
-        }
-        Ok(())
-    }
-
-    fn selects(&self, below: &str) -> Result<bool> {
-        let included =
-            self.include_pat.as_ref().filter(|it| !it.is_empty()).map_or(Ok(true), |it| it.matches(below))?;
-        let excluded = self.exclude_pat.as_ref().map_or(Ok(false), |it| it.matches(below))?;
-        Ok(included && !excluded && self.maxdepth.is_none_or(|most| below.matches('/').count() <= most))
     }
 
     fn put(
         &self,
         cx: &Cx,
-        path: &Path,
+        mut placement: Placement,
         location: &Location,
         local: &Path,
-        ownership: &Ownership,
     ) -> Result<StateResult> {
-        let mode = match self.file_mode {
-            Some(FileMode::Keep) => Some(managed::mode_of(local)?),
-            given => given.and_then(FileMode::given),
-        };
-        let placement = Placement {
-            path,
-            ownership: ownership.with_mode(mode),
-            links: Links::followed_if(self.follow_symlinks),
-            makedirs: true,
-            dir_mode: None,
-            backup: &self.backup,
-            show_changes: self.show_changes,
-            new_file_diff: self.new_file_diff,
-            check: Check { commands: self.check_cmd.clone().unwrap_or_default(), ..Check::default() },
-        };
+        if matches!(self.file_mode, Some(FileMode::Keep)) {
+            placement.ownership.mode = Some(managed::mode_of(local)?);
+        }
         let content = match &placement.look()? {
             None if !self.create => return Ok(StateResult::ok("")),
             Some(found) if !self.replace => return placement.keep(cx, found),
-            _ => self.content(cx, path, &placement.ownership, location, local)?,
+            _ => self.content(cx, placement.path, &placement.ownership, location, local)?,
         };
         placement.put(cx, &content, Origin::Source)
     }
