@@ -10,6 +10,7 @@ use lang::digest;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.pure = &["digest", "base64_b64decode", "base64_b64encode", "base64_decodestring"];
     module.function(
         "digest",
         |_, it: Digest| digest::hex(&it.checksum, &it.instr.0),

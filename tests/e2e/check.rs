@@ -239,3 +239,11 @@ fn a_pillar_error_has_its_place() {
         (&2.into(), &"b: {{ typo }}".into())
     );
 }
+
+#[test]
+fn a_mistake_in_a_custom_function_is_not_put_down_to_the_machine() {
+    let tree = Tree::with_main("'@ROOT@/work/a': {file.managed: [source: salt://a.j2, template: jinja]}");
+    tree.file("salt/_modules/own.py", "def sum():\n    return 1 + 'a'\n")
+        .file("salt/a.j2", "{{ salt.own.sum() }}");
+    assert_each_starts(&problems(&tree, 1), &["_modules/own.py:2: error"]);
+}

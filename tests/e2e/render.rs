@@ -53,3 +53,16 @@ fn a_template_gets_the_context_of_its_state() {
     tree.saltern(&["render", "salt://loose.j2"]).exits(1).says("loose.j2:1: error: 'who' is undefined");
     assert_eq!(tree.saltern(&["render", "salt://loose.j2", "context={who: me}"]).exits(0).stdout, "me node1");
 }
+
+#[test]
+fn a_formula_is_searched_for_the_state_of_its_template() {
+    let tree = Tree::new();
+    tree.file("salt/web/map.jinja", "{% set url = 'salt://web/files/site' %}")
+        .file("salt/web/files/site", "{{ n }}");
+    tree.file(
+        "salt/web/init.sls",
+        "{% from 'web/map.jinja' import url %}
+'@ROOT@/work/a': {file.managed: [source: '{{ url }}', template: jinja, context: {n: 7}]}",
+    );
+    assert_eq!(tree.saltern(&["render", "salt://web/files/site"]).exits(0).stdout, "7");
+}

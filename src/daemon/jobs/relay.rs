@@ -32,7 +32,7 @@ impl Observer for Relay {
             }
             Event::Job(_) if !is_root => drop(lock(&jobs.state).roots.insert(jid.to_owned(), job.clone())),
             Event::End(_) if !is_root => drop(lock(&jobs.state).roots.remove(jid)),
-            Event::Print { .. } | Event::Output { .. } => forward(false),
+            Event::Print { .. } | Event::Output { .. } | Event::Log { .. } => forward(false),
             Event::Plan { .. } | Event::Busy { .. } => forward(true),
             Event::Result(finished) => {
                 forward(true);

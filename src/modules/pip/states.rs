@@ -9,6 +9,7 @@ use crate::modules::forwarding::forwarding;
 pub fn register(module: &mut Module) {
     module
         .state("installed", installed, "Installs packages, or a requirements file.")
+        .previews(preview)
         .lenient()
         .unsupported(UNSUPPORTED);
     module.state("removed", removed, "Removes a package.").lenient();
@@ -50,24 +51,35 @@ fn versions(cx: &Cx, options: &Map) -> Result<Map> {
     call(cx, "pip.list", place.collect())
 }
 
+impl Installed {
+    fn texts(&self) -> Vec<String> {
+        // `- name: '>=1'` in YAML is a mapping.
+        let spelt = |item: &Value| {
+            item.as_map()
+                .and_then(|it| it.iter().next())
+                .map_or_else(|| item.to_string(), |(name, limit)| format!("{name} {limit}"))
+        };
+        let listed = self.pkgs.as_ref().filter(|pkgs| !pkgs.is_empty());
+        listed.map_or_else(|| vec![self.name.clone()], |pkgs| pkgs.iter().map(spelt).collect())
+    }
+}
+
+fn preview(_: &Cx, args: Installed) -> Result<()> {
+    if ["requirements", "editable"].iter().any(|key| args.forwarded().flag(key)) {
+        return Ok(());
+    }
+    args.texts().iter().try_for_each(|text| Requirement::parse(text).map(drop))
+}
+
 fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
     let mut options = args.forwarded();
     if !options.flag("bin_env") {
-        options.insert("bin_env", args.pip_bin);
+        options.insert("bin_env", args.pip_bin.clone());
     }
     if options.flag("requirements") || options.flag("editable") {
         return install_listed(cx, options);
     }
-    // `- name: '>=1'` in YAML is a mapping.
-    let spelt = |item: &Value| {
-        item.as_map()
-            .and_then(|it| it.iter().next())
-            .map_or_else(|| item.to_string(), |(name, limit)| format!("{name} {limit}"))
-    };
-    let texts = args
-        .pkgs
-        .filter(|pkgs| !pkgs.is_empty())
-        .map_or(vec![args.name], |pkgs| pkgs.iter().map(spelt).collect());
+    let texts = args.texts();
     let wanted =
         texts.iter().map(|text| Ok((text, Requirement::parse(text)?))).collect::<Result<Vec<_>>>()?;
 

@@ -98,7 +98,7 @@ impl Render {
         let sought = Sought { path: path.clone(), variables: variables.clone(), rendered: None };
         let mut shown = self.by_state(run, &Selection::of(self.mods.clone()), &sought)?;
         if shown.is_none() && self.mods.is_none() {
-            let others = mentioning(&Roots::files(cx, cx.saltenv()), location.file_name());
+            let others = likely_users(&Roots::files(cx, cx.saltenv()), name);
             shown = self.by_state(run, &Selection::Sls(others.into()), &sought)?;
         }
         match (shown, &self.id, name.strip_suffix(".sls")) {
@@ -135,11 +135,14 @@ impl Render {
     }
 }
 
-/// The SLS files that have a file's name in their text.
-fn mentioning(roots: &Roots, file_name: &str) -> Vec<String> {
+/// The SLS files that have a template's file name in their text, and those of the folders above it, since a
+/// formula may take the name from its map.
+fn likely_users(roots: &Roots, name: &str) -> Vec<String> {
+    let (dotted, file_name) = (name.replace('/', "."), name.rsplit('/').next().unwrap_or(name));
+    let is_above = |sls: &str| dotted.strip_prefix(sls).is_some_and(|rest| rest.starts_with('.'));
     let mentions = |sls: &String| {
         let text = roots.find_sls(sls).and_then(|(_, path)| lang::text::read(&path).ok());
         text.is_some_and(|text| text.contains(file_name))
     };
-    roots.list_sls().into_iter().filter(mentions).collect()
+    roots.list_sls().into_iter().filter(|sls| is_above(sls) || mentions(sls)).collect()
 }

@@ -125,7 +125,7 @@ impl<'a> Reviewer<'a> {
             Cause::Text => None,
             Cause::Data => self.provided_in(&format!("{} {line}", error.message)),
             Cause::Machine(function) => {
-                Some(format!("{function} found nothing on this machine, which an earlier state may change"))
+                Some(format!("{function} failed or found nothing here, which an earlier state may change"))
             }
         };
         let problem = match &error.location {

@@ -43,13 +43,18 @@ impl Watch {
         let outcome = cx.call(function, args);
         let has_missed = match &outcome {
             Ok(value) => !value.is_truthy() || cx.runtime.take_retcode() != 0,
-            Err(error) => error.kind != ErrorKind::Usage,
+            Err(error) => error.kind != ErrorKind::Usage && !is_mistake(error),
         };
         if has_missed {
             self.miss.replace(Some(function.to_owned()));
         }
         outcome
     }
+}
+
+/// Whether a function failed for a mistake in its Python, or in a template that it renders.
+fn is_mistake(error: &Error) -> bool {
+    ["TypeError", "NameError", "AttributeError", "' is undefined"].iter().any(|it| error.message.contains(it))
 }
 
 /// What a template asked for and did not get.
