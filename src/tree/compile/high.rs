@@ -274,11 +274,11 @@ fn normalize(body: Value) -> Value {
     normal.into()
 }
 
-/// Resolves the leading dots of an include in the SLS `from`.
+/// Resolves the leading dots of an include in the SLS `from`. As in Salt, a slash in `from` parts no levels.
 fn absolute(name: &str, from: &str, is_package: bool) -> Result<String> {
     let rest = name.trim_start_matches('.');
     let Some(levels) = (name.len() - rest.len()).checked_sub(1) else { return Ok(name.to_owned()) };
-    let parts: Vec<&str> = from.split(['.', '/']).collect();
+    let parts: Vec<&str> = from.split('.').collect();
     match (parts.len() + usize::from(is_package)).checked_sub(levels + 1) {
         Some(kept) => Ok(parts[..kept]
             .iter()
