@@ -3,6 +3,7 @@
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
 mod alternatives;
+mod apache;
 mod archive;
 mod asymmetric;
 pub mod built_in;
@@ -41,7 +42,9 @@ mod pillar;
 mod pip;
 mod pkg;
 mod pkgrepo;
+mod postgres;
 mod publish;
+mod rabbitmq;
 mod random;
 mod salt;
 mod saltutil;
@@ -68,6 +71,10 @@ pub type Register = fn(&mut Module);
 /// Every module by its name in Salt. One is registered only when a function of it is first asked for.
 pub const BUILT_IN: &[(&str, Register)] = &[
     ("alternatives", alternatives::register),
+    ("apache", apache::register),
+    ("apache_conf", apache::register_conf),
+    ("apache_module", apache::register_module),
+    ("apache_site", apache::register_site),
     ("archive", archive::register),
     ("asymmetric", asymmetric::register),
     ("cmd", cmd::register),
@@ -105,7 +112,22 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("pip", pip::register),
     ("pkg", pkg::register),
     ("pkgrepo", pkgrepo::register),
+    ("postgres", postgres::register),
+    ("postgres_cluster", postgres::cluster::register_states),
+    ("postgres_database", postgres::database::register_states),
+    ("postgres_extension", postgres::extension::register_states),
+    ("postgres_group", postgres::role_states::register_group),
+    ("postgres_initdb", postgres::initdb::register_states),
+    ("postgres_language", postgres::language::register_states),
+    ("postgres_privileges", postgres::privileges::register_states),
+    ("postgres_schema", postgres::schema::register_states),
+    ("postgres_tablespace", postgres::tablespace::register_states),
+    ("postgres_user", postgres::role_states::register_user),
     ("publish", publish::register),
+    ("rabbitmq", rabbitmq::register),
+    ("rabbitmq_plugin", rabbitmq::states::register_plugin),
+    ("rabbitmq_user", rabbitmq::states::register_user),
+    ("rabbitmq_vhost", rabbitmq::states::register_vhost),
     ("random", random::register),
     ("salt", salt::register),
     ("saltutil", saltutil::register),

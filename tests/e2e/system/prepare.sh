@@ -92,5 +92,24 @@ zone_file() {
 sys.stdout.buffer.write(struct.pack(">4s32x2iiBB4s", b"TZif", 1, 4, 19800, 0, 0, b"IST"))'
 }
 
+# PostgreSQL without a cluster. /opt/postgres leads to its own programs, which are not on the PATH.
+postgres_programs() {
+    version=$(ls /usr/lib/postgresql | tail -n 1)
+    ln -s "/usr/lib/postgresql/$version/bin" /opt/postgres
+    for folder in /etc/postgresql /var/lib/postgresql; do
+        mount -t tmpfs -o mode=755,uid=postgres,X-mount.mkdir none $folder
+    done
+    install -d -o postgres /run/postgresql
+}
+
+# A running server, and the command `sql DATABASE STATEMENT...`. Over TCP, it asks for passwords.
+start_postgres() {
+    postgres_programs
+    pg_createcluster --start --locale C.UTF-8 "$version" main -- --no-sync --auth-local=peer --auth-host=md5 >/dev/null
+    printf '%s\n' '#!/bin/sh' 'cd / && database=$1 && shift' \
+        'printf "%s;\n" "$@" | runuser -u postgres -- /opt/postgres/psql -qAt -v ON_ERROR_STOP=1 "$database"' >/usr/bin/sql
+    chmod +x /usr/bin/sql
+}
+
 : >/run/calls
 printf '127.0.0.1 localhost node1\n' >/etc/hosts
