@@ -42,20 +42,32 @@ pub fn register(module: &mut Module) {
 
 pub fn register_module(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("enabled", |cx, it| MODS.state(cx, it, true), "Makes sure that a module is enabled.");
-    module.state("disabled", |cx, it| MODS.state(cx, it, false), "Makes sure that a module is disabled.");
+    module
+        .state("enabled", |cx, it| MODS.state(cx, it, true), "Makes sure that a module is enabled.")
+        .validates(validate);
+    module
+        .state("disabled", |cx, it| MODS.state(cx, it, false), "Makes sure that a module is disabled.")
+        .validates(validate);
 }
 
 pub fn register_site(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("enabled", |cx, it| SITES.state(cx, it, true), "Makes sure that a site is enabled.");
-    module.state("disabled", |cx, it| SITES.state(cx, it, false), "Makes sure that a site is disabled.");
+    module
+        .state("enabled", |cx, it| SITES.state(cx, it, true), "Makes sure that a site is enabled.")
+        .validates(validate);
+    module
+        .state("disabled", |cx, it| SITES.state(cx, it, false), "Makes sure that a site is disabled.")
+        .validates(validate);
 }
 
 pub fn register_conf(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("enabled", |cx, it| CONFS.state(cx, it, true), "Makes sure that a config is enabled.");
-    module.state("disabled", |cx, it| CONFS.state(cx, it, false), "Makes sure that a config is disabled.");
+    module
+        .state("enabled", |cx, it| CONFS.state(cx, it, true), "Makes sure that a config is enabled.")
+        .validates(validate);
+    module
+        .state("disabled", |cx, it| CONFS.state(cx, it, false), "Makes sure that a config is disabled.")
+        .validates(validate);
 }
 
 arguments! {
@@ -138,6 +150,18 @@ fn words(on: bool) -> [&'static str; 3] {
     if on { ["a2en", "Enable", "enabled"] } else { ["a2dis", "Disable", "disabled"] }
 }
 
+fn check_name(name: &str) -> Result<()> {
+    // The programs would take a pattern for many files, of which a state could check none.
+    if operand(name)?.contains(['/', '*', '?', '[']) {
+        bail!("{name:?} is not a valid name: it must be that of one file");
+    }
+    Ok(())
+}
+
+fn validate(_: &Cx, Name { name }: Name) -> Result<()> {
+    check_name(&name)
+}
+
 impl Links {
     fn link(&self, cx: &Cx, name: &str) -> Result<PathBuf> {
         let family = system::family(cx)?;
@@ -146,10 +170,7 @@ impl Links {
                 "saltern enables Apache's files on Debian only, not on {family}"
             )));
         }
-        // The programs would take a pattern for many files, of which a state could check none.
-        if operand(name)?.contains(['/', '*', '?', '[']) {
-            bail!("{name:?} is not a valid name: it must be that of one file");
-        }
+        check_name(name)?;
         let is_whole = name.ends_with(self.extension) || name.ends_with(".conf");
         Ok(Path::new(self.folder).join([name, if is_whole { "" } else { self.extension }].concat()))
     }

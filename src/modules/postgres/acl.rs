@@ -3,6 +3,7 @@
 use super::server::Server;
 use super::sql;
 use crate::function::prelude::*;
+use crate::tools::system::comma_list;
 
 /// A kind of object, and where the catalogue has its privileges.
 pub struct ObjectType {
@@ -184,7 +185,7 @@ impl Objects<'_> {
 
 impl<'a> Grant<'a> {
     pub fn new(objects: Objects<'a>, role: &'a str, privileges: Option<&Value>) -> Result<Self> {
-        let listed = privileges.map(crate::tools::system::comma_list).unwrap_or_default();
+        let listed = privileges.map(comma_list).unwrap_or_default();
         let privileges: Vec<_> = listed.iter().map(|privilege| privilege.to_uppercase()).collect();
         match objects.target {
             Target::Group if !privileges.is_empty() => Err(Error::usage("a group takes no 'privileges'")),

@@ -1,7 +1,7 @@
 //! Databases, and `postgres_database`.
 
 use super::server::{LOCK, Server};
-use super::state::{FACTS, Object, manage};
+use super::state::{FACTS, Object, manage, validate_name};
 use super::{Absent, Connection, Named, sql};
 use crate::function::prelude::*;
 
@@ -23,7 +23,9 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("present", present, "Makes sure that a database exists, with this owner and tablespace.");
+    module
+        .state("present", present, "Makes sure that a database exists, with this owner and tablespace.")
+        .validates(validate_name);
     module.state("absent", absent, "Makes sure that a database does not exist.");
 }
 

@@ -1,7 +1,7 @@
 //! Extensions, and `postgres_extension`.
 
 use super::server::{LOCK, Server};
-use super::state::{FACTS, Object, manage};
+use super::state::{FACTS, Object, manage, validate_name};
 use super::{Connection, Named, sql};
 use crate::function::prelude::*;
 
@@ -55,11 +55,9 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state(
-        "present",
-        present,
-        "Makes sure that a database has an extension, of at least this version.",
-    );
+    module
+        .state("present", present, "Makes sure that a database has an extension, of at least this version.")
+        .validates(validate_name);
     module.state("absent", absent, "Makes sure that a database lacks an extension.");
 }
 

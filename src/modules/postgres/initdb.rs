@@ -20,7 +20,9 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("present", present, "Makes sure that a folder is a data directory.");
+    module
+        .state("present", present, "Makes sure that a folder is a data directory.")
+        .validates(|_, it: Init| it.validate());
 }
 
 arguments! {
@@ -43,22 +45,29 @@ arguments! {
     }
 }
 
+impl Init {
+    fn validate(&self) -> Result<()> {
+        if !Path::new(&self.name).is_absolute() {
+            bail!("'{}' is not an absolute path", self.name);
+        }
+        if self.password.as_ref().is_some_and(|password| password.contains(['\n', '\r'])) {
+            bail!("initdb takes no password with a line break");
+        }
+        Ok(())
+    }
+}
+
 fn exists(folder: &str) -> bool {
     ["PG_VERSION", "postgresql.conf"].iter().all(|file| Path::new(folder).join(file).is_file())
 }
 
 fn init(cx: &Cx, args: Init) -> Result<bool> {
-    if !Path::new(&args.name).is_absolute() {
-        bail!("'{}' is not an absolute path", args.name);
-    }
+    args.validate()?;
     let _turn = cx.lock(LOCK)?;
     if exists(&args.name) {
         return Ok(false);
     }
     let runas = given(&args.runas).unwrap_or(server::system_account(cx)?);
-    if args.password.as_ref().is_some_and(|password| password.contains(['\n', '\r'])) {
-        bail!("initdb takes no password with a line break");
-    }
     let write = |password: &str| private_file(&std::env::temp_dir(), "", password.as_bytes(), Some(runas));
     let password_file = given(&args.password).map(write).transpose()?;
     server::program(cx, "initdb", Some(runas))?

@@ -4,6 +4,7 @@ use super::acl::{Grant, Objects, Target};
 use super::server::{LOCK, Server};
 use super::state::{FACTS, manage};
 use crate::function::prelude::*;
+use crate::tools::system::comma_list;
 
 pub(super) fn register(module: &mut Module) {
     module.function("privileges_list", list, "Returns who was granted what on an object.");
@@ -18,10 +19,13 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("present", present, "Makes sure that a role has some privileges on an object.");
+    module
+        .state("present", present, "Makes sure that a role has some privileges on an object.")
+        .validates(validate);
     module
         .state("absent", absent, "Makes sure that a role has none of some privileges on an object.")
-        .unsupported(&["grant_option"]);
+        .unsupported(&["grant_option"])
+        .validates(validate);
 }
 
 connecting! {
@@ -138,11 +142,15 @@ fn revoke(cx: &Cx, args: Take) -> Result<bool> {
 
 impl Wanted {
     fn arguments(&self) -> Args {
-        let privileges = self.privileges.as_ref().map(|it| crate::tools::system::comma_list(it).join(","));
+        let privileges = self.privileges.as_ref().map(|it| comma_list(it).join(","));
         let mut args = args![&self.name, &self.object_name, self.object_type.name(), privileges; "prepend" => &self.prepend];
         args.keywords.extend(self.grant_option.then_some(("grant_option", true)));
         args
     }
+}
+
+fn validate(_: &Cx, args: Wanted) -> Result<()> {
+    grant_of!(args).map(drop)
 }
 
 fn present(cx: &Cx, args: Wanted) -> Result<StateResult> {

@@ -3,17 +3,15 @@
 use super::password::Method;
 use super::role::{FLAGS, Flag, expiry, missing_groups};
 use super::server::Server;
-use super::state::{FACTS, Object, manage};
+use super::state::{FACTS, Object, manage, validate_name};
 use super::{Absent, sql};
 use crate::function::prelude::*;
 
 pub fn register_user(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state(
-        "present",
-        |cx, it| present(cx, "User", it),
-        "Makes sure that a role exists that may log in.",
-    );
+    module
+        .state("present", |cx, it| present(cx, "User", it), "Makes sure that a role exists that may log in.")
+        .validates(validate_name);
     module.state("absent", |cx, it| absent(cx, "User", it), "Makes sure that a role does not exist.");
 }
 
@@ -21,7 +19,8 @@ pub fn register_group(module: &mut Module) {
     module.state_facts = FACTS;
     module
         .state("present", |cx, it| present(cx, "Group", it), "Makes sure that a role exists.")
-        .unsupported(&["valid_until"]);
+        .unsupported(&["valid_until"])
+        .validates(validate_name);
     module.state("absent", |cx, it| absent(cx, "Group", it), "Makes sure that a role does not exist.");
 }
 

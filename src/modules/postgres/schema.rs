@@ -2,7 +2,7 @@
 
 use super::server::{LOCK, Server};
 use super::sql;
-use super::state::{FACTS, Object};
+use super::state::{FACTS, Object, validate_name};
 use crate::function::prelude::*;
 use crate::tools::system::demand;
 
@@ -28,7 +28,7 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("present", present, "Makes sure that a schema exists.");
+    module.state("present", present, "Makes sure that a schema exists.").validates(validate_name);
     module.state("absent", absent, "Makes sure that a schema does not exist. It must be empty.");
 }
 

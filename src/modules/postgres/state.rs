@@ -3,10 +3,21 @@
 use lang::error::ErrorKind;
 
 use super::server::LOCK;
+use super::sql;
 use crate::function::prelude::*;
 
 /// They need the packages and the running server, which other files may provide without a requisite.
 pub const FACTS: StateFacts = StateFacts::BARRIER;
+
+arguments! {
+    pub struct Name {
+        name: String,
+    }
+}
+
+pub fn validate_name(_: &Cx, Name { name }: Name) -> Result<()> {
+    sql::name(&name).map(drop)
+}
 
 /// Runs `act` on what `look` finds, with no other state between the two. A dry run that can't ask the server
 /// predicts a change, since an earlier state may start it.

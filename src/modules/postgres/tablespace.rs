@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::server::Server;
-use super::state::{FACTS, Object, manage};
+use super::state::{FACTS, Object, manage, validate_name};
 use super::{Absent, Connection, Named, sql};
 use crate::function::prelude::*;
 
@@ -29,11 +29,9 @@ pub(super) fn register(module: &mut Module) {
 
 pub fn register_states(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state(
-        "present",
-        present,
-        "Makes sure that a tablespace exists, with this owner and these options.",
-    );
+    module
+        .state("present", present, "Makes sure that a tablespace exists, with this owner and these options.")
+        .validates(validate_name);
     module.state("absent", absent, "Makes sure that a tablespace does not exist. It must be empty.");
 }
 

@@ -204,14 +204,19 @@ fn enabled_plugins(cx: &Cx, runas: Option<String>) -> Result<Vec<String>> {
     plugin_names(cx, plugins(runas, "list").arg("-e"))
 }
 
+/// A password goes by stdin, of which rabbitmqctl reads one line and trims it.
+fn check_login(name: &str, password: Option<&str>) -> Result<()> {
+    if password.is_some_and(|it| it.is_empty() || it.trim() != it || it.contains('\n')) {
+        bail!("the 'password' of {name} is empty, has a line break, or begins or ends with white space");
+    }
+    operand(name).map(drop)
+}
+
 impl Login {
-    /// The password goes by stdin, of which rabbitmqctl reads one line and trims it.
     fn command(self, verb: &str) -> Result<Command> {
         let Self { name, password, runas } = self;
-        if password.is_empty() || password.trim() != password || password.contains('\n') {
-            bail!("the password of {name} is empty, has a line break, or begins or ends with white space");
-        }
-        Ok(ctl(runas, verb).arg(operand(&name)?).stdin(password + "\n"))
+        check_login(&name, Some(&password))?;
+        Ok(ctl(runas, verb).arg(name).stdin(password + "\n"))
     }
 }
 

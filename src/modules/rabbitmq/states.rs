@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{LOCK, Name};
+use super::{LOCK, Name, check_login};
 use crate::function::prelude::*;
 use crate::tools::system::texts;
 
@@ -11,7 +11,9 @@ const FACTS: StateFacts = StateFacts::BARRIER;
 
 pub fn register_user(module: &mut Module) {
     module.state_facts = FACTS;
-    module.state("present", user_present, "Makes sure that a user exists, with these tags and permissions.");
+    module
+        .state("present", user_present, "Makes sure that a user exists, with these tags and permissions.")
+        .validates(|_, it: User| check_login(&it.name, it.password.as_deref()));
     module.state("absent", user_absent, "Makes sure that a user does not exist.");
 }
 

@@ -57,3 +57,24 @@ fn the_hosts_file_keeps_its_encoding_and_line_ends() {
     tree.config("hosts.file: '@ROOT@/work/hosts'").apply(&[]).exits(0);
     assert_eq!(std::fs::read(tree.path("work/hosts")).unwrap(), b"# caf\xe9\r\n192.0.2.7\t\tdb\r\n");
 }
+
+#[test]
+fn check_judges_the_arguments_of_server_states() {
+    let tree = Tree::with_main(
+        "hash: {postgres_user.present: [encrypted: sha1]}
+long: {postgres_database.present: [name: {{ 'n' * 64 }}]}
+grant: {postgres_privileges.present: [object_name: a, object_type: schema, privileges: [SELECT]]}
+data: postgres_initdb.present
+proxy_*: apache_module.enabled
+spaced: {rabbitmq_user.present: [password: 'hunter2 ']}
+short: {rabbitmq_user.present: [perms: [/: [a, b]]]}
+",
+    );
+    let mut run = tree.call(&["state.check", "main"]).exits(1);
+    for cause in
+        ["sha1", "63 bytes", "USAGE, CREATE", "absolute", "one file", "white space", "three patterns"]
+    {
+        run = run.says(cause);
+    }
+    assert_eq!(run.value()["errors"].as_array().unwrap().len(), 7);
+}
