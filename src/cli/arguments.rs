@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use lang::error::{Context, Result};
 use lang::map;
-use lang::value::{Map, Value};
+use lang::value::{FromValue, Map, Value};
 
 /// Runs existing Salt states and runners on a pool of supervised worker processes.
 #[derive(Parser)]
@@ -62,7 +63,7 @@ pub enum Command {
     },
     /// Show what an SLS file, or a template at a salt:// URL, becomes
     Render(Selection),
-    /// Look at, follow, stop and retry jobs
+    /// Look at, follow, stop and retry jobs; a JID may be "last"
     #[command(subcommand)]
     Jobs(Jobs),
     /// Run and control the long-lived service
@@ -105,10 +106,23 @@ pub enum GraphFormat {
     Mermaid,
 }
 
+#[derive(Args)]
+pub struct Search {
+    /// Only the newest N
+    #[arg(long, value_name = "N")]
+    pub last: Option<usize>,
+    /// Only those that failed, were cancelled or were interrupted
+    #[arg(long)]
+    pub failed: bool,
+    /// Only those that changed this file, or something in this folder
+    #[arg(long, value_name = "FILE")]
+    pub path: Option<PathBuf>,
+}
+
 #[derive(Subcommand)]
 pub enum Jobs {
     /// List the jobs that are kept
-    List,
+    List(Search),
     /// Show a job's results so far
     Show { jid: String },
     /// Follow a job, and exit with its status
@@ -126,6 +140,19 @@ pub enum Jobs {
     Report { jid: String },
 }
 
+impl Jobs {
+    pub fn jid(&mut self) -> Option<&mut String> {
+        match self {
+            Self::List(_) => None,
+            Self::Show { jid }
+            | Self::Watch { jid }
+            | Self::Cancel { jid }
+            | Self::Retry { jid, .. }
+            | Self::Report { jid } => Some(jid),
+        }
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Daemon {
     /// Run the daemon in the foreground
@@ -134,10 +161,21 @@ pub enum Daemon {
         #[arg(long)]
         service: bool,
     },
-    /// Show its workers, queue and counters; also with --out json or --out prometheus
+    /// Show its workers, queue, schedule and counters; also with --out json or --out prometheus
     Status,
     /// Have it read its config again
     Reload,
+    /// Keep the schedule from starting jobs, even after a restart
+    Pause {
+        /// Shown by daemon status, with who paused it
+        #[arg(required = true)]
+        reason: Vec<String>,
+        /// Resume after this long, such as 90s, 30m, 1h30m or 2d
+        #[arg(long = "for", value_name = "TIME", value_parser = span)]
+        span: Option<Duration>,
+    },
+    /// End a pause
+    Resume,
     /// Have it finish its running jobs, and wait until it is gone
     Stop,
 }
@@ -215,6 +253,9 @@ pub struct Flags {
     /// Exit with the function's own retcode
     #[arg(global = true, long)]
     pub retcode_passthrough: bool,
+    /// Exit with 0 for no change, 2 for changes, 4 for failed states, 6 for both and 1 for any other failure
+    #[arg(global = true, long)]
+    pub detailed_exitcodes: bool,
     /// quiet, critical, error, warning, info, profile, debug, trace, garbage or all
     #[arg(global = true, short, long, value_name = "LEVEL")]
     pub log_level: Option<String>,
@@ -273,6 +314,23 @@ impl Flags {
         options.retain(|_, value: &mut Value| !value.is_null());
         Ok(options)
     }
+}
+
+/// Numbers with units, or a bare number of seconds.
+fn span(text: &str) -> Result<Duration, &'static str> {
+    const UNITS: [(char, f64); 5] = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0), ('w', 604800.0)];
+    let term = |term: &str| {
+        let (number, unit) = UNITS
+            .iter()
+            .find_map(|&(unit, size)| Some((term.strip_suffix(unit)?, size)))
+            .or((term == text).then_some((term, 1.0)))?;
+        number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).map(|number| number * unit)
+    };
+    let seconds: Option<f64> = text.split_inclusive(char::is_alphabetic).map(term).sum();
+    let span = seconds
+        .filter(|seconds| *seconds > 0.0)
+        .and_then(|seconds| Duration::from_value(seconds.into()).ok());
+    span.ok_or("expected a length of time, such as 90s, 30m, 1h30m or 2d")
 }
 
 /// Moves the command before any flags, since clap keeps a repeated flag's values from one side of it only.

@@ -1,20 +1,20 @@
 //! The commands that talk to the daemon.
 
-use std::fmt::Write as _;
 use std::io::Write;
 use std::sync::{Arc, OnceLock};
 
-use lang::error::{Context, Error, Result};
-use lang::value::{Map, Value};
+use lang::error::{Context, Error, ErrorKind, Result};
+use lang::value::Value;
 use lang::{bail, json, map};
 
 use super::arguments::Daemon;
 use super::present::{self, Screen};
-use super::{Setup, invoke};
+use super::{Setup, invoke, status};
 use crate::config::{Config, Opts, Role};
 use crate::daemon::client::Connection;
+use crate::daemon::pause::{Pause, PauseFile};
 use crate::daemon::protocol::{Done, Reply, Request, Submission};
-use crate::job::event::Observer;
+use crate::job::event::{self, Observer};
 use crate::job::protocol::Caller;
 use crate::job::{Call, Kind};
 use crate::os::process::{self, Signal, Signals};
@@ -23,24 +23,55 @@ pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
     let opts = &setup.opts;
     match command {
         Daemon::Start { service } => crate::daemon::run(opts, service)?,
-        Daemon::Reload => drop(Connection::open(opts, Request::Reload)?.reply()?),
+        Daemon::Reload => {
+            Connection::open(opts, Request::Reload)?.reply()?;
+            // The reload is done, even if the daemon is stopped right after it.
+            let problems = ask_status(opts).map(|status| status::problems(&status)).unwrap_or_default();
+            problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+        }
+        Daemon::Pause { reason, span } => {
+            let (user, since) = (process::person(std::env::var("SUDO_USER").ok()), event::now());
+            let until = span.map(|span| since + span.as_secs_f64());
+            set_pause(setup, Some(Pause { reason: reason.join(" "), user, since, until }))?;
+        }
+        Daemon::Resume => set_pause(setup, None)?,
         Daemon::Stop => {
             let mut connection = Connection::open(opts, Request::Stop)?;
             while connection.next()?.is_some() {}
         }
         Daemon::Status => {
-            let screen = Screen::open(setup, &["prometheus"])?;
-            let Reply::Status { status } = Connection::open(opts, Request::Status)?.reply()? else {
-                bail!("the daemon gave no status")
-            };
+            let (screen, status) = (Screen::open(setup, &["prometheus"])?, ask_status(opts)?);
             match screen.format() {
-                None => screen.text(&lang::text::printable(&summary(&status.0)))?,
-                Some("prometheus") => screen.text(&prometheus(&status.0))?,
-                Some(format) => screen.data(format, &status.0)?,
+                None => screen.text(&lang::text::printable(&status::summary(&status)))?,
+                Some("prometheus") => screen.text(&status::prometheus(&status))?,
+                Some(format) => screen.data(format, &status)?,
             }
         }
     }
     Ok(0)
+}
+
+fn ask_status(opts: &Opts) -> Result<Value> {
+    let Reply::Status { status } = Connection::open(opts, Request::Status)?.reply()? else {
+        bail!("the daemon gave no status")
+    };
+    Ok(status.0)
+}
+
+fn set_pause(setup: &Setup, pause: Option<Pause>) -> Result<()> {
+    match Connection::open(&setup.opts, pause.clone().map_or(Request::Resume, Request::Pause)) {
+        Err(Error { kind: ErrorKind::Unavailable, .. }) => {
+            // The options at hand may be those salvaged from a broken config, with another cache folder.
+            let opts = Config::read(&setup.folder, Role::Minion)?.settle(&setup.opts.flags)?;
+            PauseFile::new(&opts).set(pause.as_ref())?;
+            tracing::warn!(
+                "no daemon is running for {}; this holds for one that starts",
+                setup.folder.display()
+            );
+            Ok(())
+        }
+        connection => connection?.reply().map(drop),
+    }
 }
 
 pub fn events(setup: &Setup) -> Result<i32> {
@@ -146,63 +177,4 @@ pub fn follow(setup: &Setup, connection: &mut Connection, jid: &str) -> Result<O
     let done = listen();
     setup.console.close();
     done
-}
-
-fn list<'a>(status: &'a Value, key: &str) -> &'a [Value] {
-    status.get(key).map(Value::as_items).unwrap_or_default()
-}
-
-fn counters(status: &Value) -> Map {
-    status.get("counters").and_then(Value::as_map).cloned().unwrap_or_default()
-}
-
-fn summary(status: &Value) -> String {
-    let field = |of: &Value, key| Value::from(of.get(key));
-    let number = |of: &Value, key| of.get(key).and_then(Value::as_f64).unwrap_or_default();
-    let stopping = if field(status, "stopping").is_truthy() { ", stopping" } else { "" };
-    let mut out = format!(
-        "saltern {}, pid {}, up {:.0} s{stopping}\n",
-        field(status, "version"),
-        field(status, "pid"),
-        number(status, "uptime")
-    );
-    let _ = writeln!(out, "\nworkers: {}", list(status, "workers").len());
-    for worker in list(status, "workers") {
-        let job = worker.get("job").and_then(Value::as_str).unwrap_or("idle");
-        let _ = writeln!(
-            out,
-            "  pid {:<8} {:>6.0} s {:>7.1} MiB  {job}",
-            field(worker, "pid"),
-            number(worker, "age"),
-            number(worker, "memory") / 1048576.0
-        );
-    }
-    for key in ["running", "queue"] {
-        let _ = writeln!(out, "{key}: {}", list(status, key).len());
-        out.extend(
-            list(status, key)
-                .iter()
-                .map(|job| format!("  {} {}\n", field(job, "jid"), field(job, "function"))),
-        );
-    }
-    counters(status).iter().fold(out + "\n", |out, (name, count)| format!("{out}{name}: {count}\n"))
-}
-
-fn prometheus(status: &Value) -> String {
-    let workers = list(status, "workers");
-    let gauges = map! {
-        "uptime_seconds" => status.get("uptime"),
-        "workers" => workers.len(),
-        "workers_busy" => workers.iter().filter(|worker| worker.get("job").is_some_and(Value::is_truthy)).count(),
-        "workers_memory_bytes" => workers.iter().filter_map(|worker| worker.get("memory")?.as_i64()).sum::<i64>(),
-        "jobs_running" => list(status, "running").len(),
-        "jobs_queued" => list(status, "queue").len(),
-    };
-    let metric = |name: String, kind: &str, value: &Value| {
-        format!("# TYPE saltern_{name} {kind}\nsaltern_{name} {value}\n")
-    };
-    let gauges = gauges.iter().map(|(name, value)| metric(name.to_string(), "gauge", value));
-    gauges
-        .chain(counters(status).iter().map(|(name, value)| metric(format!("{name}_total"), "counter", value)))
-        .collect()
 }

@@ -6,6 +6,7 @@ use lang::error::{Context as _, Result};
 
 use super::arguments::Invocation;
 use super::{Setup, present};
+use crate::job::event::Starter;
 use crate::job::protocol::{Caller, Context};
 use crate::job::{Args, Call, Kind, Returned};
 use crate::os::process::{self, Signal, Signals};
@@ -33,6 +34,9 @@ pub fn from_words(
 pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
     setup.config.expect_masterless(&setup.opts.flags)?;
     let screen = present::Screen::open(setup, &[])?;
+    if setup.flags.detailed_exitcodes {
+        super::outcome::expect_to_have_one(&call, setup.opts.asynchronous)?;
+    }
     if setup.opts.daemon || setup.opts.asynchronous {
         drop(setup.head_start.take());
         return super::daemon::submit(setup, screen, call);
@@ -42,15 +46,13 @@ pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
 }
 
 pub fn order(setup: &Setup, call: Call) -> Order {
-    Order::new(
-        call,
-        Context {
-            jid: crate::job::journal::new_jid(),
-            opts: setup.opts.clone(),
-            caller: Caller::this_process(),
-            compiled: None,
-        },
-    )
+    let context = Context {
+        jid: crate::job::journal::new_jid(),
+        opts: setup.opts.clone(),
+        caller: Caller::this_process(),
+        compiled: None,
+    };
+    Order { started_by: Some(Starter::command()), ..Order::new(call, context) }
 }
 
 /// Runs a job under a supervisor of its own, and has `show` print the result while the workers leave. It is told

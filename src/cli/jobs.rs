@@ -1,32 +1,32 @@
 //! `saltern jobs`: what the journal and the daemon know of jobs.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lang::error::{Error, ErrorKind, Result};
-use lang::text::printable;
-use lang::value::{Map, Value};
-use lang::{bail, map};
+use lang::bail;
+use lang::error::{Context, Error, ErrorKind, Result};
 
 use super::arguments::Jobs;
 use super::present::Screen;
-use super::{Setup, console, daemon, invoke};
+use super::{Setup, console, daemon, history, invoke};
 use crate::cli::report;
 use crate::config::Role;
 use crate::daemon::client::Connection;
 use crate::daemon::protocol::Request;
 use crate::daemon::queue::{Queue, Stored};
 use crate::job::event::{Event, Observer};
-use crate::job::journal::{self, Counts, Job, Status};
+use crate::job::journal::{self, Job, Status};
 use crate::job::{Kind, Returned};
 use crate::supervise::{Earlier, Order};
 
 /// Only the journal tells of a job that is not in the daemon, and a file can't be waited on portably.
 const READ_AGAIN: Duration = Duration::from_millis(200);
 
-pub fn dispatch(setup: &Setup, command: Jobs) -> Result<i32> {
+pub fn dispatch(setup: &Setup, mut command: Jobs) -> Result<i32> {
+    if let Some(jid) = command.jid() {
+        resolve(setup, jid)?;
+    }
     match command {
-        Jobs::List => list(setup)?,
+        Jobs::List(search) => history::list(setup, &search)?,
         Jobs::Show { jid } => show(setup, &find(setup, &jid)?)?,
         Jobs::Watch { jid } => return watch(setup, &jid),
         Jobs::Cancel { jid } => cancel(setup, &jid)?,
@@ -43,11 +43,19 @@ pub fn dispatch(setup: &Setup, command: Jobs) -> Result<i32> {
     Ok(0)
 }
 
-fn queued(setup: &Setup) -> impl Iterator<Item = Job> {
+pub fn queued(setup: &Setup) -> impl DoubleEndedIterator<Item = Job> {
     let waiting = Queue::new(&setup.opts).list().into_iter().filter(|stored| !stored.has_begun);
-    waiting.map(|Stored { jid, job, .. }| {
-        Job::queued(journal::header(&jid, &job.call(), &setup.opts), job.arguments)
-    })
+    waiting.map(|Stored { jid, job, .. }| Job::queued(job.header(&jid, &setup.opts), job.arguments))
+}
+
+/// Puts an id in the place of `last`, once, so that a command does not turn to a later job halfway.
+fn resolve(setup: &Setup, jid: &mut String) -> Result<()> {
+    if jid == journal::LAST {
+        // The queue comes first, since a job leaves it for its journal.
+        let newest = queued(setup).next_back().map(|job| job.header.jid).max(journal::last(&setup.opts));
+        *jid = newest.context("there is no last job, as none is kept")?;
+    }
+    Ok(())
 }
 
 fn find(setup: &Setup, jid: &str) -> Result<Job> {
@@ -58,70 +66,14 @@ fn kind(is_runner: bool) -> Kind {
     if is_runner { Kind::Runner } else { Kind::Execution }
 }
 
-fn summary(job: &Job) -> Map {
-    let header = &job.header;
-    let Counts { planned, finished, changed, failed } = job.counts;
-    let states =
-        map! { "planned" => planned, "finished" => finished, "changed" => changed, "failed" => failed };
-    map! {
-        "jid" => &header.jid,
-        "status" => job.status().name(),
-        "function" => &header.function,
-        "runner" => header.runner,
-        "args" => job.arguments.args.0.as_items().to_vec(),
-        "kwargs" => job.arguments.kwargs.map(),
-        "user" => &header.user,
-        "parent" => header.parent.clone(),
-        "retry_of" => header.retry_of.clone(),
-        "start_time" => journal::time_of(&header.jid).map(|time| time.to_rfc3339()),
-        "duration" => job.end.as_ref().map(|end| ((end.time - header.time) * 1e6).round() / 1e6),
-        "retcode" => job.end.as_ref().map(|end| end.retcode),
-        "states" => job.shape.map(|_| states),
-    }
-}
-
-fn line(summary: &Map) -> String {
-    let field = |path| summary.traverse(path, ".").filter(|value| !value.is_null());
-    let [jid, status, function] = ["jid", "status", "function"].map(|key| Value::from(field(key)));
-    let duration = field("duration")
-        .and_then(Value::as_f64)
-        .map(|seconds| format!("{seconds:.2} s"))
-        .unwrap_or_default();
-    let states = field("states.finished")
-        .zip(field("states.planned"))
-        .map(|(done, all)| format!("{done}/{all}"))
-        .unwrap_or_default();
-    let words: Vec<String> =
-        field("args").into_iter().flat_map(Value::as_items).map(Value::to_string).collect();
-    let call: String =
-        format!("{function} {}", words.join(" ")).replace('\n', " ").trim_end().chars().take(80).collect();
-    printable(&format!("{jid}  {status:<11}  {duration:>10}  {states:>9}  {call}\n")).into_owned()
-}
-
-fn list(setup: &Setup) -> Result<()> {
-    let screen = Screen::open(setup, &[])?;
-    let waiting: Vec<Job> = queued(setup).collect();
-    let jobs: BTreeMap<String, Map> = journal::list(&setup.opts)
-        .chain(waiting)
-        .map(|job| (job.header.jid.clone(), summary(&job)))
-        .collect();
-    match screen.format() {
-        Some(format) => screen.data(format, &jobs.into_values().collect()),
-        None => {
-            let heading = format!("{:<20}  {:<11}  {:>10}  {:>9}  CALL\n", "JID", "STATUS", "TIME", "STATES");
-            screen.text(&jobs.values().map(line).fold(heading, |table, line| table + &line))
-        }
-    }
-}
-
 fn show(setup: &Setup, job: &Job) -> Result<()> {
-    let (screen, mut summary) = (Screen::open(setup, &[])?, summary(job));
+    let (screen, mut summary) = (Screen::open(setup, &[])?, history::describe(job));
     if let Some(format) = screen.format().filter(|format| *format != "highstate") {
         summary.insert("return", job.value());
         return screen.data(format, &summary.into());
     }
-    screen.text(&line(&summary))?;
-    if job.shape.is_some() || job.end.is_some() {
+    screen.text(&history::line(job))?;
+    if job.summary.shape.is_some() || job.end.is_some() {
         screen.result(
             kind(job.header.runner),
             &job.header.function,
@@ -145,10 +97,10 @@ fn watch(setup: &Setup, jid: &str) -> Result<i32> {
     let screen = Screen::open(setup, &[])?;
     let (progress, mut shown) = (setup.console.shows_progress(), None);
     let mut catch_up = |job: &Job| {
-        let Some(shape) = job.shape.filter(|_| progress) else { return };
+        let Some(shape) = job.summary.shape.filter(|_| progress) else { return };
         let plan = shown.is_none().then(|| Event::Plan {
             shape,
-            test: job.test,
+            test: job.summary.test,
             states: job.states.clone(),
             groups: Default::default(),
         });
@@ -253,7 +205,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     )?;
 
     let (screen, earlier) = (Screen::open(setup, &[])?, Earlier::new(&setup.opts, job));
-    if job.test && !call.args.keywords.flag("test") && !run.is_dry && !setup.opts.test {
+    if job.summary.test && !call.args.keywords.flag("test") && !run.is_dry && !setup.opts.test {
         bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
     }
     let order = Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) };

@@ -4,13 +4,16 @@ mod arguments;
 mod check;
 mod console;
 mod daemon;
+mod history;
 mod invoke;
 mod jobs;
+mod outcome;
 mod output;
 mod present;
 mod render;
 mod report;
 mod selection;
+mod status;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -44,7 +47,7 @@ pub fn main() -> i32 {
     let CommandLine { command, flags } = CommandLine::read_job(&words).unwrap_or_else(|| {
         // clap may exit, and would leave the worker behind.
         head_start = None;
-        CommandLine::parse_from(&words)
+        CommandLine::try_parse_from(&words).unwrap_or_else(|error| outcome::exit_for_usage(&error, &words))
     });
     dispatch(command, flags, head_start).unwrap_or_else(|error| {
         console::complain(&format!("saltern: {error}"));

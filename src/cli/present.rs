@@ -33,6 +33,7 @@ pub struct Screen<'a> {
     opts: &'a Opts,
     file: Option<File>,
     colour: bool,
+    detailed_exitcodes: bool,
 }
 
 impl<'a> Screen<'a> {
@@ -57,7 +58,7 @@ impl<'a> Screen<'a> {
         let is_wanted = opts.color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let colour = flags.force_color
             || (!flags.no_color && is_wanted && file.is_none() && io::stdout().is_terminal());
-        Ok(Self { opts, file, colour })
+        Ok(Self { opts, file, colour, detailed_exitcodes: flags.detailed_exitcodes })
     }
 
     /// The format that the user asked for.
@@ -86,7 +87,8 @@ impl<'a> Screen<'a> {
         match value {
             Ok(value) => {
                 let status = self.status(kind, &value, retcode);
-                self.result(kind, function, value, status != 0).map(|()| status)
+                let detailed = self.detailed_exitcodes.then(|| super::outcome::status(&value, status != 0));
+                self.result(kind, function, value, status != 0).map(|()| detailed.unwrap_or(status))
             }
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 console::complain(&error.to_string());

@@ -34,6 +34,12 @@ pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
         given.get("keep_jobs").and_then(Value::as_f64).map(|hours| ("keep_jobs_seconds", hours * 3600.0)),
     );
     values.extend(&given);
+    // Whoever has set one limit for all journals means it.
+    if (given.contains("keep_jobs") || given.contains("keep_jobs_seconds"))
+        && !given.contains("keep_changed_jobs_seconds")
+    {
+        values.insert("keep_changed_jobs_seconds", values.get("keep_jobs_seconds").cloned());
+    }
     values.insert("file_client", "local");
 
     let id = given.get("id").map_or_else(

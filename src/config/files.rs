@@ -1,12 +1,14 @@
 //! Reads a config file with its `.d` folder and its includes.
 
+use std::fs::File;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use lang::bail;
 use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 
-use super::{Role, check};
+use super::{Role, check, schedule};
 
 pub fn read(folder: &Path, role: Role) -> Result<Map> {
     let main = folder.join(role.name());
@@ -33,7 +35,17 @@ fn include(folder: &Path, patterns: &Value, config: &mut Map, chain: &mut Vec<Pa
             if chain.contains(&path) || chain.len() > 32 {
                 bail!("{} includes itself", path.display());
             }
+            let is_saved_schedule = path.ends_with(schedule::FILE);
+            // It is private, and of no concern to another user.
+            if is_saved_schedule
+                && File::open(&path).is_err_and(|it| it.kind() == ErrorKind::PermissionDenied)
+            {
+                continue;
+            }
             let mut own = read_file(&path)?;
+            if is_saved_schedule {
+                schedule::set_aside(&mut own);
+            }
             let nested = own.remove("include").unwrap_or_default();
             chain.push(path.clone());
             include(path.parent().unwrap_or(folder), &nested, &mut own, chain)?;

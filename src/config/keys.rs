@@ -42,6 +42,7 @@ declare_keys! {
         top_file_merging_strategy: String = "merge";
         job_cache: bool = true => true_or_false;
         keep_jobs_seconds: Option<Duration> = 86400;
+        keep_changed_jobs_seconds: Option<Duration> = 30 * 86400;
         log_level: LevelFilter = "warning";
         _cli as "__cli": Value = "salt-call";
 
@@ -53,6 +54,7 @@ declare_keys! {
         daemon_warm_workers: usize = 2;
         daemon_idle_timeout: Option<Duration> = 60;
         daemon_stop_timeout: Option<Duration> = 60;
+        daemon_pillar_interval: Option<Duration> = 600;
     }
 
     Unlisted {

@@ -8,6 +8,7 @@ mod defaults;
 mod files;
 mod keys;
 mod opts;
+mod schedule;
 mod setting;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ pub use keys::RootFolders;
 use lang::error::{Context, Result};
 use lang::value::Map;
 pub use opts::Opts;
+pub use schedule::Layers as ScheduleLayers;
 use serde::{Deserialize, Serialize};
 pub use setting::Size;
 
@@ -63,6 +65,7 @@ impl Config {
     pub fn settle(&self, flags: &Map) -> Result<Opts> {
         flags.iter().try_for_each(|(key, value)| check::check(&key.text(), value))?;
         let mut values = defaults::complete(self.written.clone(), flags, self.role)?;
+        schedule::flatten(&mut values);
         values.extend(lang::map! {
             "config_dir" => self.folder.as_path(),
             "conf_file" => self.folder.join(self.role.name()),
@@ -70,6 +73,15 @@ impl Config {
             "__flags" => flags.clone(),
         });
         Opts::new(values)
+    }
+
+    pub fn schedule(&self) -> ScheduleLayers {
+        ScheduleLayers::of(&self.written)
+    }
+
+    pub fn saved_schedule_path(&self) -> PathBuf {
+        let drop_ins = self.written.get_str("default_include").unwrap_or("minion.d/*.conf");
+        self.folder.join(drop_ins).with_file_name(schedule::FILE)
     }
 
     /// Refuses a config that asks for a master, since results would silently differ without one.

@@ -7,15 +7,11 @@ use std::time::Duration;
 
 use lang::bail;
 use lang::error::{Context, Error, Result};
-use saltern_ipc::{Address, Stream};
+use saltern_ipc::Stream;
 
 use super::protocol::{Envelope, LENGTH, MAX_REQUEST, Reply, Request, VERSION};
 use crate::config::Opts;
-
-/// Where the daemon of a minion config listens.
-pub fn address(opts: &Opts) -> Address {
-    Address::new(&opts.sock_dir, "saltern")
-}
+use crate::tools::schedule::daemon::address;
 
 /// How long the daemon may take to show a first sign of life, and a later one.
 const FIRST_SIGN: Duration = Duration::from_secs(4);

@@ -7,7 +7,6 @@ use lang::error::Result;
 use lang::value::Map;
 
 use super::protocol::Submission;
-use super::schedule::{self, Entry};
 use crate::config::{Config, Opts, Role};
 use crate::job::protocol::Context;
 use crate::supervise::{Order, Supervisor};
@@ -17,7 +16,6 @@ pub struct Generation {
     minion: Config,
     master: Config,
     pub opts: Opts,
-    pub schedule: Vec<Entry>,
     pub supervisor: Arc<Supervisor>,
 }
 
@@ -27,11 +25,10 @@ impl Generation {
         let (minion, master) = (Config::read(folder, Role::Minion)?, Config::read(folder, Role::Master)?);
         minion.expect_masterless(flags)?;
         let opts = minion.settle(flags)?;
-        let schedule = schedule::read(&opts)?;
         start_log(&opts)?;
         crate::config::unused_keys(&opts)
             .for_each(|key| tracing::warn!("saltern does not support the option '{key}'"));
-        Ok(Self { supervisor: Supervisor::start(&opts, true, None)?, minion, master, opts, schedule })
+        Ok(Self { supervisor: Supervisor::start(&opts, true, None)?, minion, master, opts })
     }
 
     pub fn opts_for(&self, job: &Submission) -> Result<Opts> {

@@ -6,10 +6,12 @@ mod jobs;
 #[cfg_attr(unix, path = "manager/unix.rs")]
 #[cfg_attr(windows, path = "manager/windows.rs")]
 mod manager;
+pub mod pause;
 pub mod protocol;
 pub mod queue;
 mod schedule;
 mod server;
+mod stored;
 mod subscribers;
 mod tags;
 
@@ -21,14 +23,15 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use generation::Generation;
-use jobs::{ActiveJobs, Origin};
+use jobs::ActiveJobs;
 use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::Map;
 use manager::Manager;
-use protocol::{Reply, Submission};
+use pause::Pause;
+use protocol::Reply;
 use saltern_ipc::Listener;
-use schedule::Timetable;
+use schedule::Scheduler;
 use server::Client;
 
 use crate::config::Opts;
@@ -41,11 +44,21 @@ const RETRY_EVERY: Duration = Duration::from_millis(200);
 
 enum Order {
     /// With whom to tell how it went.
-    Reload(Option<Client>),
-    RetryStalled,
+    Do(Errand, Option<Client>),
+    /// A job has found no thread, or the pillar is rendered.
+    Wake,
     Stop {
         at_once: bool,
     },
+}
+
+/// What reads or writes files, and so is not for the thread that answers clients.
+enum Errand {
+    Reload,
+    /// Without one, it resumes.
+    Pause(Option<Pause>),
+    RefreshSchedule,
+    RunScheduled(String),
 }
 
 /// What a service manager is told.
@@ -63,7 +76,7 @@ pub fn run(opts: &Opts, as_service: bool) -> Result<()> {
     let (opts, (orders, inbox)) = (opts.clone(), mpsc::channel());
     let (on_signal, mut is_stopping) = (orders.clone(), false);
     let handle = move |signal| match signal {
-        Signal::Hangup => drop(on_signal.send(Order::Reload(None))),
+        Signal::Hangup => drop(on_signal.send(Order::Do(Errand::Reload, None))),
         Signal::Suspend => process::stop_self(),
         _ => drop(on_signal.send(Order::Stop { at_once: std::mem::replace(&mut is_stopping, true) })),
     };
@@ -76,15 +89,16 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     let mut caller = Caller::this_process();
     caller.environment.retain(|name, _| !manager::VARIABLES.iter().any(|own| name == own));
     let _claim = claim(opts)?;
-    let address = client::address(opts);
+    let address = crate::tools::schedule::daemon::address(opts);
     let listener =
         Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?;
 
     let source = Source { folder: opts.config_dir.clone(), flags: opts.flags.clone(), jobs: Arc::default() };
     let generation = source.load(None)?;
-    let timetable = Timetable::new(&generation.schedule);
     let jobs = ActiveJobs::new(generation, orders.clone());
     source.jobs.get_or_init(|| Arc::downgrade(&jobs));
+    // Before the stored jobs, which may take every worker.
+    let scheduler = Scheduler::start(jobs.clone(), caller, orders.clone())?;
     jobs.recover()?;
 
     let connections =
@@ -92,8 +106,9 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     tracing::info!("the daemon listens at {}", address.path().display());
     manager.tell(Phase::Ready);
 
-    let mut daemon = Daemon { jobs, source, timetable, caller, manager, inbox };
+    let mut daemon = Daemon { jobs, source, scheduler, manager, inbox };
     daemon.attend();
+    daemon.scheduler.stop();
     daemon.drain();
     daemon.jobs.event_subscribers.end_with(&Reply::Ok);
     connections.close();
@@ -145,9 +160,7 @@ impl Source {
 struct Daemon {
     jobs: Arc<ActiveJobs>,
     source: Source,
-    timetable: Timetable,
-    /// What scheduled jobs inherit.
-    caller: Caller,
+    scheduler: Scheduler,
     manager: Manager,
     inbox: Receiver<Order>,
 }
@@ -156,53 +169,49 @@ impl Daemon {
     /// Sleeps until something is due or ordered, and returns on the order to stop.
     fn attend(&mut self) {
         loop {
-            self.submit_due();
+            let next_turn = self.scheduler.attend();
             self.manager.tell(Phase::Alive);
             let retry = self.jobs.retry_stalled().then_some(RETRY_EVERY);
-            let patience =
-                [self.timetable.patience(), self.manager.patience(), retry].into_iter().flatten().min();
+            let patience = [next_turn, self.manager.patience(), retry].into_iter().flatten().min();
             match self.inbox.recv_timeout(patience.unwrap_or(Duration::MAX)) {
                 Ok(Order::Stop { .. }) => return,
-                Ok(Order::Reload(client)) => {
-                    self.manager.tell(Phase::Reloading);
-                    let outcome = self
-                        .reload()
-                        .context("the config is refused, and the old one stays")
-                        .inspect_err(|error| tracing::error!("{error}"));
-                    self.manager.tell(Phase::Ready);
-                    match (client, outcome) {
-                        (Some(client), Ok(())) => _ = client.reply(&Reply::Ok),
-                        (Some(client), Err(error)) => client.refuse(error),
-                        (None, _) => {}
-                    }
-                }
-                Ok(Order::RetryStalled) | Err(_) => {}
+                Ok(Order::Do(errand, client)) => report(client, self.carry_out(errand)),
+                Ok(Order::Wake) | Err(_) => {}
             }
         }
     }
 
-    fn submit_due(&mut self) {
-        for entry in self.timetable.take_due() {
-            if self.jobs.count_scheduled(&entry.name) >= entry.max_running {
-                tracing::info!(
-                    "the scheduled job '{}' is skipped, as 'maxrunning' of it have not ended",
-                    entry.name
-                );
-            } else if let Err(error) = self.jobs.submit(
-                Submission::new(&entry.call, Map::new(), &self.caller),
-                Origin::Scheduled(entry.name.clone()),
-                |_, _| true,
-            ) {
-                tracing::warn!("the scheduled job '{}' is skipped: {error}", entry.name);
+    fn carry_out(&mut self, errand: Errand) -> Result<()> {
+        match errand {
+            Errand::Reload => {
+                self.manager.tell(Phase::Reloading);
+                let outcome = self.reload().context("the config is refused, and the old one stays");
+                self.manager.tell(Phase::Ready);
+                outcome.inspect_err(|error| tracing::error!("{error}"))
             }
+            Errand::Pause(pause) => self.pause(pause.as_ref()),
+            Errand::RefreshSchedule => self.scheduler.refresh(),
+            Errand::RunScheduled(entry) => self.scheduler.run(&entry),
         }
     }
 
     fn reload(&mut self) -> Result<()> {
         let generation = self.source.load(Some(&self.jobs.generation()?.opts))?;
-        self.timetable.reload(&generation.schedule);
         self.jobs.replace_generation(generation);
+        self.scheduler.load(false)?;
         tracing::info!("the config is reloaded");
+        Ok(())
+    }
+
+    fn pause(&self, pause: Option<&Pause>) -> Result<()> {
+        self.jobs.board.pause.set(pause)?;
+        match pause {
+            Some(Pause { user, reason, .. }) => {
+                self.jobs.cancel_scheduled();
+                tracing::warn!("the schedule is paused by {user}: {reason}");
+            }
+            None => tracing::warn!("the schedule is resumed"),
+        }
         Ok(())
     }
 
@@ -220,7 +229,8 @@ impl Daemon {
             for order in self.inbox.try_iter() {
                 match order {
                     Order::Stop { at_once: true } => at_once = true,
-                    Order::Reload(Some(client)) => client.refuse("the daemon is stopping"),
+                    Order::Do(Errand::Pause(pause), client) => report(client, self.pause(pause.as_ref())),
+                    Order::Do(_, Some(client)) => client.refuse("the daemon is stopping"),
                     _ => {}
                 }
             }
@@ -228,5 +238,13 @@ impl Daemon {
                 self.jobs.stop_all(at_once);
             }
         }
+    }
+}
+
+fn report(client: Option<Client>, outcome: Result<()>) {
+    match (client, outcome) {
+        (Some(client), Ok(())) => _ = client.reply(&Reply::Ok),
+        (Some(client), Err(error)) => client.refuse(error),
+        (None, _) => {}
     }
 }

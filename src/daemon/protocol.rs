@@ -11,9 +11,11 @@ use lang::json::{Exact, Plain};
 use lang::value::Map;
 use serde::{Deserialize, Serialize};
 
-use crate::job::event::{Arguments, Event};
+use super::pause::Pause;
+use crate::config::Opts;
+use crate::job::event::{Arguments, Event, Header, Starter};
 use crate::job::protocol::Caller;
-use crate::job::{Call, Kind, Returned};
+use crate::job::{Call, Kind, Returned, journal};
 
 pub const VERSION: u32 = 1;
 
@@ -64,6 +66,15 @@ pub enum Request {
     Reload,
     /// `Ok`. The connection closes when the daemon has ended.
     Stop,
+    /// `Ok`, as for the three below, once it is done.
+    Pause(Pause),
+    Resume,
+    /// Reads the config's schedule, and begins to render the pillar's. Workers send this and the next; see
+    /// [`crate::tools::schedule::daemon`].
+    RefreshSchedule,
+    RunScheduled {
+        entry: String,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -108,6 +119,12 @@ impl Submission {
 
     pub fn call(&self) -> Call {
         self.arguments.call(&self.function, self.runner)
+    }
+
+    /// For a job that a client submitted, and that has no journal.
+    pub fn header(&self, jid: &str, opts: &Opts) -> Header {
+        let started_by = Some(Starter::client(&self.environment));
+        Header { started_by, ..journal::header(jid, &self.call(), opts) }
     }
 
     pub fn caller(&self) -> Caller {

@@ -173,6 +173,7 @@ impl Session {
             }
             Effect::Pillar(packed) => facts.pillar = Pillar::Replaced(packed),
             Effect::PillarEdition(edition) => facts.pillar = Pillar::remote(edition),
+            Effect::Wrote(_) => {}
             Effect::ReloadModules => {
                 drop(facts);
                 self.loader.reload();

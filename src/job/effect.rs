@@ -28,11 +28,13 @@ pub enum Effect {
     GrainsDetected(Probe),
     /// What a state was the first to find out about custom modules. It holds until they are reloaded.
     ModulesExamined(Opaque),
+    /// A file was written. The supervisor takes this out for the journal, and no worker hears of it.
+    Wrote(String),
 }
 
 impl Effect {
     /// False for what a state merely found out, and any later one could find out for itself.
     pub fn is_change(&self) -> bool {
-        !matches!(self, Self::GrainsDetected(_) | Self::ModulesExamined(_))
+        !matches!(self, Self::GrainsDetected(_) | Self::ModulesExamined(_) | Self::Wrote(_))
     }
 }

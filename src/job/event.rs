@@ -2,6 +2,7 @@
 //!
 //! These types are a stored format and a protocol: add fields with a default, and change none.
 
+use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use lang::json::{Exact, Plain};
@@ -96,6 +97,39 @@ pub struct Header {
     /// The supervisor's.
     pub pid: u32,
     pub time: f64,
+    /// Version 1 has none.
+    #[serde(default)]
+    pub started_by: Option<Starter>,
+}
+
+/// What started a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Starter {
+    /// `command`, `client`, `schedule` or `job`.
+    pub kind: String,
+    /// The user, the schedule's entry or the parent's id.
+    pub name: String,
+}
+
+impl Starter {
+    pub fn command() -> Self {
+        Self { kind: "command".into(), name: crate::os::process::person(std::env::var("SUDO_USER").ok()) }
+    }
+
+    pub fn client(environment: &BTreeMap<String, String>) -> Self {
+        Self {
+            kind: "client".into(),
+            name: crate::os::process::person(environment.get("SUDO_USER").cloned()),
+        }
+    }
+
+    pub fn schedule(entry: &str) -> Self {
+        Self { kind: "schedule".into(), name: entry.into() }
+    }
+
+    pub fn job(parent: &str) -> Self {
+        Self { kind: "job".into(), name: parent.into() }
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -170,7 +204,16 @@ pub struct Finished {
     pub effects: bool,
     /// Whether it was cut short, so that it may have changed more than it reports.
     pub interrupted: bool,
+    /// If it reports changes: beside its name, the files that it wrote and the paths that its module declares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
     pub report: Plain,
+}
+
+impl Finished {
+    pub fn has_changes(&self) -> bool {
+        self.report.0.get("changes").is_some_and(Value::is_truthy)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -182,6 +225,48 @@ pub struct End {
     /// What the function returned, unless that is the reports of a plan.
     pub value: Plain,
     pub error: Option<String>,
+    /// Spares a list of jobs the reading of all that comes before. Version 1 has none.
+    #[serde(default)]
+    pub summary: Option<Summary>,
+}
+
+/// What a job's events come to.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// Missing unless it is a state run that compiled.
+    pub shape: Option<Shape>,
+    pub test: bool,
+    pub planned: usize,
+    pub finished: usize,
+    /// The states that report changes.
+    pub changed: usize,
+    /// Those that would change something, and do not say what.
+    pub pending: usize,
+    pub failed: usize,
+}
+
+impl Summary {
+    pub fn count(&mut self, event: &Event) {
+        match event {
+            Event::Plan { shape, test, states, .. } => {
+                (self.shape, self.test) = (Some(*shape), *test);
+                self.planned = states.iter().filter(|state| !state.optional).count();
+            }
+            Event::Result(finished) => {
+                let (result, has_changes) = (finished.report.0.get("result"), finished.has_changes());
+                self.finished += 1;
+                self.changed += usize::from(has_changes);
+                self.pending += usize::from(!has_changes && result.is_some_and(Value::is_null));
+                self.failed += usize::from(result == Some(&false.into()));
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether states changed the machine, and not only said that they would.
+    pub fn has_changed(&self) -> bool {
+        !self.test && self.changed > 0
+    }
 }
 
 pub trait Observer: Send + Sync {

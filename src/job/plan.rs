@@ -27,6 +27,8 @@ pub struct Node {
     pub id: String,
     pub sls: Option<String>,
     pub name: Value,
+    /// The paths other than its name that it may change.
+    pub paths: Vec<String>,
     pub low: Packed<Map>,
     pub rules: Rules,
     pub retry: Option<Retry>,

@@ -1,5 +1,6 @@
 //! The `jobs` runners, which read the journal.
 
+use lang::error::ErrorKind;
 use lang::pattern;
 
 use crate::function::prelude::*;
@@ -27,6 +28,7 @@ arguments! {
     }
 
     struct Lookup {
+        /// A job id, or `last`.
         jid: String,
     }
 }
@@ -45,7 +47,7 @@ fn describe(job: &Job) -> Map {
 
 /// Leaves out the runners of this module, which would otherwise find themselves.
 fn others(cx: &Cx) -> impl Iterator<Item = Job> {
-    journal::list(cx.opts()).filter(|job| !(job.header.runner && job.header.function.starts_with("jobs.")))
+    journal::list(cx.opts()).filter(|job| !job.is_onlooker())
 }
 
 fn list_jobs(cx: &Cx, Search { search_function, search_target }: Search) -> Result<Map> {
@@ -68,7 +70,7 @@ fn list_jobs(cx: &Cx, Search { search_function, search_target }: Search) -> Resu
 fn lookup_jid(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
     // Callers poll until a minion has returned, so a job that is unknown or has not ended gives nothing.
     let job = match journal::find(cx.opts(), &jid) {
-        Err(_) if journal::list(cx.opts()).all(|job| job.header.jid != jid) => return Ok(Map::new()),
+        Err(error) if error.kind == ErrorKind::Unavailable => return Ok(Map::new()),
         found => found?,
     };
     Ok(if job.status() == Status::Running {
@@ -82,7 +84,7 @@ fn list_job(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
     let job = journal::find(cx.opts(), &jid)?;
     let result = map! { "return" => job.value(), "retcode" => job.end.as_ref().map(|end| end.retcode), "success" => job.status() == Status::Succeeded };
     let mut described = describe(&job);
-    described.extend(map! { "jid" => jid, "Minions" => vec![&job.header.minion], "Result" => map! { &job.header.minion => result } });
+    described.extend(map! { "jid" => &job.header.jid, "Minions" => vec![&job.header.minion], "Result" => map! { &job.header.minion => result } });
     Ok(described)
 }
 

@@ -48,6 +48,7 @@ mod rabbitmq;
 mod random;
 mod salt;
 mod saltutil;
+mod schedule;
 mod service;
 mod shadow;
 mod slsutil;
@@ -131,6 +132,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("random", random::register),
     ("salt", salt::register),
     ("saltutil", saltutil::register),
+    ("schedule", schedule::register),
     ("service", service::register),
     ("shadow", shadow::register),
     ("slsutil", slsutil::register),

@@ -10,7 +10,7 @@ use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
 use super::states::{self, Results};
 use super::{Handle, Inbox, Order, Supervisor};
-use crate::job::event::{self, End, Event, Header, Observer};
+use crate::job::event::{self, End, Event, Header, Observer, Starter};
 use crate::job::journal::{self, Journal};
 use crate::job::protocol::{Inquiry, Output, Task};
 use crate::job::{Effect, Kind, Returned};
@@ -72,7 +72,8 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
         && !lineage.secret;
     let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
     let parent = lineage.parent.as_ref().map(|(jid, _)| jid.clone());
-    let header = Header { parent, retry_of, ..journal::header(&jid, call, opts) };
+    let started_by = parent.as_deref().map(Starter::job).or_else(|| order.started_by.clone());
+    let header = Header { parent, retry_of, started_by, ..journal::header(&jid, call, opts) };
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
     let mut job = ActiveJob::new(lineage, jid.clone(), inbox, journal);
     job.emit(Event::Job(header));
@@ -97,6 +98,7 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
         stopped: None,
         value: Plain(value.as_ref().ok().filter(|_| !has_plan).into()),
         error: value.as_ref().err().map(Error::to_string),
+        summary: None,
     });
     JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }
 }

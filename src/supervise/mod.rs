@@ -29,7 +29,7 @@ use saltern_worker::{Builder, Pool, Status};
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
 use crate::job::Call;
-use crate::job::event::Observer;
+use crate::job::event::{Observer, Starter};
 use crate::job::protocol::{Context, Output};
 use crate::os::lock;
 
@@ -74,11 +74,13 @@ pub struct Order {
     pub queue: bool,
     /// The job that this one retries.
     pub earlier: Option<Earlier>,
+    /// Unless that is a parent job.
+    pub started_by: Option<Starter>,
 }
 
 impl Order {
     pub fn new(call: Call, context: Context) -> Self {
-        Self { call, context, always_journal: false, queue: false, earlier: None }
+        Self { call, context, always_journal: false, queue: false, earlier: None, started_by: None }
     }
 }
 

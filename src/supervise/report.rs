@@ -1,6 +1,7 @@
 //! A state's report, as Salt's outputters and users' scripts expect it.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use chrono::{DateTime, Local, NaiveTime, Timelike};
 use compact_str::CompactString;
@@ -50,6 +51,16 @@ pub fn planned(nodes: &[Node]) -> Vec<Planned> {
         }
     };
     nodes.iter().map(describe).collect()
+}
+
+/// What a state may have changed beside its name. Its report tells of the files in a folder of that name.
+pub fn paths(node: &Node, mut written: Vec<String>) -> Vec<String> {
+    let name = node.name.as_str().map(Path::new).filter(|name| name.is_absolute());
+    written.retain(|path| name.is_none_or(|name| !Path::new(path).starts_with(name)));
+    written.extend_from_slice(&node.paths);
+    written.sort_unstable();
+    written.dedup();
+    written
 }
 
 pub fn not_run(result: bool, comment: impl Into<String>) -> StateResult {

@@ -120,6 +120,8 @@ struct StartedState {
     /// How many of the run's effects its latest attempt began with.
     effects_seen: usize,
     had_effects: bool,
+    /// The files that it wrote.
+    written: Vec<String>,
     interrupted: bool,
     /// What the attempts before the latest one came to.
     history: Vec<String>,
@@ -309,7 +311,13 @@ impl Run<'_> {
         }
         // Those of a dry run count too: its conditions and slots run for real.
         state.had_effects |= effects.iter().any(Effect::is_change);
-        let effects = effects.into_iter().map(|effect| self.pillar.absorb(effect));
+        let effects = effects.into_iter().filter_map(|effect| match effect {
+            Effect::Wrote(path) => {
+                state.written.push(path);
+                None
+            }
+            effect => Some(self.pillar.absorb(effect)),
+        });
         self.job.effects.append(state.effects_seen, effects.collect());
         state.worker = worker.map(|(pid, _)| pid).or(state.worker);
         state.started = state.started.or(worker.map(|(_, time)| time));
@@ -358,11 +366,13 @@ impl Run<'_> {
     fn record(
         &mut self,
         node: usize,
-        StartedState { run_number, started, worker, had_effects, interrupted, .. }: StartedState,
+        StartedState { run_number, started, worker, had_effects, written, interrupted, .. }: StartedState,
         result: StateResult,
     ) {
         let ended = event::now();
         let started = started.unwrap_or(ended);
+        let is_told = !result.changes.is_empty() && !self.nodes[node].no_log;
+        let paths = if is_told { report::paths(&self.nodes[node], written) } else { Vec::new() };
         let full = report::complete(&self.nodes[node], result, run_number, (started, ended));
         let report = public_report(&self.nodes[node], self.reports[node].insert(full));
         self.narrator.ended(self.job, &self.nodes[node], &report);
@@ -373,6 +383,7 @@ impl Run<'_> {
             ended,
             effects: had_effects,
             interrupted,
+            paths,
             report: Plain(report.into()),
         }));
     }

@@ -4,6 +4,7 @@ pub mod command;
 pub mod download;
 pub mod files;
 pub mod python;
+pub mod schedule;
 pub mod serializers;
 pub mod signature;
 pub mod system;

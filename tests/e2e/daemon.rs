@@ -159,7 +159,8 @@ fn a_reload_takes_a_good_config_and_spares_running_jobs() {
     assert_eq!(tide(), "");
     tree.saltern(&["daemon", "reload"]).exits(0);
     assert_eq!(tide(), "high");
-    tree.config("tide: low\nschedule: {bad: {function: test.ping}}")
+    tree.config("tide: low")
+        .file("etc/master.d/z.conf", "workers: [")
         .saltern(&["daemon", "reload"])
         .exits(1)
         .says("the old one stays");

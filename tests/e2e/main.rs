@@ -23,6 +23,8 @@ mod fixture;
 mod functions;
 #[cfg(target_os = "linux")]
 mod guarantees;
+#[cfg(unix)]
+mod history;
 mod jinja;
 #[cfg(unix)]
 mod journal;
@@ -39,9 +41,12 @@ mod python;
 mod reference;
 mod render;
 mod render_limits;
+mod schedule;
 #[cfg(unix)]
 mod secrets;
 mod system;
+#[cfg(target_os = "linux")]
+mod walk_through;
 #[cfg(target_os = "linux")]
 mod workers;
 

@@ -20,6 +20,7 @@ use state::State;
 use super::generation::Generation;
 use super::protocol::{Reply, Submission};
 use super::queue::{Queue, Stored};
+use super::schedule::Board;
 use super::server::Client;
 use super::subscribers::Subscribers;
 use super::{Order, tags};
@@ -32,19 +33,21 @@ pub struct ActiveJobs {
     job_ended: Condvar,
     queue: Queue,
     orders: Sender<Order>,
+    pub board: Board,
     /// Those who follow all jobs.
     pub event_subscribers: Subscribers,
 }
 
 impl ActiveJobs {
     pub(super) fn new(generation: Generation, orders: Sender<Order>) -> Arc<Self> {
-        let queue = Queue::new(&generation.opts);
+        let (queue, board) = (Queue::new(&generation.opts), Board::open(&generation.opts));
         let state = State { generation: Some(Arc::new(generation)), ..State::default() };
         Arc::new(Self {
             state: Mutex::new(state),
             job_ended: Condvar::new(),
             queue,
             orders,
+            board,
             event_subscribers: Subscribers::default(),
         })
     }
@@ -77,7 +80,7 @@ impl ActiveJobs {
             }
             if opts.job_cache && !path.exists() {
                 let mut journal = Journal::create(&opts, &jid);
-                journal.note(&Event::Job(journal::header(&jid, &job.call(), &opts)));
+                journal.note(&Event::Job(job.header(&jid, &opts)));
                 journal.flush();
             }
             tracing::warn!("job {jid} was interrupted, and is not run again");
@@ -156,6 +159,18 @@ impl ActiveJobs {
             .values()
             .filter(|job| matches!(&job.origin, Origin::Scheduled(own) if own == name))
             .count()
+    }
+
+    /// A scheduled job that still waits for its turn is not to begin during a pause.
+    pub fn cancel_scheduled(self: &Arc<Self>) {
+        let mut state = lock(&self.state);
+        let is_waiting = |job: &&Arc<Job>| {
+            matches!(job.origin, Origin::Scheduled(_)) && !job.has_begun.load(Ordering::Relaxed)
+        };
+        for job in Vec::from_iter(state.by_id.values().filter(is_waiting).cloned()) {
+            job.handle.stop("was cancelled by a pause", false);
+            let _ = self.begin(&mut state, &job);
+        }
     }
 
     /// Accepts and begins no more jobs. Stored ones that have not begun stay on disk for the next daemon.

@@ -15,6 +15,7 @@ use crate::daemon::generation::Generation;
 use crate::daemon::protocol::{Done, Reply};
 use crate::daemon::{Order, tags};
 use crate::job::Returned;
+use crate::job::event::Starter;
 use crate::os::lock;
 use crate::supervise::{JOB_STACK, JobEnd};
 
@@ -35,7 +36,7 @@ impl ActiveJobs {
                         "job {} has to wait, as the daemon cannot start a thread: {error}",
                         job.jid
                     );
-                    let _ = self.orders.send(Order::RetryStalled);
+                    let _ = self.orders.send(Order::Wake);
                 }
                 return;
             }
@@ -63,8 +64,11 @@ impl ActiveJobs {
             self.queue.remove(&job.jid);
         }
         let done = Done::new(&job.submission, end.returned);
-        if let (Origin::Scheduled(name), 1..) = (&job.origin, done.retcode) {
-            tracing::warn!("the scheduled job '{name}' failed; 'saltern jobs show {}' says how", job.jid);
+        if let Origin::Scheduled(name) = &job.origin {
+            self.board.note_end(name, Some(&job.jid), done.retcode == 0);
+            if done.retcode != 0 {
+                tracing::warn!("the scheduled job '{name}' failed; 'saltern jobs show {}' says how", job.jid);
+            }
         }
         self.event_subscribers.publish(false, || tags::returned(minion, &done, end.public_value.as_ref()));
         let mut state = lock(&self.state);
@@ -84,6 +88,10 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     let end = whatever_happens(&job.jid, || {
         let mut order = generation.order(&job.jid, &job.submission)?;
         order.always_journal = job.origin != Origin::Waiting;
+        order.started_by = Some(match &job.origin {
+            Origin::Scheduled(entry) => Starter::schedule(entry),
+            _ => Starter::client(&job.submission.environment),
+        });
         let inbox = lock(&job.inbox).take().context("the job has run already")?;
         Ok(generation.supervisor.run(order, inbox, relay.clone()))
     });

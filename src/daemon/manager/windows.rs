@@ -12,7 +12,7 @@ use windows_service::service::{
 };
 use windows_service::service_control_handler::{self, ServiceControlHandlerResult, ServiceStatusHandle};
 
-use super::{Order, Phase};
+use super::{Errand, Order, Phase};
 use crate::os::lock;
 
 /// The manager passes nothing in the environment.
@@ -67,7 +67,7 @@ fn serve(_: Vec<OsString>) {
             ServiceControl::Stop | ServiceControl::Shutdown => {
                 drop(orders.send(Order::Stop { at_once: false }))
             }
-            ServiceControl::ParamChange => drop(orders.send(Order::Reload(None))),
+            ServiceControl::ParamChange => drop(orders.send(Order::Do(Errand::Reload, None))),
             ServiceControl::Interrogate => {}
             _ => return ServiceControlHandlerResult::NotImplemented,
         }

@@ -19,10 +19,10 @@ use lang::json::Plain;
 use lang::{bail, map};
 use saltern_ipc::Listener;
 
-use super::Order;
 use super::jobs::{ActiveJobs, Origin};
 use super::protocol::{Envelope, Reply, Request, Submission, VERSION};
 use super::subscribers::Subscribers;
+use super::{Errand, Order};
 use crate::supervise::JOB_STACK;
 
 /// How long a client may take to state its request.
@@ -75,11 +75,10 @@ impl Server {
                 let uptime = self.started.elapsed().as_millis() as f64 / 1e3;
                 let mut status = map! { "pid" => std::process::id(), "version" => env!("CARGO_PKG_VERSION"), "protocol" => VERSION, "uptime" => uptime };
                 status.extend(self.jobs.status());
+                status.extend(self.jobs.board.status());
                 client.reply(&Reply::Status { status: Plain(status.into()) });
             }
-            Request::Reload => {
-                self.orders.send(Order::Reload(Some(client))).ok().context("the daemon is stopping")?
-            }
+            Request::Reload => self.order(Errand::Reload, client)?,
             Request::Stop => {
                 client.reply(&Reply::Ok);
                 // The client takes the end of the connection for the end of this process.
@@ -102,8 +101,16 @@ impl Server {
             Request::Follow { jid, progress } => self.jobs.follow(&jid, client, progress),
             Request::Cancel { jid, reason, at_once } => self.jobs.cancel(&jid, reason, at_once, client),
             Request::Events => self.jobs.event_subscribers.greet_and_add(client, &Reply::Ok),
+            Request::Pause(pause) => self.order(Errand::Pause(Some(pause)), client)?,
+            Request::Resume => self.order(Errand::Pause(None), client)?,
+            Request::RefreshSchedule => self.order(Errand::RefreshSchedule, client)?,
+            Request::RunScheduled { entry } => self.order(Errand::RunScheduled(entry), client)?,
         }
         Ok(())
+    }
+
+    fn order(&self, errand: Errand, client: Client) -> Result<()> {
+        self.orders.send(Order::Do(errand, Some(client))).ok().context("the daemon is stopping")
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! The writer holds a lock on the file. One that is unlocked and has no end was interrupted.
 
+mod index;
+mod prune;
 mod read;
 mod records;
 mod write;
@@ -10,8 +12,9 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, NaiveDateTime, Utc};
+pub use index::{LAST, find, last, list};
 use lang::value::{Map, Value};
-pub use read::{Counts, Job, Status, find, list};
+pub use read::{Job, Status};
 pub use write::Journal;
 
 use crate::config::Opts;
@@ -29,7 +32,7 @@ fn folder(opts: &Opts) -> PathBuf {
 
 /// Where a job's journal is, if it has one.
 pub fn path(opts: &Opts, jid: &str) -> PathBuf {
-    folder(opts).join(format!("{jid}.jsonl"))
+    index::file(&folder(opts), jid)
 }
 
 /// The first event of a job that begins now.
@@ -46,6 +49,7 @@ pub fn header(jid: &str, call: &Call, opts: &Opts) -> Header {
         user: crate::os::process::user(),
         pid: std::process::id(),
         time: crate::job::event::now(),
+        started_by: None,
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use lang::error::{Context, Error, Result};
@@ -10,10 +10,8 @@ use lang::value::{Map, Value};
 use lang::{bail, map};
 
 use super::records::{self, Counted, Detail, Plan, Record};
-use crate::config::{Opts, Role};
 use crate::job::StateResult;
-use crate::job::event::{Arguments, End, Event, Finished, Header, Planned};
-use crate::job::plan::Shape;
+use crate::job::event::{Arguments, End, Event, Finished, Header, Planned, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
@@ -45,68 +43,16 @@ impl Status {
 pub struct Job {
     pub header: Header,
     pub arguments: Arguments,
-    /// Missing unless it is a state run that compiled.
-    pub shape: Option<Shape>,
-    pub test: bool,
-    pub counts: Counts,
-    /// This, `unfinished` and `results` are empty in a job from [`list`].
+    pub summary: Summary,
+    /// This, `unfinished`, `results` and the end's value are empty in a job from [`list`](super::list).
     pub states: Vec<Planned>,
     /// When each state that has started and has no result did start.
     pub unfinished: BTreeMap<usize, f64>,
     pub results: Vec<Finished>,
     pub end: Option<End>,
+    path: PathBuf,
     is_live: bool,
     is_queued: bool,
-}
-
-/// Of a job's states.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    pub planned: usize,
-    pub finished: usize,
-    pub changed: usize,
-    pub failed: usize,
-}
-
-/// The job ids and files in a folder of journals.
-pub(super) fn journals(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
-        let jid = entry.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned();
-        super::time_of(&jid).map(|_| (jid, entry.path()))
-    })
-}
-
-/// Calls and runners have a cache folder each, and a user asks about both.
-fn folders(opts: &Opts) -> Vec<PathBuf> {
-    let folder = &opts.config_dir;
-    let of_role = |role| crate::config::Config::read(folder, role)?.settle(&opts.flags);
-    let others = [Role::Minion, Role::Master]
-        .into_iter()
-        .filter(|&role| role != opts.role)
-        .filter_map(|role| of_role(role).ok());
-    others.chain([opts.clone()]).map(|opts| super::folder(&opts)).collect()
-}
-
-/// Every job, oldest first, with its states only counted. One that can't be read is a warning.
-pub fn list(opts: &Opts) -> impl Iterator<Item = Job> + use<> {
-    let all: BTreeMap<String, PathBuf> = folders(opts).iter().flat_map(|folder| journals(folder)).collect();
-    all.into_iter().filter_map(|(jid, path)| {
-        Job::read::<Counted>(&jid, &path).inspect_err(|error| tracing::warn!("{error}")).ok()
-    })
-}
-
-pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
-    super::time_of(jid).with_context(|| format!("'{jid}' is not a job id, which has 20 digits"))?;
-    let path = folders(opts)
-        .into_iter()
-        .map(|folder| folder.join(format!("{jid}.jsonl")))
-        .find(|path| path.exists());
-    Job::read::<Planned>(
-        jid,
-        &path.with_context(|| {
-            format!("there is no job {jid}; 'saltern jobs list' shows those that are kept")
-        })?,
-    )
 }
 
 impl Job {
@@ -115,41 +61,83 @@ impl Job {
         Self { header, arguments, is_queued: true, ..Self::default() }
     }
 
-    fn read<D: Detail>(jid: &str, path: &Path) -> Result<Self> {
+    pub(super) fn whole(jid: &str, path: &Path) -> Result<Self> {
+        Self::open(jid, path, |job, file| job.read::<Planned>(file, |_| true))
+    }
+
+    /// With its states only counted. Of a journal that ends in a summary, only the two ends are read.
+    pub(super) fn counted(jid: &str, path: &Path) -> Result<Self> {
+        Self::open(jid, path, |job, file| {
+            let end = records::end(file).ok().flatten();
+            let Some((summary, end)) = end.and_then(|end| Some((end.summary?, end))) else {
+                return job.read::<Counted>(file, |_| false);
+            };
+            for index in 0..2 {
+                job.read_record::<Counted>(file, index, |_| false)?;
+            }
+            (job.summary, job.end) = (summary, Some(end));
+            Ok(())
+        })
+    }
+
+    /// The same job with its states, and with those of its results that have changes.
+    pub fn with_changes(&self) -> Result<Self> {
+        Self::open(&self.header.jid, &self.path, |job, file| job.read::<Planned>(file, Finished::has_changes))
+    }
+
+    fn open(jid: &str, path: &Path, read: fn(&mut Self, &mut BufReader<File>) -> Result<()>) -> Result<Self> {
         let cannot_read = || format!("cannot read {}", path.display());
         let file = File::open(path).with_context(cannot_read)?;
         // Asked first, or a job that ends while it is read would seem interrupted.
-        let mut job = Self { is_live: crate::os::private::is_in_use(&file), ..Self::default() };
+        let is_live = crate::os::private::is_in_use(&file);
+        let mut job = Self { is_live, path: path.to_owned(), ..Self::default() };
         job.header.jid = jid.to_owned();
-        let mut file = BufReader::new(file);
-        for index in 0.. {
-            let read = match records::next::<D>(&mut file).with_context(cannot_read)? {
-                Some(Record::Plan(plan)) => plan.map(|plan| job.absorb_plan(plan)),
-                Some(Record::Other(line)) => {
-                    if index == 0 {
-                        check_version(&line).with_context(cannot_read)?;
-                    }
-                    lang::json::parse_record(&line).map(|event| job.absorb(event))
-                }
-                None => break,
-            };
-            match read {
-                Ok(()) => {}
-                Err(_) if file.fill_buf().with_context(cannot_read)?.is_empty() => break,
-                Err(error) => tracing::warn!(
-                    "{}",
-                    Error::new(format!("a damaged record is skipped: {error}")).at(
-                        path.display(),
-                        index + 1,
-                        ""
-                    )
-                ),
-            }
-        }
-        Ok(job)
+        read(&mut job, &mut BufReader::new(file)).with_context(cannot_read).map(|()| job)
     }
 
-    pub fn absorb(&mut self, event: Event) {
+    fn read<D: Detail>(&mut self, file: &mut impl BufRead, keeps: fn(&Finished) -> bool) -> Result<()> {
+        let mut index = 0;
+        while self.read_record::<D>(file, index, keeps)? {
+            index += 1;
+        }
+        Ok(())
+    }
+
+    /// Returns whether there may be another.
+    fn read_record<D: Detail>(
+        &mut self,
+        file: &mut impl BufRead,
+        index: usize,
+        keeps: fn(&Finished) -> bool,
+    ) -> Result<bool> {
+        let failed = |error: io::Error| Error::new(error.to_string());
+        let read = match records::next::<D>(file).map_err(failed)? {
+            Some(Record::Plan(plan)) => plan.map(|plan| self.absorb_plan(plan)),
+            Some(Record::Other(line)) => {
+                if index == 0 {
+                    check_version(&line)?;
+                }
+                lang::json::parse_record(&line).map(|event| self.absorb(event, keeps))
+            }
+            None => return Ok(false),
+        };
+        match read {
+            Ok(()) => {}
+            Err(_) if file.fill_buf().map_err(failed)?.is_empty() => return Ok(false),
+            Err(error) => tracing::warn!(
+                "{}",
+                Error::new(format!("a damaged record is skipped: {error}")).at(
+                    self.path.display(),
+                    index + 1,
+                    ""
+                )
+            ),
+        }
+        Ok(true)
+    }
+
+    fn absorb(&mut self, event: Event, keeps: fn(&Finished) -> bool) {
+        self.summary.count(&event);
         match event {
             Event::Job(header) => self.header = header,
             Event::Arguments(arguments) => self.arguments = arguments,
@@ -158,12 +146,9 @@ impl Job {
                 self.unfinished.entry(state).or_insert(time);
             }
             Event::Result(finished) => {
-                let report = |key| finished.report.0.get(key);
-                self.counts.finished += 1;
-                self.counts.changed += usize::from(report("changes").is_some_and(Value::is_truthy));
-                self.counts.failed += usize::from(report("result") == Some(&false.into()));
                 self.unfinished.remove(&finished.state);
-                self.results.extend((finished.state < self.states.len()).then_some(finished));
+                self.results
+                    .extend((finished.state < self.states.len() && keeps(&finished)).then_some(finished));
             }
             Event::End(end) => self.end = Some(end),
             _ => {}
@@ -171,9 +156,14 @@ impl Job {
     }
 
     fn absorb_plan<D: Detail>(&mut self, Plan { shape, test, states }: Plan<D>) {
-        (self.shape, self.test) = (Some(shape), test);
-        self.counts.planned = states.iter().filter(|state| !state.is_optional()).count();
+        (self.summary.shape, self.summary.test) = (Some(shape), test);
+        self.summary.planned = states.iter().filter(|state| !state.is_optional()).count();
         self.states = states.into_iter().filter_map(D::into_planned).collect();
+    }
+
+    /// Whether it is one of the runners that only look at other jobs.
+    pub fn is_onlooker(&self) -> bool {
+        self.header.runner && self.header.function.starts_with("jobs.")
     }
 
     pub fn status(&self) -> Status {
@@ -204,7 +194,7 @@ impl Job {
 
     /// What the function returned, or as much of that as there is.
     pub fn value(&self) -> Value {
-        match (self.shape, &self.end) {
+        match (self.summary.shape, &self.end) {
             (Some(shape), _) => {
                 shape.wrap(self.reports().into(), &self.header.minion, self.status() != Status::Succeeded)
             }

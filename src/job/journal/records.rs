@@ -1,12 +1,13 @@
 //! Takes a journal apart into records. A plan is never held as text: one of version 1 lists its requisites pair by
 //! pair, and may be larger than memory.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use lang::json::Plain;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::job::event::Planned;
+use crate::job::event::{End, Planned, Summary};
 use crate::job::plan::Shape;
 
 const PLAN_BEGINS: &[u8] = br#"{"event":"plan","#;
@@ -70,6 +71,45 @@ pub fn next<S: Detail>(file: &mut impl BufRead) -> io::Result<Option<Record<S>>>
         file.read_until(b'\n', &mut line)?;
     }
     Ok((!line.is_empty()).then_some(Record::Other(line)))
+}
+
+/// The last record without its value, if that is the job's end. The file is left at its start.
+pub fn end(file: &mut (impl BufRead + Seek)) -> io::Result<Option<End>> {
+    #[derive(Deserialize)]
+    struct Ending {
+        time: f64,
+        retcode: i32,
+        stopped: Option<String>,
+        error: Option<String>,
+        summary: Option<Summary>,
+    }
+    let found = seek_last_line(file).map(|()| serde_json::from_reader(&mut *file).ok());
+    file.rewind()?;
+    let end = |Ending { time, retcode, stopped, error, summary }| End {
+        time,
+        retcode,
+        stopped,
+        value: Plain(().into()),
+        error,
+        summary,
+    };
+    Ok(found?.map(end))
+}
+
+fn seek_last_line(file: &mut (impl Read + Seek)) -> io::Result<()> {
+    let mut buffer = [0; 4096];
+    // The line's own end does not count.
+    let mut start = file.seek(SeekFrom::End(0))?.saturating_sub(1);
+    while start > 0 {
+        let piece = &mut buffer[..start.min(4096) as usize];
+        start = file.seek(SeekFrom::Start(start - piece.len() as u64))?;
+        file.read_exact(piece)?;
+        if let Some(place) = piece.iter().rposition(|&byte| byte == b'\n') {
+            start += place as u64 + 1;
+            break;
+        }
+    }
+    file.seek(SeekFrom::Start(start)).map(drop)
 }
 
 /// It lets go of the file at the end of the line.

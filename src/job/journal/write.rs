@@ -1,6 +1,6 @@
 //! Appends to a job's journal. No failure here stops the job.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -39,9 +39,7 @@ impl Journal {
             Ok(file)
         };
         let file = open().inspect_err(|error| warn(&path, error)).ok();
-        if let Some(keep) = opts.keep_jobs_seconds {
-            prune(&folder, keep);
-        }
+        super::prune::prune(&folder, opts);
         Self { file: file.map(|file| (file, path)), unsynced_folders, ..Self::default() }
     }
 
@@ -123,21 +121,4 @@ impl Journal {
 
 fn warn(path: &Path, error: &io::Error) {
     tracing::warn!("cannot write the journal {}, so this job goes on without one: {error}", path.display());
-}
-
-/// Removes old journals. A stamp keeps most jobs from having to list the folder.
-fn prune(folder: &Path, keep: Duration) {
-    let stamp = folder.join("pruned");
-    let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
-    if age(&stamp).is_some_and(|age| age < (keep / 100).min(Duration::from_secs(600))) {
-        return;
-    }
-    let _ = private::create(&stamp).and_then(|stamp| stamp.set_modified(std::time::SystemTime::now()));
-    for (_, path) in super::read::journals(folder) {
-        if age(&path).is_some_and(|age| age > keep)
-            && !File::open(&path).is_ok_and(|file| private::is_in_use(&file))
-        {
-            let _ = fs::remove_file(path);
-        }
-    }
 }

@@ -11,6 +11,7 @@ pub fn register(module: &mut Module) {
     module
         .state("symlink", symlink, "Makes a symlink, or points it at another target.")
         .validates(validate)
+        .facts(StateFacts { changes: &["name", "backupname"], reads: &["target"], ..super::FACTS })
         .lenient()
         .unsupported(super::windows_and!());
 }

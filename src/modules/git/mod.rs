@@ -6,9 +6,12 @@ mod latest;
 mod repository;
 mod states;
 
-use crate::function::{Kind, Module};
+use crate::function::{Kind, Module, StateFacts};
 
 const UNSUPPORTED: &[&str] = &["password", "output_encoding"];
+
+/// The name is the repository that is fetched from.
+const CLONING: StateFacts = StateFacts { changes: &["target"], reads: &["name"], ..StateFacts::USUAL };
 
 pub fn register(module: &mut Module) {
     functions::register(module);
@@ -16,8 +19,11 @@ pub fn register(module: &mut Module) {
     module
         .state("latest", latest::latest, "Clones a repository, and keeps it at a remote revision.")
         .validates(latest::validate)
-        .previews(latest::preview);
-    module.state("cloned", states::cloned, "Clones a repository once, and keeps it on a branch.");
+        .previews(latest::preview)
+        .facts(CLONING);
+    module
+        .state("cloned", states::cloned, "Clones a repository once, and keeps it on a branch.")
+        .facts(CLONING);
     module.state("present", states::present, "Makes an empty repository, unless there is one.");
     for function in &mut module.functions {
         function.unsupported(UNSUPPORTED);

@@ -187,6 +187,10 @@ fn render_pillar(cx: &Cx) -> Result<bool> {
     if cx.frame.pillar.is_none() {
         let pillar = cx.runtime.compile_pillar(cx)?;
         cx.runtime.apply(Effect::Pillar(Packed::new(&pillar)?));
+        // It may be another user's daemon, and this run has its pillar either way.
+        if let Err(error) = crate::tools::schedule::daemon::refresh(cx.opts()) {
+            tracing::info!("the daemon's schedule is not refreshed: {error}");
+        }
     }
     Ok(true)
 }

@@ -44,6 +44,7 @@ fn check(cx: &Cx, Check { mods, requisites, options }: Check) -> Result<Map> {
         crate::config::unused_keys(cx.opts())
             .map(|key| Error::new(format!("saltern does not support the option '{key}'"))),
     );
+    crate::modules::schedule::problems(cx, &mut found.errors, &mut found.warnings)?;
 
     let selection = Selection::of(mods);
     let graph = run.high(&selection)?.compile(cx, Rewrite::All);

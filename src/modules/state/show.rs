@@ -133,7 +133,7 @@ fn id_exists(cx: &Cx, SlsId { id_, mods, test, options }: SlsId) -> Result<bool>
 
 fn running(cx: &Cx, _: NoArgs) -> Result<Value> {
     let runs = crate::job::journal::list(cx.opts())
-        .filter(|job| job.status() == crate::job::journal::Status::Running && job.shape.is_some());
+        .filter(|job| job.status() == crate::job::journal::Status::Running && job.summary.shape.is_some());
     Ok(runs
         .map(|job| {
             crate::job::journal::describe_running(&job.header.function, job.header.pid, &job.header.jid)

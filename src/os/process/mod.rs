@@ -43,6 +43,11 @@ pub fn user() -> String {
     NAME.clone()
 }
 
+/// Who is behind a command of this process's user, given its `SUDO_USER`. That is only what the caller says.
+pub fn person(sudo_user: Option<String>) -> String {
+    sudo_user.filter(|name| !name.is_empty()).unwrap_or_else(user)
+}
+
 fn look_up_user() -> String {
     let uid = crate::os::accounts::current_uid();
     let from_environment = || std::env::var("USERNAME").unwrap_or_else(|_| uid.to_string());

@@ -17,7 +17,7 @@ pub use tasks::{TaskEnd, Terms};
 use super::effects::EffectLog;
 use super::job::Lineage;
 use super::{Handle, Inbox, Message, Order, locks};
-use crate::job::event::{Arguments, End, Event};
+use crate::job::event::{Arguments, End, Event, Summary};
 use crate::job::journal::Journal;
 use crate::job::protocol::Inquiry;
 use crate::modules::built_in::state_run;
@@ -52,6 +52,7 @@ pub struct ActiveJob {
     inbox: Inbox,
     vigil: Vigil,
     journal: Journal,
+    summary: Summary,
     tasks: HashMap<u64, ActiveTask>,
     batches: HashMap<u64, ChildBatch>,
     timers: BTreeSet<(Duration, Timer)>,
@@ -74,6 +75,7 @@ impl ActiveJob {
             inbox,
             vigil,
             journal,
+            summary: Summary::default(),
             tasks,
             batches,
             timers,
@@ -86,6 +88,7 @@ impl ActiveJob {
 
     /// Stores an event and shows it.
     pub fn emit(&mut self, event: Event) {
+        self.summary.count(&event);
         self.journal.note(&event);
         self.show(&event);
     }
@@ -144,7 +147,7 @@ impl ActiveJob {
         while !self.batches.is_empty() {
             self.step();
         }
-        let end = Event::End(End { stopped, ..end });
+        let end = Event::End(End { stopped, summary: Some(self.summary), ..end });
         self.journal.note(&end);
         std::mem::take(&mut self.journal).close();
         self.show(&end);

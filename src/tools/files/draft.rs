@@ -2,13 +2,13 @@
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Seek, Write};
-use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use lang::error::{Context, Result};
 use tempfile::NamedTempFile;
 
 use super::{Access, FileLock, Links, Stat, leftovers, link_end, os, unless_missing};
+use crate::function::{Cx, Effect};
 
 const PRIVATE: u32 = 0o600;
 const ORDINARY: u32 = 0o666;
@@ -21,8 +21,8 @@ pub struct Draft<'a> {
     access: Access,
     /// Whether the draft can be renamed over the target, as far as is known before trying.
     beside: bool,
-    /// The file stays locked until the draft is in place.
-    lock: PhantomData<&'a ()>,
+    /// Borrowed from the lock, so that the file stays locked until the draft is in place.
+    cx: &'a Cx,
 }
 
 impl<'a> Draft<'a> {
@@ -36,29 +36,22 @@ impl<'a> Draft<'a> {
         let target = if links == Links::Follow { link_end(path) } else { path.to_owned() };
         // The system follows the links too, so that its rules on whose links to trust hold.
         unless_missing(links.metadata(path))
-            .and_then(|old| {
-                Self::begin(target, old.filter(|it| !it.is_symlink()), access, file.cx.frame.umask)
-            })
+            .and_then(|old| Self::begin(target, old.filter(|it| !it.is_symlink()), access, file.cx))
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// A file that takes the place of whatever has this name, even a symlink, and keeps nothing of it.
     pub fn anew(file: &'a FileLock, access: Access) -> Result<Self> {
         let path = file.path();
-        Self::begin(path.to_owned(), None, access, file.cx.frame.umask)
+        Self::begin(path.to_owned(), None, access, file.cx)
             .with_context(|| format!("cannot write {}", path.display()))
     }
 
-    fn begin(
-        target: PathBuf,
-        old: Option<Metadata>,
-        mut access: Access,
-        umask: Option<u32>,
-    ) -> io::Result<Self> {
+    fn begin(target: PathBuf, old: Option<Metadata>, mut access: Access, cx: &'a Cx) -> io::Result<Self> {
         let folder = target.parent().unwrap_or(&target);
         let (file, beside) = match &old {
             None => {
-                access.mode = access.mode.or(umask.map(|mask| ORDINARY & !mask));
+                access.mode = access.mode.or(cx.frame.umask.map(|mask| ORDINARY & !mask));
                 if access.mode.is_none() && access.names_owner() {
                     // Only the system knows what the mask and the folder's default ACL leave.
                     access.mode = Some(Stat::of(&scratch(folder, ORDINARY)?.as_file().metadata()?).mode);
@@ -72,7 +65,7 @@ impl<'a> Draft<'a> {
                 file => (file?, true),
             },
         };
-        Ok(Self { file, target, old, access, beside, lock: PhantomData })
+        Ok(Self { file, target, old, access, beside, cx })
     }
 
     pub fn commit_bytes(mut self, bytes: &[u8]) -> Result<()> {
@@ -88,8 +81,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn commit(self) -> Result<()> {
-        let failed = format!("cannot write {}", self.target.display());
-        self.finish().context(failed)
+        let (cx, target) = (self.cx, self.target.display().to_string());
+        self.finish().with_context(|| format!("cannot write {target}"))?;
+        cx.runtime.apply(Effect::Wrote(target));
+        Ok(())
     }
 
     fn finish(mut self) -> io::Result<()> {

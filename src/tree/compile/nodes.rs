@@ -7,7 +7,6 @@ use lang::value::Value;
 
 use super::listen::Listener;
 use super::{Chunk, Graph};
-use crate::config::Opts;
 use crate::function::{Cx, FromValue};
 use crate::job::Packed;
 use crate::job::needs::{Groups, Need, Target};
@@ -29,7 +28,7 @@ impl Graph {
             Target::Group(group) => (!groups[group].is_empty()).then_some((kind, target)),
         };
         let mut nodes = Vec::with_capacity(self.order.len());
-        let mut add = |chunk: &Chunk, purpose, needs: Vec<Need>| match node(chunk, purpose, needs, opts) {
+        let mut add = |chunk: &Chunk, purpose, needs: Vec<Need>| match node(cx, chunk, purpose, needs) {
             Ok(node) => nodes.push(node),
             Err(error) => errors.push(self.problems.place(
                 &chunk.origin,
@@ -61,8 +60,8 @@ impl Graph {
     }
 }
 
-fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<Need>, opts: &Opts) -> Result<Node> {
-    let low = &chunk.low;
+fn node(cx: &Cx, chunk: &Chunk, purpose: Purpose, needs: Vec<Need>) -> Result<Node> {
+    let (low, opts) = (&chunk.low, cx.opts());
     let for_real = !opts.test && purpose != Purpose::Probe;
     let timeout = match low.get("state_timeout").filter(|seconds| !seconds.is_null()) {
         Some(seconds) => Some(Duration::from_value(seconds.clone()).context("bad 'state_timeout'")?)
@@ -74,6 +73,7 @@ fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<Need>, opts: &Opts) -> Resul
         id: chunk.origin.id.clone(),
         sls: chunk.origin.sls().map(str::to_owned),
         name: low.get("name").into(),
+        paths: changed_paths(cx, chunk),
         low: Packed::new(low)?,
         rules: Rules {
             purpose,
@@ -86,6 +86,14 @@ fn node(chunk: &Chunk, purpose: Purpose, needs: Vec<Need>, opts: &Opts) -> Resul
         no_log: low.flag("no_log"),
         rescues: low.get("onfail_stop").is_some_and(|stop| !stop.is_truthy()),
     })
+}
+
+/// The name is left out, since every report has it.
+fn changed_paths(cx: &Cx, chunk: &Chunk) -> Vec<String> {
+    let declared = cx.runtime.state_facts(&chunk.module, &chunk.function).changes;
+    let keys = declared.iter().chain(&["creates"]).filter(|key| **key != "name");
+    let values = keys.filter_map(|key| chunk.low.get(key)).flat_map(Value::as_items);
+    values.filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 /// As in Salt, a setting of the wrong type gives a warning and its default.

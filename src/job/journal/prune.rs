@@ -1,0 +1,41 @@
+//! Removes old journals. Those of runs that changed something have a term of their own.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use super::{Job, Status, index};
+use crate::config::Opts;
+use crate::os::private;
+
+/// A stamp keeps most jobs from having to list the folder.
+pub fn prune(folder: &Path, opts: &Opts) {
+    let [plain, changed] =
+        [opts.keep_jobs_seconds, opts.keep_changed_jobs_seconds].map(|term| term.unwrap_or(Duration::MAX));
+    let (shorter, longer) = (plain.min(changed), plain.max(changed));
+    let stamp = folder.join("pruned");
+    let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+    if shorter == Duration::MAX
+        || age(&stamp).is_some_and(|age| age < (shorter / 100).min(Duration::from_secs(600)))
+    {
+        return;
+    }
+    let _ = private::create(&stamp).and_then(|stamp| stamp.set_modified(SystemTime::now()));
+    for jid in index::ids_in(folder) {
+        let path = index::file(folder, &jid);
+        let Some(age) = age(&path).filter(|&age| age > shorter) else { continue };
+        let term = || {
+            Job::counted(&jid, &path)
+                .map_or(longer, |job| if may_have_changed(&job) { changed } else { plain })
+        };
+        if (age > longer || age > term()) && !File::open(&path).is_ok_and(|file| private::is_in_use(&file)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+/// A state that was cut short does not report what it changed.
+fn may_have_changed(job: &Job) -> bool {
+    let was_cut_short = matches!(job.status(), Status::Cancelled | Status::Interrupted);
+    job.summary.has_changed() || (was_cut_short && job.summary.shape.is_some() && !job.summary.test)
+}
