@@ -92,7 +92,9 @@ impl TimeFormat {
         }
         // Setting a field that has a value fails, and leaves that value.
         if time.to_naive_date().is_err() {
-            let _ = time.year_mod_100().is_none() && time.set_year(1900).is_ok();
+            if time.year_mod_100().is_none() {
+                let _ = time.set_year(1900);
+            }
             let _ = (time.set_month(1), time.set_day(1));
         }
         let _ = (time.set_ampm(false), time.set_hour12(12), time.set_minute(0), time.set_second(0));

@@ -98,6 +98,13 @@ fn text_is_appended_unless_it_is_there_as_it_is_or_as_a_pattern() {
     );
     tree.file("work/file", "a b\none-two\nxx\n").apply(&[]).says("Appended 3 lines");
     assert_eq!(tree.read("work/file"), "a b\none-two\nxx\na  b\none.three\n^y+$\n");
+
+    let lines = |step| (0..300).step_by(step).map(|number| format!("host {number};")).collect::<Vec<_>>();
+    let state =
+        json!({"@ROOT@/work/file": {"file.append": [{"ignore_whitespace": false}, {"text": lines(1)}]}});
+    tree.file("salt/main.sls", &state.to_string()).file("work/file", &lines(3).concat());
+    tree.apply(&[]).says("Appended 200 lines");
+    assert_eq!(tree.read("work/file").matches(';').count(), 300);
 }
 
 #[cfg(target_os = "linux")]

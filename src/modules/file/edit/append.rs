@@ -72,7 +72,7 @@ fn appended(cx: &Cx, args: Append) -> Result<StateResult> {
             let index = WordIndex::new(text);
             chunks.iter().map(|chunk| index.has(chunk)).collect()
         } else {
-            literal::found_in(text, &chunks)?
+            literal::found_in(text, &chunks)
         };
         let added = as_lines(chunks.iter().zip(found).filter(|(_, found)| !found).map(|(chunk, _)| chunk));
         let mut new = text.to_owned();
