@@ -375,6 +375,10 @@ impl Runtime for Session {
         self.replay(effect);
     }
 
+    fn rehearse(&self, effect: Effect) {
+        self.replay(effect);
+    }
+
     fn accumulated(&self, path: &str) -> Map {
         lock(&self.facts).accumulators.get_map(path).cloned().unwrap_or_default()
     }

@@ -57,6 +57,8 @@ pub trait Runtime: Send + Sync {
 
     /// Applies an effect here at once, and in the rest of the run when this job ends.
     fn apply(&self, effect: Effect);
+    /// Applies an effect to this context alone: for a preview, which must leave any run around it as it is.
+    fn rehearse(&self, effect: Effect);
     /// The accumulators of a managed file, by name.
     fn accumulated(&self, path: &str) -> Map;
     /// The results of the run so far, by tag: Salt's `__running__`.

@@ -21,7 +21,7 @@ pub struct Notes {
     pub faults: Vec<TemplateFault>,
     /// The `salt://` URLs that lead to nothing.
     pub missing: Vec<String>,
-    /// Names, such as those of grains, that later templates may have from this state.
+    /// Words by which a later state's error shows that it lacks what this one brings, such as a grain.
     pub provides: Vec<String>,
     /// With this, one template is rendered to be shown, and no other.
     pub sought: Option<Sought>,

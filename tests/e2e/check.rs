@@ -247,3 +247,55 @@ fn a_mistake_in_a_custom_function_is_not_put_down_to_the_machine() {
         .file("salt/a.j2", "{{ salt.own.sum() }}");
     assert_each_starts(&problems(&tree, 1), &["_modules/own.py:2: error"]);
 }
+
+#[test]
+fn an_earlier_state_excuses_only_what_it_brings() {
+    let tree = Tree::with_main(
+        "tree: {git.latest: [name: '@ROOT@/work/origin', target: '@ROOT@/salt']}
+role: {grains.present: [value: web]}
+a: {file.managed: [name: '@ROOT@/work/a', source: salt://a.j2, template: jinja]}
+b: {file.managed: [name: '@ROOT@/work/b', source: salt://b.j2, template: jinja]}
+c: {file.managed: [name: '@ROOT@/work/c', source: salt://gone]}
+d: test.fail_without_changes
+e: {test.fail_without_changes: [onfail: [d]]}",
+    );
+    tree.file("salt/a.j2", "{{ grains.role }}").file("salt/b.j2", "{{ pillar.roles }}");
+    assert_each_starts(
+        &problems(&tree, 1),
+        &["b.j2:1: error", "main.sls:5: error", "a.j2:1: warning", "main.sls:6: warning: ID 'd': it fails"],
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_check_within_a_run_leaves_its_accumulators_alone() {
+    let tree = Tree::with_main(
+        "look: {module.run: [state.check: [other]]}
+'@ROOT@/work/a': {file.managed: [source: salt://a.j2, template: jinja]}",
+    );
+    tree.file("salt/a.j2", "{{ accumulator is defined }}").file(
+        "salt/other.sls",
+        "x: {file.accumulated: [filename: '@ROOT@/work/a', text: x, require_in: [file: y]]}
+y: {file.managed: [name: '@ROOT@/work/a']}",
+    );
+    tree.apply(&["--isolate"]).exits(0);
+    assert_eq!(tree.read("work/a"), "False");
+}
+
+#[cfg(unix)]
+#[test]
+fn one_pass_finds_faults_of_templates_arguments_and_the_schedule() {
+    let tree = Tree::with_main(
+        "a: {file.managed: [name: /none/a, source: salt://syntax.j2, template: jinja]}
+b: {file.managed: [name: /none/b, source: salt://name.j2, template: jinja]}
+c:\n  file.managed:\n    - name: /none/c\n    - source: salt://call.j2\n    - template: jinja\n    - mode: 999",
+    );
+    tree.file("salt/syntax.j2", "\n{% for %}").file("salt/name.j2", "{{ typo }}");
+    tree.file("salt/call.j2", "{{ salt.no.such() }}");
+    tree.config("schedule:\n  nightly:\n    function: state.apply\n    cron: 61 * * * *");
+    assert_each_starts(
+        &problems(&tree, 1),
+        &["syntax.j2:2: error", "name.j2:1: error", "main.sls:8: error", "call.j2:1: error"],
+    );
+    tree.saltern(&["check", "main"]).says("000.conf:2: error").says("nightly").says("3 states, 5 errors");
+}

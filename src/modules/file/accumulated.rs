@@ -45,12 +45,11 @@ fn accumulated(cx: &Cx, Accumulated { name, filename, text }: Accumulated) -> Re
         bail!("Orphaned accumulator {name}: it needs a require_in or a watch_in of a file state");
     }
     let comment = format!("Added to the accumulator {name} of {filename}");
-    cx.runtime.apply(Effect::Accumulate {
-        path: consumers_of(&filename),
-        name: name.clone(),
-        text: consumers,
-    });
-    cx.runtime.apply(Effect::Accumulate { path: filename, name, text });
+    let apply = |effect| {
+        if cx.frame.review.is_some() { cx.runtime.rehearse(effect) } else { cx.runtime.apply(effect) }
+    };
+    apply(Effect::Accumulate { path: consumers_of(&filename), name: name.clone(), text: consumers });
+    apply(Effect::Accumulate { path: filename, name, text });
     Ok(StateResult::ok(comment))
 }
 

@@ -55,11 +55,13 @@ arguments! {
 
 /// Tells `check` that a later template may rightly ask for the grain.
 fn provide(cx: &Cx, Exists { name, delimiter }: Exists) -> Result<()> {
+    let spellings =
+        |key| [format!("'{key}'"), format!("'{name}'"), format!("\"{name}\""), format!("Grain {name}")];
     if let Some(review) = &cx.frame.review {
         review
             .notes()
             .provides
-            .extend(name.split(&delimiter).filter(|key| !key.is_empty()).map(str::to_owned));
+            .extend(name.split(&delimiter).filter(|key| !key.is_empty()).flat_map(spellings));
     }
     Ok(())
 }

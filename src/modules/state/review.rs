@@ -99,11 +99,16 @@ impl<'a> Reviewer<'a> {
 
     fn remember(&mut self, chunk: &Chunk, facts: &StateFacts, provides: Vec<String>) {
         let paths = facts.changes.iter().filter_map(|key| chunk.low.get_str(key)).map(PathBuf::from);
+        // A tree that updates its own checkout is still to be judged as it is.
+        let roots = || self.cx.opts().file_roots.values().flatten();
+        let paths: Vec<PathBuf> = paths.filter(|path| !roots().any(|root| root.starts_with(path))).collect();
         let has_source = chunk.low.flag("source") || chunk.low.flag("target");
         if has_source { &mut self.filled } else { &mut self.written }.extend(paths);
         self.provided.extend(provides);
-        for (reload, word) in [("reload_grains", "grain"), ("reload_pillar", "pillar")] {
-            self.provided.extend(chunk.low.flag(reload).then(|| word.to_owned()));
+        for (reload, words) in
+            [("reload_grains", ["grains", "Grain"]), ("reload_pillar", ["pillar", "Pillar"])]
+        {
+            self.provided.extend(words.into_iter().filter(|_| chunk.low.flag(reload)).map(str::to_owned));
         }
     }
 
@@ -143,9 +148,8 @@ impl<'a> Reviewer<'a> {
     }
 
     fn provided_in(&self, message: &str) -> Option<String> {
-        let lower = message.to_lowercase();
-        let word = self.provided.iter().find(|word| lower.contains(&word.to_lowercase()))?;
-        Some(format!("an earlier state may change '{word}'"))
+        let is_provided = self.provided.iter().any(|words| message.contains(words));
+        is_provided.then(|| "an earlier state may provide it".to_owned())
     }
 
     fn is_made(&self, path: &Path) -> bool {

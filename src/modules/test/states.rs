@@ -8,9 +8,13 @@ pub fn register(module: &mut Module) {
     module
         .state("succeed_with_changes", |cx, args| fixed(cx, args, true, true), "Succeeds with a change.")
         .lenient();
-    module.state("fail_without_changes", |cx, args| fixed(cx, args, false, false), "Fails.").lenient();
+    module
+        .state("fail_without_changes", |cx, args| fixed(cx, args, false, false), "Fails.")
+        .previews(foresee_failure)
+        .lenient();
     module
         .state("fail_with_changes", |cx, args| fixed(cx, args, false, true), "Fails with a change.")
+        .previews(foresee_failure)
         .lenient();
     module
         .state("configurable_test_state", configurable, "Reports what its arguments say.")
@@ -95,6 +99,21 @@ fn fixed(cx: &Cx, args: Fixed, succeeds: bool, changes: bool) -> Result<StateRes
     let comment = args.comment.unwrap_or_else(|| if succeeds { "Success!" } else { "Failure!" }.into());
     let result = (!(cx.test() && changes)).then_some(succeeds);
     Ok(report(args.name, result, &comment).with_changes(pretence(changes)))
+}
+
+/// A tree refuses a machine with such a state, so it may be meant, and is no error.
+fn foresee_failure(cx: &Cx, _: NoArgs) -> Result<()> {
+    let is_guard = |key: &Value| {
+        ["onlyif", "unless", "creates", "onfail", "onchanges", "prereq"]
+            .iter()
+            .any(|it| key.text().starts_with(it))
+    };
+    if let Some(review) = &cx.frame.review
+        && !cx.frame.low.iter().flat_map(Map::keys).any(is_guard)
+    {
+        review.notes().warnings.push("it fails in every run".into());
+    }
+    Ok(())
 }
 
 fn configurable(cx: &Cx, args: Configurable) -> Result<StateResult> {

@@ -131,7 +131,7 @@ impl Trial<'_> {
                     faults.push((error, Cause::Text));
                 }
                 Some(Lack::Name(name)) if self.may_come_from_slot(&name) => break,
-                Some(Lack::Name(name)) if variables.contains(&name) => break,
+                Some(Lack::Name(name)) if variables.contains(&name) && !faults.is_empty() => break,
                 Some(Lack::Name(name)) if miss.is_none() || !self.assigns(&name) => {
                     variables.insert(name, "");
                     faults.push((error, Cause::Text));
