@@ -82,6 +82,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
         let warnings = result.warnings;
         result = call(session, &mut cx, &low)?;
         result.warnings.extend(warnings);
+        result.extra.insert(StateResult::WATCH_FIRED, true);
     }
     if !attempt.probe {
         reload(&cx, &low, &result)?;

@@ -52,7 +52,7 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
                     tracing::warn!("'{key}' counts as {if_unable}, as its command could not start: {error}");
                     if_unable
                 })),
-                Value::Map(call) => Some(
+                Value::Map(call) if call.contains("fun") => Some(
                     function_holds(session, cx, call.clone())
                         .with_context(|| format!("'{key}' could not be evaluated"))?,
                 ),
@@ -71,16 +71,16 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
         }
         Ok(verdict)
     };
-    let mut reasons = Vec::new();
-    if all_hold("onlyif", false)? == Some(false) {
-        reasons.push("onlyif condition is false".to_owned());
-    }
-    if all_hold("unless", true)? == Some(true) {
-        reasons.push("unless condition is true".to_owned());
+    let (mut reasons, mut is_skipped) = (Vec::new(), false);
+    for (key, skips_if) in [("onlyif", false), ("unless", true)] {
+        let verdict = all_hold(key, skips_if)?;
+        reasons.extend(verdict.map(|verdict| format!("{key} condition is {verdict}")));
+        is_skipped |= verdict == Some(skips_if);
     }
     if let Some(paths) = low.get("creates").filter(|paths| !paths.is_null())
         && paths.as_items().iter().all(|path| Path::new(&*path.text()).exists())
     {
+        is_skipped = true;
         reasons.push(
             paths
                 .as_str()
@@ -91,7 +91,7 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
     if cx.runtime.control().stopping() {
         bail!("Its conditions were being evaluated");
     }
-    Ok((!reasons.is_empty())
+    Ok(is_skipped
         .then(|| StateResult { extra: map! { "skip_watch" => true }, ..StateResult::ok(reasons.join("\n")) }))
 }
 

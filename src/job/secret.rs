@@ -13,9 +13,11 @@ const BOOKKEEPING: &[&str] = &[
     "skip_req",
     "__id__",
     "__jid__",
+    "__parallel__",
     "__run_num__",
     "__sls__",
     "__state_ran__",
+    crate::job::StateResult::WATCH_FIRED,
 ];
 
 /// Keys that say nothing of a state's data. Any other may be its name, a path or a line of its output.

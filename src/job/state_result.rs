@@ -16,6 +16,9 @@ pub struct StateResult {
 }
 
 impl StateResult {
+    /// Marks a report of `mod_watch` until the run's reports are numbered.
+    pub const WATCH_FIRED: &str = "__watch_fired__";
+
     pub fn new(result: Option<bool>, comment: impl Into<String>) -> Self {
         Self { result, comment: comment.into(), ..Self::default() }
     }

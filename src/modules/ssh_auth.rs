@@ -7,10 +7,7 @@ pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::altering(&[Resource::Whole("ssh_auth")]);
     module.state("present", present, "Adds a key, or updates its type, options and comment.").lenient();
     module.state("absent", absent, "Removes a key.");
-    module
-        .state("manage", manage, "Adds the listed keys, and removes all others.")
-        .lenient()
-        .unsupported(&["source"]);
+    module.state("manage", manage, "Adds the listed keys, and removes all others.").lenient();
 }
 
 arguments! {
@@ -36,6 +33,8 @@ arguments! {
         user: String,
         enc: String = "ssh-rsa",
         comment: String = "",
+        /// A file of further keys.
+        source: String = "",
         options: Option<Vec<String>>,
         config: String = ".ssh/authorized_keys",
         fingerprint_hash_type: String = "sha256",
@@ -131,11 +130,19 @@ fn absent(cx: &Cx, wanted: Wanted) -> Result<StateResult> {
 }
 
 fn manage(cx: &Cx, args: Manage) -> Result<StateResult> {
-    let Manage { name, ssh_keys, user, enc, comment, options, config, fingerprint_hash_type } = args;
+    let Manage { name, ssh_keys, user, enc, comment, source, options, config, fingerprint_hash_type } = args;
     let shared =
         Wanted { name, user, enc, comment, source: String::new(), options, config, fingerprint_hash_type };
-    let listed: Vec<Wanted> =
-        ssh_keys.into_iter().map(|name| Wanted { name, ..shared.clone() }.unpack()).collect();
+    // Beside a source, Salt needs an entry in `ssh_keys`, and trees give it an empty one.
+    let names = ssh_keys.into_iter().filter(|name| source.is_empty() || !name.is_empty());
+    let mut listed: Vec<Wanted> = names.map(|name| Wanted { name, ..shared.clone() }.unpack()).collect();
+    let mut kept: Vec<Value> = listed.iter().map(|wanted| wanted.name.as_str().into()).collect();
+    if !source.is_empty() {
+        let from_file = Wanted { source, ..shared.clone() };
+        let statuses = Map::from_value(from_file.call(cx, "ssh.check_key", "ssh.check_key_file")?)?;
+        kept.extend(statuses.keys().cloned());
+        listed.push(from_file);
+    }
     let stored = Map::from_value(cx.call("ssh.auth_keys", args![&shared.user, &shared.config])?)?;
     let mut state = StateResult::ok("");
     let record = |state: &mut StateResult, outcome: Result<StateResult>| {
@@ -154,7 +161,7 @@ fn manage(cx: &Cx, args: Manage) -> Result<StateResult> {
     if state.has_failed() {
         return Ok(state);
     }
-    for key in stored.keys().filter(|key| listed.iter().all(|wanted| **key != *wanted.name)) {
+    for key in stored.keys().filter(|key| !kept.contains(key)) {
         if !record(&mut state, absent(cx, Wanted { name: key.to_string(), ..shared.clone() })).is_empty() {
             state.changes.insert(key, "Key removed");
         }

@@ -11,7 +11,7 @@ use lang::value::Map;
 use crate::job::StateResult;
 use crate::job::event::Planned;
 use crate::job::needs::{Need, Target};
-use crate::job::plan::{Node, Purpose};
+use crate::job::plan::{Node, Pace, Purpose};
 use crate::job::secret::{self, MASK};
 use crate::supervise::schedule::{Outcomes, Skip};
 
@@ -69,22 +69,29 @@ pub fn not_run(result: bool, comment: impl Into<String>) -> StateResult {
 
 /// Reports on skipped states. It keeps the comment on each set of failed requisites, which many may share.
 #[derive(Default)]
-pub struct Skips(HashMap<Vec<Need>, String>);
+pub struct Skips {
+    comments: HashMap<Vec<Need>, String>,
+    /// By tag: why a dry run was skipped. All else that its state lacks has followed from that.
+    first_causes: HashMap<String, String>,
+}
 
 impl Skips {
     /// The comments are Salt's, since scripts match on them.
-    pub fn report(&mut self, skip: Skip, nodes: &[Node], outcomes: &Outcomes) -> StateResult {
+    pub fn report(&mut self, node: &Node, skip: Skip, nodes: &[Node], outcomes: &Outcomes) -> StateResult {
         let name = |node: usize| {
             format!("{}.{}", nodes[node].sls.as_deref().unwrap_or("None"), public_id(&nodes[node]))
         };
         match skip {
             Skip::Failed(needs) => {
-                let comment = self.0.entry(needs).or_insert_with_key(|needs| {
+                let comment = self.comments.entry(needs).or_insert_with_key(|needs| {
                     let names: indexmap::IndexSet<String> =
                         outcomes.failed(needs).into_iter().map(name).collect();
                     format!("One or more requisite failed: {}", Vec::from_iter(names).join(", "))
                 });
-                not_run(false, &*comment)
+                if node.rules.purpose == Purpose::Probe {
+                    self.first_causes.insert(node.tag.clone(), comment.clone());
+                }
+                not_run(false, self.first_causes.get(&node.tag).unwrap_or(&*comment))
             }
             Skip::Quiet => {
                 not_run(true, "State was not run because requisites were skipped by another state")
@@ -118,6 +125,9 @@ pub fn complete(
     // It stands for a requisite that names no state, and so has no origin of its own.
     if node.tag.starts_with("Listen_Error_|-") {
         report.retain(|key, _| key != "__id__" && key != "__sls__");
+    }
+    if node.rules.pace == Pace::Parallel && !result.extra.contains("__state_ran__") {
+        report.insert("__parallel__", true);
     }
     result.extra.retain(|key, _| report.lookup(key).is_none());
     report.extend(result.extra);

@@ -245,7 +245,8 @@ impl Run<'_> {
                     self.started += 1;
                 }
                 self.in_progress.insert(node, state);
-                let result = self.skips.report(skip, self.nodes, self.scheduler.outcomes());
+                let result =
+                    self.skips.report(&self.nodes[node], skip, self.nodes, self.scheduler.outcomes());
                 self.finish(node, result);
             }
             Verdict::Run { set_off } => {

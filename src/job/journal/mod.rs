@@ -84,8 +84,11 @@ pub fn describe_running(function: &str, pid: u32, jid: &str) -> String {
 pub fn assemble(mut reports: Vec<(String, Map)>) -> Map {
     reports.sort_by_cached_key(|(_, report)| report.get("__run_num__").and_then(Value::as_i64));
     let mut states = Map::with_capacity(reports.len());
+    let mut passed_over = 0;
     let mut add = |tag: String, mut report: Map| {
-        let number = Value::from(states.len());
+        // Salt numbers calls, and a watch that fires makes two.
+        passed_over += usize::from(report.remove(crate::job::StateResult::WATCH_FIRED).is_some());
+        let number = Value::from(states.len() + passed_over);
         if report.get("__run_num__") != Some(&number) {
             report.insert("__run_num__", number);
         }
@@ -99,6 +102,7 @@ pub fn assemble(mut reports: Vec<(String, Map)>) -> Map {
             let low =
                 |key| run.get("low").and_then(|low| low.get(key)).map(Value::to_string).unwrap_or_default();
             let mut own = report.clone();
+            own.remove(crate::job::StateResult::WATCH_FIRED);
             own.extend(run.iter().filter(|(key, _)| *key != "low"));
             add(["state", "__id__", "name", "fun"].map(low).join("_|-"), own);
         }

@@ -12,15 +12,8 @@ use crate::tools::command::{self, Command, Output};
 use crate::tree::fileserver::Roots;
 use crate::tree::render::{self, Source};
 
-pub const UNSUPPORTED: &[&str] = &[
-    "password",
-    "encoded_cmd",
-    "log_callback",
-    "output_encoding",
-    "pillar",
-    "pillarenv",
-    "windows_codepage",
-];
+pub const UNSUPPORTED: &[&str] =
+    &["encoded_cmd", "log_callback", "output_encoding", "pillar", "pillarenv", "windows_codepage"];
 
 arguments! {
     pub struct Process {
@@ -62,6 +55,8 @@ arguments! {
         stdin_raw_newlines: bool = false,
         /// Gives a warning: conditions pass on their state's `root`, but run outside it, as in Salt.
         root: Option<String>,
+        /// That of `runas`. Unix needs none, and on Windows it is refused.
+        password: Option<String>,
     }
 }
 
@@ -114,6 +109,9 @@ impl Process {
     pub fn run(mut self, cx: &Cx) -> Result<Outcome> {
         self.render(cx)?;
         check_permitted(cx, &self.line())?;
+        if cfg!(windows) && self.password.is_some() {
+            return Err(Error::usage("saltern does not support 'password' on Windows"));
+        }
         if let Some(root) = &self.root {
             tracing::warn!("'{}' runs outside the root {root}", self.program());
         }

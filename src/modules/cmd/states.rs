@@ -8,7 +8,7 @@ use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
 use crate::tree::fileserver::{Fetch, Location};
 
-const UNSUPPORTED: &[&str] = &["root", "password", "encoded_cmd", "output_encoding", "windows_codepage"];
+const UNSUPPORTED: &[&str] = &["root", "encoded_cmd", "output_encoding", "windows_codepage"];
 
 const FACTS: StateFacts =
     StateFacts { changes: &[], commands: &["name"], subjects: &[], ..StateFacts::USUAL };
@@ -42,7 +42,7 @@ forwarding! {
     } forwards {
         cwd, runas, group, shell, env, clean_env, prepend_path, stdin, stdin_raw_newlines, template, timeout, bg,
         output_loglevel, hide_output, rstrip, redirect_stderr, reset_system_locale, ignore_retcode,
-        success_retcodes, success_stdout, success_stderr,
+        success_retcodes, success_stdout, success_stderr, password,
     }
 
     struct Script {
@@ -57,7 +57,7 @@ forwarding! {
     } forwards {
         args, cwd, runas, group, shell, env, clean_env, prepend_path, stdin, stdin_raw_newlines, template, timeout,
         bg, output_loglevel, hide_output, rstrip, redirect_stderr, reset_system_locale, ignore_retcode,
-        success_retcodes, success_stdout, success_stderr,
+        success_retcodes, success_stdout, success_stderr, password,
     }
 }
 

@@ -69,7 +69,12 @@ fn absent(cx: &Cx, Named { name }: Named) -> Result<StateResult> {
 
 fn expect(path: &Path, wanted: bool) -> Result<StateResult> {
     let exists = path.exists();
-    let comment = format!("Path {} {}", path.display(), if exists { "exists" } else { "does not exist" });
+    let comment = match (exists, wanted) {
+        (true, true) => format!("Path {} exists", path.display()),
+        (false, false) => format!("Path {} is missing", path.display()),
+        (true, false) => format!("Specified path {} exists", path.display()),
+        (false, true) => format!("Specified path {} does not exist", path.display()),
+    };
     Ok(StateResult::new(Some(exists == wanted), comment))
 }
 

@@ -31,6 +31,21 @@ pub fn register(module: &mut Module) {
     installed::register(module);
     removed::register(module);
     upgraded::register(module);
+    module.state("mod_watch", mod_watch, "Runs the watcher again when a watched state has changed.");
+}
+
+arguments! {
+    struct Watch {
+        sfun: String,
+        kwargs: Keywords,
+    }
+}
+
+fn mod_watch(cx: &Cx, Watch { sfun, kwargs: Keywords(keywords) }: Watch) -> Result<StateResult> {
+    if !matches!(&*sfun, "installed" | "latest" | "removed" | "purged") {
+        bail!("pkg.{sfun} does not work with the watch requisite");
+    }
+    cx.call_state(&format!("pkg.{sfun}"), keywords)
 }
 
 /// Runs `change` with the package manager, and reports what it did even if it failed halfway.

@@ -160,7 +160,7 @@ impl Run {
             let entries = entries.iter().filter_map(Value::as_str).filter(|entry| covers(entry, &sls));
             Vec::from_iter(entries.map(|entry| {
                 Error::new(format!(
-                    "'{sls}' is currently disabled by '{entry}' in the grain 'state_runs_disabled'"
+                    "'{sls}' is currently disabled by '{entry}' in the grain 'state_runs_disabled'; 'state.enable {entry}' undoes that"
                 ))
             }))
         };
@@ -222,7 +222,7 @@ impl Run {
             Selection::Text(text) => high.add_source(
                 cx,
                 env,
-                "<template-str>",
+                High::TEXT,
                 &Source::inline(Roots::files(cx, env), "the template", text),
             ),
         }

@@ -94,11 +94,12 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
     let module = &declaration.module;
     let items = match list {
         Value::List(_) if module.contains('.') => {
-            Err("it has several states of one module; give each an ID of its own".to_owned())
+            Err("it contains multiple state declarations of the same type; give each an ID of its own"
+                .to_owned())
         }
         Value::List(items) => Ok(items),
         Value::Null => Err(format!("'{module}' has a trailing colon and no arguments: remove the colon")),
-        other => Err(format!("the arguments of '{module}' are not a list, but {}", other.kind())),
+        other => Err(format!("'{module}' is not formed as a list, but as {}", other.kind())),
     };
     for item in items.map_err(|problem| (module.clone(), problem))? {
         match item {
@@ -133,7 +134,7 @@ fn fill(declaration: &mut Declaration, list: &Value) -> Result<(), (String, Stri
 
 fn check_argument(key: &str, value: &Value) -> Result<(), String> {
     if key == "names" && value.as_list().is_none() {
-        return Err(format!("'names' is not a list, but {}", value.kind()));
+        return Err(format!("'names' needs to be formed as a list, not as {}", value.kind()));
     }
     if !is_requisite(key) || key.ends_with("_in") {
         return Ok(());
@@ -141,12 +142,20 @@ fn check_argument(key: &str, value: &Value) -> Result<(), String> {
     // Salt is strict about the shape of its four oldest requisites alone.
     let strict = matches!(key, "require" | "watch" | "prereq" | "onchanges");
     if value.as_list().is_none() && (strict || value.is_truthy()) {
-        return Err(format!("'{key}' is not a list, but {}", value.kind()));
+        return Err(format!("'{key}' needs to be formed as a list, not as {}", value.kind()));
     }
     for target in value.as_list().unwrap_or_default() {
         match target.as_map().and_then(|target| target.keys().next()) {
             Some(module) if strict && module.text().contains('.') => {
                 return Err(format!("the {key} target '{module}' names a function; name its module alone"));
+            }
+            Some(_) if strict && target.as_map().is_some_and(|target| target.len() > 1) => {
+                return Err(format!(
+                    "the {key} target {target} has several keys; give each a dash of its own"
+                ));
+            }
+            Some(module) if matches!(target.get(&module.text()), Some(Value::List(_) | Value::Map(_))) => {
+                return Err(format!("Illegal requisite {target} in '{key}': a target is one ID or name"));
             }
             None if target.as_str().is_none() => {
                 return Err(format!("the {key} target {target} is neither an ID nor 'module: ID'"));

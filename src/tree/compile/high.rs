@@ -33,6 +33,9 @@ pub struct High {
 }
 
 impl High {
+    /// Stands for the SLS name of a text that is in no file.
+    pub const TEXT: &str = "<template-str>";
+
     /// High data that was made elsewhere, such as by `state.show_sls`.
     pub fn from_data(mut data: Map) -> Self {
         let extends = data.remove("__extend__").unwrap_or_default();
@@ -107,7 +110,11 @@ impl High {
         if self.problems.files.contains_key(&key) {
             return;
         }
-        let Some((name, path)) = roots.find_sls(sls) else { return };
+        let Some((name, path)) = roots.find_sls(sls) else {
+            return self.lose(Error::new(format!(
+                "No matching sls found for '{sls}' in env '{env}': the name of its file or folder has a dot, which stands for a slash"
+            )));
+        };
         self.problems.files.insert(key, File::new(path.clone()));
         match Source::read(roots, Some(name), &path) {
             Ok(source) => self.render(cx, env, sls, &source, includers),
@@ -131,6 +138,13 @@ impl High {
                 return self.lose(error.context(format_args!("Rendering SLS '{env}:{sls}' failed")));
             }
         };
+        if sls == Self::TEXT
+            && let Some(key) = ["include", "exclude", "extends"].into_iter().find(|key| file.contains(key))
+        {
+            return self.lose(Error::new(format!(
+                "The '{key}' declaration found on '{sls}' is invalid when rendering single templates"
+            )));
+        }
         let mut marks = map! { "__sls__" => sls, "__env__" => env };
         let (includes, extends, excludes) =
             (file.remove("include"), file.remove("extend"), file.remove("exclude"));
@@ -280,13 +294,7 @@ fn absolute(name: &str, from: &str, is_package: bool) -> Result<String> {
     let Some(levels) = (name.len() - rest.len()).checked_sub(1) else { return Ok(name.to_owned()) };
     let parts: Vec<&str> = from.split('.').collect();
     match (parts.len() + usize::from(is_package)).checked_sub(levels + 1) {
-        Some(kept) => Ok(parts[..kept]
-            .iter()
-            .chain([&rest])
-            .filter(|part| !part.is_empty())
-            .copied()
-            .collect::<Vec<_>>()
-            .join(".")),
+        Some(kept) => Ok([&parts[..kept], &[rest]].concat().join(".")),
         None => Err(Error::new(format!("'{name}' leads above the top of the tree"))),
     }
 }

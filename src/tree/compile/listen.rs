@@ -29,7 +29,11 @@ impl Graph {
             let chunk = &self.chunks[place];
             for key in ["listen", "listen_in"] {
                 let Some(requisite) = chunk.low.get(key) else { continue };
-                let Found { targets, missing } = lookup.find(requisite, groups);
+                let Found { targets, mut missing } = lookup.find(requisite, groups);
+                // Salt passes over a bare id that no state has.
+                for (_, name) in missing.extract_if(.., |(module, _)| key == "listen" && *module == "id") {
+                    tracing::warn!("ID '{}' listens to '{name}', which does not exist", chunk.origin.id);
+                }
                 let failures_of = missing.iter().map(|(module, name)| failure(chunk, module, name));
                 failures.extend(failures_of.map(|chunk| Listener { chunk, hears: Vec::new() }));
                 let mut hear = |listener, speaker| heard.entry(listener).or_default().push(speaker);

@@ -109,7 +109,11 @@ impl Declarations {
         let Self { list, search, inherited, shared, .. } = self;
         let Reached { places, arguments, list: their_list } =
             self.reached.entry((key.to_owned(), written)).or_insert_with(|| {
-                let (places, mut arguments) = (search.find(list, &module, &target), Map::new());
+                let (mut places, mut arguments) = (search.find(list, &module, &target), Map::new());
+                // As in Salt, a bare id here means only the first of its states.
+                if module == "id" && !lang::pattern::is_glob(&target) {
+                    places.truncate(1);
+                }
                 for &lender in places.iter().filter(|_| key == "use") {
                     lend(&list[lender].arguments, &mut arguments);
                 }
@@ -126,8 +130,9 @@ impl Declarations {
             _ if places.is_empty() => {
                 if module != "sls" && !problems.incomplete {
                     let id = &own.origin.id;
-                    let problem =
-                        format!("ID '{id}': the target of '{key}' does not exist: {module}: {target}");
+                    let problem = format!(
+                        "Cannot extend ID '{target}' by the '{key}' of ID '{id}': '{module}: {target}' does not exist"
+                    );
                     problems.note(&own.origin, &target, problem);
                 }
             }

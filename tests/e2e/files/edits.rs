@@ -219,3 +219,17 @@ fn a_forced_copy_or_move_onto_itself_destroys_nothing() {
     assert_eq!(["copy", "move"].map(|id| run.state(id)["result"].as_bool()), [Some(false); 2]);
     assert_eq!(tree.read("work/a/file"), "kept");
 }
+
+#[cfg(unix)]
+#[test]
+fn ssh_auth_manage_keeps_the_keys_of_its_source() {
+    let key = |letters: &str| format!("ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI{letters} me\n");
+    let user = "'{{ grains.username }}'";
+    let tree = Tree::with_main(&format!(
+        "it: {{ssh_auth.manage: [user: {user}, config: '@ROOT@/work/keys', source: 'salt://keys', ssh_keys: ['']]}}"
+    ));
+    tree.file("salt/keys", &key("GFh")).file("work/keys", &key("GJi"));
+    tree.apply(&[]).exits(0);
+    assert_eq!(tree.read("work/keys"), key("GFh"));
+    assert_eq!(tree.apply(&[]).exits(0).state("it")["changes"], serde_json::json!({}));
+}
