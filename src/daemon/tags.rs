@@ -10,8 +10,17 @@ use crate::job::{Call, Kind};
 use crate::modules::built_in::{runs_states, state_run};
 
 fn tagged(jid: &str, rest: &str, mut data: Map) -> Reply {
-    data.extend([("jid", jid), ("_stamp", &chrono::Utc::now().format("%Y-%m-%dT%H:%M:%S%.6f").to_string())]);
-    Reply::Tagged { tag: format!("salt/job/{jid}/{rest}"), data: Plain(data.into()) }
+    data.insert("jid", jid);
+    stamped(format!("salt/job/{jid}/{rest}"), data)
+}
+
+fn stamped(tag: String, mut data: Map) -> Reply {
+    data.insert("_stamp", chrono::Utc::now().format("%Y-%m-%dT%H:%M:%S%.6f").to_string());
+    Reply::Tagged { tag, data: Plain(data.into()) }
+}
+
+pub fn fired(tag: &str, data: &Value) -> Reply {
+    stamped(tag.to_owned(), data.as_map().cloned().unwrap_or_default())
 }
 
 /// Any call of a state run may hold secrets, even one by way of `salt.cmd`.

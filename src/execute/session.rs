@@ -424,6 +424,10 @@ impl Runtime for Session {
         self.tell(&Request::Print(text.to_owned()));
     }
 
+    fn fire(&self, tag: String, data: Map) -> Result<bool> {
+        self.ask(&Request::Fire(tag, data))
+    }
+
     fn stream(&self, bytes: &[u8]) {
         self.tell(&Request::Stream(bytes.to_vec()));
     }

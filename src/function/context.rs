@@ -73,6 +73,8 @@ pub trait Runtime: Send + Sync {
     fn take_retcode(&self) -> i32;
     /// Shows text to the user now: a runner's print.
     fn print(&self, text: &str);
+    /// Gives an event of the user's own to the clients of `saltern events`. False outside the daemon.
+    fn fire(&self, tag: String, data: Map) -> Result<bool>;
     /// Shows a piece of a command's output now. Commands call it only under `--stream`.
     fn stream(&self, bytes: &[u8]);
 

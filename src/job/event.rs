@@ -59,6 +59,11 @@ pub enum Event {
     Log {
         line: String,
     },
+    /// What `event.send` was given.
+    Fired {
+        tag: String,
+        data: Plain,
+    },
     /// An event of a later release.
     #[serde(other)]
     Unknown,
@@ -272,4 +277,9 @@ impl Summary {
 pub trait Observer: Send + Sync {
     /// Sees the events of a job and of its children, from the threads that run them.
     fn observe(&self, jid: &str, event: &Event);
+
+    /// Whether it passes [`Event::Fired`] on to whoever listens.
+    fn has_event_bus(&self) -> bool {
+        false
+    }
 }

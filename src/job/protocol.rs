@@ -96,6 +96,8 @@ pub enum Request {
         name: String,
         wait: bool,
     },
+    /// `bool`: whether the job has an event bus.
+    Fire(String, Map),
     /// `()`, as are the rest. Waiting for it keeps a job from outrunning the terminal.
     Release(String, Option<Value>),
     Print(String),

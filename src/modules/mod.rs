@@ -2,6 +2,8 @@
 // A file is written only under its lock; see `clippy.toml`.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
+mod alias;
+mod aliases;
 mod alternatives;
 mod apache;
 mod archive;
@@ -11,12 +13,14 @@ mod cmd;
 mod config;
 mod cp;
 mod cron;
+mod data;
 mod debconf;
 mod defaults;
 mod dig;
 mod dnsutil;
 mod environ;
 mod error;
+mod event;
 mod file;
 mod forwarding;
 mod git;
@@ -27,10 +31,12 @@ mod host;
 mod hosts;
 mod http;
 mod ini;
+mod jinja;
 mod jobs;
 mod kmod;
 mod locale;
 mod log;
+mod r#loop;
 mod r#match;
 mod mine;
 mod minion;
@@ -71,6 +77,8 @@ pub type Register = fn(&mut Module);
 
 /// Every module by its name in Salt. One is registered only when a function of it is first asked for.
 pub const BUILT_IN: &[(&str, Register)] = &[
+    ("alias", alias::register),
+    ("aliases", aliases::register),
     ("alternatives", alternatives::register),
     ("apache", apache::register),
     ("apache_conf", apache::register_conf),
@@ -82,6 +90,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("config", config::register),
     ("cp", cp::register),
     ("cron", cron::register),
+    ("data", data::register),
     ("debconf", debconf::register),
     ("defaults", defaults::register),
     ("dig", dig::register),
@@ -89,6 +98,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("doc", sys::register_doc),
     ("environ", environ::register),
     ("error", error::register),
+    ("event", event::register),
     ("file", file::register),
     ("git", git::register),
     ("grains", grains::register),
@@ -98,10 +108,12 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("http", http::register),
     ("hosts", hosts::register),
     ("ini", ini::register),
+    ("jinja", jinja::register),
     ("jobs", jobs::register),
     ("kmod", kmod::register),
     ("locale", locale::register),
     ("log", log::register),
+    ("loop", r#loop::register),
     ("match", r#match::register),
     ("mine", mine::register),
     ("minion", minion::register),

@@ -3,8 +3,10 @@
 pub mod command;
 pub mod download;
 pub mod files;
+pub mod patience;
 pub mod python;
 pub mod schedule;
 pub mod serializers;
 pub mod signature;
+pub mod store;
 pub mod system;

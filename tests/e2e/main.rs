@@ -3,6 +3,8 @@
 #[macro_use]
 extern crate harness;
 
+#[cfg(unix)]
+mod aliases;
 mod background;
 mod check;
 mod command_line;
@@ -18,6 +20,7 @@ mod data;
 mod dense;
 #[cfg(unix)]
 mod effects;
+mod events;
 mod files;
 mod fixture;
 mod functions;
@@ -44,7 +47,10 @@ mod render_limits;
 mod schedule;
 #[cfg(unix)]
 mod secrets;
+#[cfg(unix)]
+mod stores;
 mod system;
+mod waiting;
 #[cfg(target_os = "linux")]
 mod walk_through;
 #[cfg(target_os = "linux")]

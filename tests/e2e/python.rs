@@ -61,7 +61,7 @@ fn the_example_applies_and_the_manual_quotes_it() {
 
     let read = |relative| std::fs::read_to_string(example(relative)).unwrap();
     let manual = read("../../docs/modules.md");
-    for file in ["salt/_modules/pond.py", "salt/_states/pond.py", "tide.rs", "salt/aliases.sls"] {
+    for file in ["salt/_modules/pond.py", "salt/_states/pond.py", "tide.rs", "salt/room.sls"] {
         let text = read(file);
         let without_header = text.split_once("\n\n").map_or(&*text, |(_, rest)| rest.trim_start());
         assert!(manual.contains(without_header), "the manual's copy of {file} differs");

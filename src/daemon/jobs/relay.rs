@@ -17,6 +17,10 @@ pub struct Relay {
 }
 
 impl Observer for Relay {
+    fn has_event_bus(&self) -> bool {
+        true
+    }
+
     fn observe(&self, jid: &str, event: &Event) {
         let (jobs, job, is_root) = (&self.jobs, &self.job, jid == self.job.jid);
         let forward = |is_progress| {
@@ -39,6 +43,7 @@ impl Observer for Relay {
                 jobs.event_subscribers
                     .publish(false, || tags::progress(jid, &self.minion, &finished.report.0));
             }
+            Event::Fired { tag, data } => jobs.event_subscribers.publish(false, || tags::fired(tag, &data.0)),
             _ => {}
         }
     }

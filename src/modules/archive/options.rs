@@ -1,5 +1,6 @@
 //! `options`: those of tar's and unzip's flags that people give, carried out without either program.
 
+use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 
 use lang::pattern;
@@ -27,6 +28,8 @@ const IMPLIED: [&str; 12] = [
 pub struct Options {
     pub strip_components: usize,
     excluded: Vec<String>,
+    /// Members by their whole names.
+    pub left_out: HashSet<PathBuf>,
     pub ignore_owners: bool,
     pub ignore_modes: bool,
     /// Take away from the modes what the mask forbids.
@@ -62,6 +65,9 @@ impl Options {
 
     /// Where a member goes, relative to the target: nowhere if it is stripped away or excluded.
     pub fn place(&self, name: &Path) -> Result<Option<PathBuf>> {
+        if self.left_out.contains(name) {
+            return Ok(None);
+        }
         let mut parts = Vec::new();
         for part in name.components() {
             match part {

@@ -185,6 +185,17 @@ fn tar_member(entry: &tar::Entry<impl Read>) -> io::Result<Member> {
     })
 }
 
+pub fn is_encrypted_zip(path: &Path) -> Result<bool> {
+    let file = BufReader::new(File::open(path).context("cannot open the archive")?);
+    let mut archive = zip::ZipArchive::new(file).context("it is not a ZIP file")?;
+    for index in 0..archive.len() {
+        if archive.by_index_raw(index).context(UNREADABLE)?.encrypted() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 fn each_in_zip(file: BufReader<File>, password: Option<&str>, visit: Visit) -> Result<()> {
     let mut archive = zip::ZipArchive::new(file).context(UNREADABLE)?;
     for index in 0..archive.len() {

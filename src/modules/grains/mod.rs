@@ -6,6 +6,7 @@ mod states;
 mod store;
 
 pub use choice::{Choice, lay};
+pub use store::Store;
 
 use crate::function::Given;
 use crate::function::prelude::*;

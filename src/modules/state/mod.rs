@@ -1,8 +1,10 @@
 //! `state`: applies and shows SLS files. A function here compiles a run; the supervisor carries it out.
 
 mod check;
+mod disabling;
 mod orchestrate;
 mod render;
+mod request;
 mod review;
 mod run;
 mod show;
@@ -49,6 +51,8 @@ pub fn register(module: &mut Module) {
         .function("template", template, "Applies an SLS file that is given by its path.")
         .runs_states(&FROM_FILES);
     module.function("template_str", template_str, "Applies the text of an SLS file.").runs_states(&INLINE);
+    disabling::register(module);
+    request::register(module);
     show::register(module);
     orchestrate::register(module);
     check::register(module);

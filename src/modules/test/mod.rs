@@ -36,6 +36,11 @@ pub fn register(module: &mut Module) {
     module.function("exception", exception, "Fails with a message.");
     module.function("raise_exception", raise_exception, "Fails with the named error.");
     module.function("assertion", assertion, "Fails unless its argument is true.");
+    module.function(
+        "deprecation_warning",
+        deprecation_warning,
+        "Warns twice, unless PYTHONWARNINGS is `ignore`.",
+    );
     states::register(module);
     runners::register(module);
 }
@@ -171,6 +176,17 @@ fn attempt(cx: &Cx, args: Attempt) -> Result<Value> {
 
 fn retcode(cx: &Cx, Retcode { code }: Retcode) -> Result<bool> {
     cx.runtime.set_retcode(code);
+    Ok(true)
+}
+
+fn deprecation_warning(cx: &Cx, _: NoArgs) -> Result<bool> {
+    let environment = cx.runtime.environment();
+    if crate::tools::command::variable(&environment, "PYTHONWARNINGS").is_none_or(|filter| filter != "ignore")
+    {
+        for due in ["version", "date"] {
+            tracing::warn!("DeprecationWarning: this is a test of a deprecation by {due}");
+        }
+    }
     Ok(true)
 }
 

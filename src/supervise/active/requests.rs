@@ -1,5 +1,6 @@
 //! What a running task asks of the supervisor.
 
+use lang::json::Plain;
 use saltern_worker::Question;
 
 use super::{ActiveJob, Wakeup};
@@ -26,6 +27,12 @@ impl ActiveJob {
                     Claimant { task: id, ancestors: self.lineage.ancestors.clone(), run: self.lineage.run };
                 locks::feed(Input::Acquire { name, by, wait, reply: question });
                 return None;
+            }
+            Request::Fire(tag, data) => {
+                if !self.tasks.get(&id)?.secret {
+                    self.show(&Event::Fired { tag, data: Plain(data.into()) });
+                }
+                return question.answer(&self.lineage.observer.has_event_bus()).ok().and(None);
             }
             Request::Release(name, value) => locks::feed(Input::Release { name, task: id, value }),
             Request::Print(text) if !self.tasks.get(&id)?.secret => self.show(&Event::Print { text }),

@@ -137,6 +137,12 @@ impl Write for Draft<'_> {
     }
 }
 
+impl Seek for Draft<'_> {
+    fn seek(&mut self, place: io::SeekFrom) -> io::Result<u64> {
+        self.file.as_file_mut().seek(place)
+    }
+}
+
 /// A dot in front and a tilde behind, which programs that read a whole folder pass over.
 pub(super) fn scratch_names() -> tempfile::Builder<'static, 'static> {
     let mut names = tempfile::Builder::new();

@@ -10,7 +10,7 @@ use lang::bail;
 use lang::error::Result;
 use lang::pattern::{Regex, glob};
 use lang::value::Value;
-use nested::Comparison;
+pub use nested::Comparison;
 
 use crate::function::Cx;
 

@@ -9,25 +9,21 @@ fn with_salt() -> Tree {
     let Ok(python) = std::env::var("SALT_PYTHON") else { skip("SALT_PYTHON is not set") };
     let tree = Tree::new();
     tree.config(&format!("python: {}\nsalt_fallback: true", json!(python)));
-    tree.config("aliases.file: '@ROOT@/work/aliases'");
     tree
 }
 
 #[test]
 fn a_state_that_saltern_lacks_runs_serial_and_parallel() {
     let tree = with_salt();
-    let serial = std::fs::read_to_string(example("salt/aliases.sls")).unwrap();
-    tree.file("salt/main.sls", &(serial + "abuse: {alias.present: [target: warden, parallel: true]}"));
-    tree.file("work/aliases", "");
-    with_pillar(&tree, "owner: keeper");
+    let serial = std::fs::read_to_string(example("salt/room.sls")).unwrap();
+    tree.file("salt/main.sls", &(serial + "beside: {disk.status: [name: /, maximum: 100, parallel: true]}"));
+    with_pillar(&tree, "fullest: 100");
 
-    assert_eq!(tree.apply(&["test=True"]).exits(0).state("postmaster")["result"], json!(null));
-    assert_eq!(tree.read("work/aliases"), "");
     let run = tree.apply(&[]).exits(0);
-    assert_eq!((run.state("abuse")["changes"].clone(), &*run.stderr), (json!({"alias": "abuse"}), ""));
-    assert_eq!(tree.read("work/aliases"), "postmaster: keeper\nabuse: warden\n");
-    assert_eq!(tree.apply(&[]).exits(0).state("postmaster")["changes"], json!({}));
-    tree.config("salt_fallback: false").apply(&[]).exits(1).says("'alias.present' was not found");
+    assert!(run.state("/")["data"].is_object() && run.state("beside")["data"].is_object(), "{run:?}");
+    assert_eq!(run.stderr, "");
+    assert_eq!(tree.apply(&["pillar={fullest: 101}"]).exits(1).state("/")["result"], false);
+    tree.config("salt_fallback: false").apply(&[]).exits(1).says("'disk.status' was not found");
 }
 
 #[test]
@@ -36,14 +32,15 @@ fn salt_and_custom_modules_call_each_other() {
     let source = r#"
 import salt.client, salt.utils.xmlutil
 def __virtual__():
-    return "aliases"
-def has_target(alias, target):
+    return "keyboard"
+def get_sys():
     assert salt.client.LocalClient().cmd("*", "test.ping") == {"node1": True}
-    return __salt__["jinja.import_json"]("target.json") == target
+    return __salt__["xml.get_value"]("@ROOT@/work/keys.xml", "layout")
 "#;
-    tree.file("salt/_modules/own.py", source).file("salt/target.json", "\"keeper\"");
-    tree.file("salt/main.sls", "a: {alias.present: [target: keeper]}");
-    assert_eq!(tree.apply(&[]).exits(0).state("a")["changes"], json!({}));
+    tree.file("salt/_modules/own.py", source).file("work/keys.xml", "<keys><layout>brine</layout></keys>");
+    tree.file("salt/main.sls", "brine: keyboard.system\nkelp: keyboard.system");
+    let run = tree.apply(&["test=True"]).exits(0);
+    assert_eq!(["brine", "kelp"].map(|id| run.state(id)["result"].clone()), [json!(true), json!(null)]);
 }
 
 #[test]

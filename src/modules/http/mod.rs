@@ -1,8 +1,11 @@
 //! `http`: requests to web servers.
 
+mod states;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+use lang::error::ErrorKind;
 use lang::text::MAX_SOURCE;
 use lang::{json, yaml};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -10,31 +13,38 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use crate::function::prelude::*;
 use crate::tools::download::{Request, Response};
 use crate::tools::files;
+use crate::tools::patience::Patience;
 
 /// What a form's names and values must have escaped.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+const UNSUPPORTED: &[&str] = &[
+    "auth",
+    "cert",
+    "cookies",
+    "cookie_jar",
+    "data_render",
+    "decode_out",
+    "formdata",
+    "handle",
+    "header_file",
+    "header_render",
+    "headers_out",
+    "opts",
+    "persist_session",
+    "stream",
+    "test",
+];
 
 pub fn register(module: &mut Module) {
     module
         .function("query", query, "Makes a request, and returns its `body`, or its `error` and `status`.")
         .lenient()
-        .unsupported(&[
-            "auth",
-            "cert",
-            "cookies",
-            "cookie_jar",
-            "data_render",
-            "decode_out",
-            "formdata",
-            "handle",
-            "header_file",
-            "header_render",
-            "headers_out",
-            "opts",
-            "persist_session",
-            "stream",
-            "test",
-        ]);
+        .unsupported(UNSUPPORTED);
+    module
+        .function("wait_for_successful_query", wait, "Repeats a request until it has no `error`.")
+        .unsupported(UNSUPPORTED);
+    states::register(module);
 }
 
 arguments! {
@@ -73,6 +83,16 @@ arguments! {
         /// In seconds, for the whole request.
         timeout: Option<Duration>,
     }
+
+    struct Wait {
+        url: String,
+        /// Seconds after which the last response is returned, whatever it is.
+        wait_for: Duration = 300,
+        /// Seconds between requests.
+        request_interval: Duration = 0.1,
+        /// The arguments of http.query.
+        kwargs: Keywords,
+    }
 }
 
 fn form(fields: &Map) -> String {
@@ -89,6 +109,31 @@ fn query(cx: &Cx, args: Query) -> Result<Map> {
         Ok(response) => args.read(cx, response),
         Err(error) if args.status => Ok(map! { "status" => 0, "error" => error.message }),
         Err(error) => Ok(map! { "error" => error.message }),
+    }
+}
+
+fn wait(
+    cx: &Cx,
+    Wait { url, wait_for, request_interval, kwargs: Keywords(keywords) }: Wait,
+) -> Result<Value> {
+    let args = Args { positional: vec![url.into()], keywords };
+    let attempt = || cx.call("http.query", args.clone());
+    repeat(cx, &Patience::new(request_interval, wait_for), attempt, |it| it.get("error").is_none())
+}
+
+/// The first good outcome, or else the last. Wrong arguments end it at once, as no wait would mend them.
+fn repeat<T>(
+    cx: &Cx,
+    patience: &Patience,
+    attempt: impl Fn() -> Result<T>,
+    is_good: impl Fn(&T) -> bool,
+) -> Result<T> {
+    loop {
+        let outcome = attempt();
+        let is_final = outcome.as_ref().map_or_else(|error| error.kind != ErrorKind::Failed, &is_good);
+        if is_final || !patience.next_try(cx)? {
+            return outcome;
+        }
     }
 }
 

@@ -1,3 +1,0 @@
-postmaster:
-  alias.present:
-    - target: {{ pillar['owner'] }}

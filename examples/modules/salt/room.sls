@@ -1,0 +1,3 @@
+/:
+  disk.status:
+    - maximum: {{ pillar['fullest'] }}
