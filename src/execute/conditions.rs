@@ -22,6 +22,10 @@ pub fn validate(low: &Map) -> Result<()> {
     for key in ["onlyif", "unless"] {
         let conditions = low.get(key).map(Value::as_items).unwrap_or_default();
         conditions.iter().try_for_each(|condition| expect_sound(key, condition))?;
+        // A run only warns of this, as Salt's does.
+        if conditions.iter().filter_map(Value::as_map).any(|call| !call.contains("fun")) {
+            bail!("'{key}' could not be evaluated: a mapping needs a 'fun'");
+        }
     }
     Ok(())
 }
@@ -29,9 +33,6 @@ pub fn validate(low: &Map) -> Result<()> {
 fn expect_sound(key: &str, condition: &Value) -> Result<()> {
     match condition {
         Value::Str(command) if command.is_empty() => bail!("'{key}' has an empty command"),
-        Value::Map(call) if !call.contains("fun") => {
-            bail!("'{key}' could not be evaluated: a mapping needs a 'fun'")
-        }
         _ => Ok(()),
     }
 }

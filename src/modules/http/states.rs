@@ -13,9 +13,11 @@ pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::BARRIER;
     module
         .state("query", query, "Makes a request, and fails unless the response is as wanted.")
+        .validates(validate)
         .unsupported(UNSUPPORTED);
     module
         .state("wait_for_successful_query", wait, "Repeats a request until the response is as wanted.")
+        .validates(validate)
         .unsupported(UNSUPPORTED);
 }
 
@@ -73,7 +75,7 @@ impl Check {
             let (what, test) = match &*self.match_type {
                 "string" => ("text", Test::Has(text.clone())),
                 "pcre" => ("pattern", Test::Matches(Regex::new(text)?.into())),
-                other => bail!("match_type must be string or pcre, not '{other}'"),
+                other => bail!("'match_type' must be string or pcre, not '{other}'"),
             };
             demands.push(Demand { key: "text", described: format!("Match {what} \"{text}\""), test });
         }
@@ -82,7 +84,7 @@ impl Check {
                 "string" => Test::OneOf(vec![status.to_string()]),
                 "list" => Test::OneOf(status.as_items().iter().map(Value::to_string).collect()),
                 "pcre" => Test::Matches(Regex::new(&status.text())?.into()),
-                other => bail!("status_type must be string, list or pcre, not '{other}'"),
+                other => bail!("'status_type' must be string, list or pcre, not '{other}'"),
             };
             demands.push(Demand { key: "status", described: format!("Status {status}"), test });
         }
@@ -113,6 +115,10 @@ impl Check {
         };
         Ok(StateResult { result: None, ..result })
     }
+}
+
+fn validate(_: &Cx, check: Check) -> Result<()> {
+    check.demands().map(drop)
 }
 
 fn judge(demands: &[Demand], response: Value) -> Result<StateResult> {
