@@ -103,12 +103,12 @@ def _import(form: str, path: str) -> ModuleType:
             del sys.path[-1 - sys.path[::-1].index(folder)]
 
 
-def _names(module: ModuleType) -> list[str]:
+def _names(form: str, module: ModuleType) -> list[str]:
     """Runs the module's hooks, and returns the names that it goes by."""
     if inspect.isfunction(initialise := vars(module).get("__init__")):
         initialise(data.opts)
     name = module.__name__.rpartition(".")[2]
-    if virtual := vars(module).get("__virtual__"):
+    if form != "provider" and (virtual := vars(module).get("__virtual__")):
         verdict = virtual()
         verdict, *reasons = verdict if isinstance(verdict, tuple) and verdict else (verdict,)
         if not verdict:
@@ -151,7 +151,7 @@ def examine(form: str, path: str) -> dict[str, Any] | None:
         _in_progress.add(key)
         try:
             module = _import(form, path)
-            names = _names(module)
+            names = _names(form, module)
             functions = {name: signature(it) for name, it in functions_of(form, module).items()}
             _accepted[form, path] = module
             return {"names": names, "functions": functions}
@@ -176,7 +176,7 @@ def load(form: str, path: str) -> ModuleType:
 
 
 def function(form: str, address: dict[str, Any]) -> Callable[..., Any]:
-    key = (form, address["path"])
+    key = (address.get("form", form), address["path"])
     found = functions_of(form, _accepted.get(key) or load(*key)).get(address["name"])
     if found is None:
         raise errors.Unavailable(f"{address['path']} no longer has a function '{address['name']}'")

@@ -165,7 +165,8 @@ fn cancel(setup: &Setup, jid: &str) -> Result<()> {
 }
 
 fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
-    let (jid, mut call) = (&job.header.jid, job.arguments.call(&job.header.function, job.header.runner));
+    let arguments = job.whole_arguments();
+    let (jid, mut call) = (&job.header.jid, arguments.call(&job.header.function, job.header.runner));
     if matches!(job.status(), Status::Queued | Status::Running) {
         bail!("job {jid} is still {}", job.status().name());
     }
@@ -182,7 +183,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if let Some(word) = stray.first() {
         bail!("'{word}' is not of the form KEY=VALUE");
     }
-    match job.arguments.withheld.iter().find(|key| !given.contains(key)).map(String::as_str) {
+    match arguments.withheld.iter().find(|key| !given.contains(key)).map(String::as_str) {
         Some("*") => bail!("the states of job {jid} may hold secrets and were not stored; run it anew"),
         Some(key) => {
             bail!("the '{key}' of job {jid} may hold secrets and was not stored; give it again as {key}=...")

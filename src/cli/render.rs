@@ -41,7 +41,7 @@ pub fn render(setup: &Setup, call: Call) -> Result<i32> {
             None => {}
         }
         let text = part("text").map(Value::text).unwrap_or_default();
-        // A pipe or a file gets the very bytes that a state would write.
+        // A pipe or a file gets the very bytes that a state would write, but for secrets.
         let is_seen = setup.flags.out_file.is_none() && std::io::stdout().is_terminal();
         screen.text(&if is_seen { printable(&text) } else { text.clone() })?;
         part("error").iter().for_each(|error| console::complain(check::problem("error", error).trim_end()));

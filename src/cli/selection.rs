@@ -44,9 +44,11 @@ fn is_configured(sls: &str, keywords: &Map, flags: &Flags) -> Result<bool> {
     let asked = keywords.get("saltenv").map(Value::to_string).or(opts.saltenv.clone());
     let mut environments = fileserver::environments(&opts.file_roots);
     environments.push(asked.unwrap_or("base".into()));
-    Ok(environments
-        .iter()
-        .any(|saltenv| Roots::new(&opts, &opts.file_roots, saltenv).find_sls(sls).is_some()))
+    // Only a worker can tell what a git remote has.
+    Ok(fileserver::uses_git(&opts)
+        || environments
+            .iter()
+            .any(|saltenv| Roots::new(&opts, &opts.file_roots, saltenv).find_sls(sls).is_some()))
 }
 
 /// Sets the roots for a path, and returns the SLS that it names, if it names one.

@@ -12,13 +12,13 @@ const REFUSED: &[&str] = &[
     "disable_modules",
     "event_return",
     "ext_job_cache",
-    "file_ignore_glob",
-    "file_ignore_regex",
-    "gitfs_remotes",
+    "git_pillar_passphrase",
+    "gitfs_env_blacklist",
+    "gitfs_env_whitelist",
+    "gitfs_passphrase",
     "hgfs_remotes",
     "master_tops",
     "minion_blackout",
-    "providers",
     "render_dirs",
     "renderer_blacklist",
     "renderer_whitelist",
@@ -33,6 +33,20 @@ const REFUSED: &[&str] = &[
 /// These start services in Salt's daemons. They change no run, so only `check` and the daemon speak of them.
 const UNUSED: &[&str] = &["beacons", "engines", "mine_functions", "reactor"];
 
+/// These are needed before there is a worker, and only a worker looks values up.
+const NEEDED_AT_ONCE: &[&str] =
+    &["root_dir", "cachedir", "sock_dir", "pki_dir", "log_file", "file_roots", "pillar_roots"];
+
+pub const SDB_SCHEME: &str = "sdb://";
+
+pub fn has_sdb_address(value: &Value) -> bool {
+    match value {
+        Value::List(items) => items.iter().any(has_sdb_address),
+        Value::Map(map) => map.values().any(has_sdb_address),
+        _ => value.as_str().is_some_and(|text| text.starts_with(SDB_SCHEME)),
+    }
+}
+
 pub fn unused_keys(opts: &Opts) -> impl Iterator<Item = &'static str> {
     UNUSED.iter().copied().filter(|key| opts.raw().flag(key))
 }
@@ -43,6 +57,9 @@ pub fn check(key: &str, value: &Value) -> Result<()> {
     }
     if REFUSED.contains(&key) && value.is_truthy() {
         bail!("saltern does not support the option '{key}', and results would differ without it");
+    }
+    if NEEDED_AT_ONCE.contains(&key) && has_sdb_address(value) {
+        bail!("saltern does not support an sdb:// address in the option '{key}'");
     }
     Keys::check(key, value).with_context(|| format!("option '{key}'"))
 }

@@ -56,7 +56,18 @@ fn include(folder: &Path, patterns: &Value, config: &mut Map, chain: &mut Vec<Pa
     Ok(())
 }
 
+/// An error does not quote a line that may have a password.
 fn read_file(path: &Path) -> Result<Map> {
+    let is_delicate = |line: &str| {
+        (line.contains("://") && line.contains('@')) || line.contains("passw") || line.contains("passphrase")
+    };
+    parse_file(path).map_err(|mut error| {
+        error.location.iter_mut().for_each(|location| drop(location.text.take_if(|line| is_delicate(line))));
+        error
+    })
+}
+
+fn parse_file(path: &Path) -> Result<Map> {
     let text = lang::text::read(path)?;
     let config = match lang::yaml::load(&text, &path.display().to_string())? {
         Value::Map(config) => config,

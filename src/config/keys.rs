@@ -13,7 +13,8 @@ use lang::value::{Map, Value};
 use tracing::level_filters::LevelFilter;
 
 use super::Role;
-use super::setting::{Setting, Size, at_least_one, mapping, one_of, output_mode, true_or_false};
+use super::remote::{check_ext_pillar, check_gitfs_remotes};
+use super::setting::{Setting, Size, at_least_one, expressions, mapping, one_of, output_mode, true_or_false};
 
 /// The folders of each environment.
 pub type RootFolders = IndexMap<String, Vec<PathBuf>>;
@@ -115,7 +116,12 @@ declare_keys! {
         log_level_logfile: Option<LevelFilter>;
 
         // The tree.
-        _fileserver_backend as "fileserver_backend": Value => one_of(&["roots"]);
+        fileserver_backend: Vec<String> = "roots" => one_of(&["roots", "gitfs", "git"]);
+        /// The other `gitfs_*` and `git_pillar_*` keys are the defaults of a [`Remote`](super::Remote).
+        gitfs_remotes: Value => check_gitfs_remotes;
+        git_fetch_timeout: Option<Duration> = 120;
+        file_ignore_glob: Vec<String>;
+        file_ignore_regex: Vec<String> => expressions;
         fileserver_followsymlinks: bool = true;
         fileserver_ignoresymlinks: bool;
         state_top_saltenv: Option<String>;
@@ -131,7 +137,8 @@ declare_keys! {
         pillar_includes_override_sls: bool;
         pillar_raise_on_missing: bool;
         pillar_mask_output: bool = true;
-        ext_pillar: Vec<Value>;
+        ext_pillar: Vec<Value> => check_ext_pillar;
+        git_pillar_includes: bool = true;
         ext_pillar_first: bool;
         exclude_ext_pillar: Vec<Value>;
         decrypt_pillar: Vec<Value>;
@@ -154,6 +161,8 @@ declare_keys! {
         runner_dirs: Vec<PathBuf>;
         grains_dirs: Vec<PathBuf>;
         pillar_dirs: Vec<PathBuf>;
+        sdb_dirs: Vec<PathBuf>;
+        providers: IndexMap<String, String>;
         utils_dirs: Vec<PathBuf>;
         extmod_whitelist: IndexMap<String, Vec<String>>;
         extmod_blacklist: IndexMap<String, Vec<String>>;

@@ -8,6 +8,7 @@ mod defaults;
 mod files;
 mod keys;
 mod opts;
+mod remote;
 mod schedule;
 mod setting;
 #[cfg(test)]
@@ -15,12 +16,13 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-pub use check::unused_keys;
+pub use check::{SDB_SCHEME, has_sdb_address, unused_keys};
 pub use defaults::default_folder;
 pub use keys::RootFolders;
 use lang::error::{Context, Result};
 use lang::value::Map;
 pub use opts::Opts;
+pub use remote::{Place, Remote, Transport};
 pub use schedule::Layers as ScheduleLayers;
 use serde::{Deserialize, Serialize};
 pub use setting::Size;

@@ -157,6 +157,10 @@ pub fn one_of(known: &'static [&'static str]) -> impl Fn(&Value) -> Result<()> {
     }
 }
 
+pub fn expressions(value: &Value) -> Result<()> {
+    Vec::<String>::read(value)?.iter().try_for_each(|pattern| lang::pattern::Regex::new(pattern).map(drop))
+}
+
 pub fn output_mode(value: &Value) -> Result<()> {
     let text = value.text().to_lowercase();
     if !["full", "terse", "mixed", "changes", "filter"].iter().any(|mode| text.starts_with(mode)) {

@@ -23,7 +23,7 @@ fn a_fault_names_its_line_and_what_was_found() {
         ("http_max_body: lots", 2, "expected a size such as 512M, found the string 'lots'"),
         ("\nfile_roots: {base: [[a]]}", 3, "option 'file_roots': base: expected a string, found a list"),
         ("systemd.scope: 0\nasync: 1", 3, "option 'async'"),
-        ("providers: {pkg: mine}", 2, "saltern does not support the option 'providers'"),
+        ("master_tops: {a: b}", 2, "saltern does not support the option 'master_tops'"),
     ] {
         let error = settle(text, map! {}).unwrap_err();
         assert!(error.message.contains(cause), "{error}");

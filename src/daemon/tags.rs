@@ -5,9 +5,10 @@ use lang::map;
 use lang::value::{Map, Value};
 
 use super::protocol::{Done, Reply};
+use crate::function::Secrecy;
 use crate::job::event::Arguments;
 use crate::job::{Call, Kind};
-use crate::modules::built_in::{runs_states, state_run};
+use crate::modules::built_in::{runs_states, secrecy, state_run};
 
 fn tagged(jid: &str, rest: &str, mut data: Map) -> Reply {
     data.insert("jid", jid);
@@ -27,11 +28,14 @@ pub fn fired(tag: &str, data: &Value) -> Reply {
 pub fn new(jid: &str, call: &Call) -> Reply {
     let function = &call.function;
     let words = call.args.positional.iter().chain(call.args.keywords.values()).filter_map(Value::as_str);
-    let is_state_run = |name: &str| runs_states(Kind::Execution, name) || runs_states(Kind::Runner, name);
-    let arguments = if words.chain([function.as_str()]).any(is_state_run) {
+    let may_hold_secrets = |name: &str| {
+        let of_kind = |kind| runs_states(kind, name) || secrecy(kind, name) == Secrecy::Arguments;
+        of_kind(Kind::Execution) || of_kind(Kind::Runner)
+    };
+    let arguments = if words.chain([function.as_str()]).any(may_hold_secrets) {
         Arguments::without_secrets(call, Map::new(), state_run(call.kind, function))
     } else {
-        Arguments::new(call, Map::new(), None)
+        Arguments::new(call, Map::new(), None).without_pillar()
     };
     tagged(
         jid,
@@ -49,7 +53,7 @@ pub fn progress(jid: &str, minion: &str, report: &Value) -> Reply {
     )
 }
 
-/// `public_value` takes the place of a value that names `no_log` states.
+/// `public_value` takes the place of a value that has secrets, or names `no_log` states.
 pub fn returned(minion: &str, done: &Done, public_value: Option<&Value>) -> Reply {
     let value =
         done.error.as_ref().map_or_else(|| public_value.unwrap_or(&done.value.0).clone(), Value::from);

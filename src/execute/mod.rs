@@ -106,6 +106,7 @@ impl Executor {
 
 /// The error is `Unavailable` only if the function itself is, since that has an exit status of its own.
 fn call_directly(session: &Arc<Session>, Call { kind, function, args }: Call) -> Result<Value> {
+    let session = session.with_config_resolved()?;
     let mut cx: Cx = session.cx();
     cx.frame.direct = true;
     session.loader().call(&cx, kind, &function, args).map_err(|error| match error.kind {

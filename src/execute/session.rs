@@ -1,7 +1,7 @@
 //! One run as one worker knows it: the [`Runtime`] behind every function's context.
 
 use std::any::{Any, TypeId};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
@@ -40,6 +40,8 @@ struct Link {
     caller: Caller,
     control: Control,
     outbox: Mutex<Outbox>,
+    /// Those that the supervisor has been told of from here.
+    secrets: Mutex<HashSet<String>>,
 }
 
 /// What goes back with the current job's output.
@@ -71,7 +73,8 @@ impl Session {
             (facts.grains, facts.pillar) = (Some(compiled.grains), Pillar::remote(0));
             (inline_pillar, index) = (compiled.inline_pillar, compiled.index.unpack().ok());
         }
-        let link = Arc::new(Link { jid, caller, control, outbox: Mutex::default() });
+        let link =
+            Arc::new(Link { jid, caller, control, outbox: Mutex::default(), secrets: Mutex::default() });
         Self::assemble(link, opts, inline_pillar, Arc::new(Loader::new(index)), facts)
     }
 
@@ -91,6 +94,13 @@ impl Session {
             facts: facts.into(),
             memos: Mutex::default(),
         })
+    }
+
+    /// The session for a call: one whose config has the values of its `sdb://` addresses.
+    pub fn with_config_resolved(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let Some(opts) = crate::tree::sdb::resolve_config(&self.cx())? else { return Ok(self.clone()) };
+        let facts = Facts { environment: self.environment(), ..Facts::default() };
+        Ok(Self::assemble(self.link.clone(), opts, Map::new(), Arc::new(Loader::new(None)), facts))
     }
 
     pub fn cx(self: &Arc<Self>) -> Cx {
@@ -336,6 +346,20 @@ impl Runtime for Session {
 
     fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
         self.loader.ext_pillar(cx, name, config, pillar)
+    }
+
+    fn call_sdb(&self, cx: &Cx, function: &str, args: Args) -> Result<Value> {
+        self.loader.call_sdb(cx, function, args)
+    }
+
+    fn keep_secrets(&self, mut texts: Vec<String>) -> Result<()> {
+        let mut told = lock(&self.link.secrets);
+        texts.retain(|text| !told.contains(text));
+        if !texts.is_empty() {
+            self.ask::<()>(&Request::Secrets(texts.clone()))?;
+            told.extend(texts);
+        }
+        Ok(())
     }
 
     fn derive(&self, cx: &Cx, options: Map, inline: Map) -> Result<Cx> {

@@ -52,6 +52,10 @@ pub trait Runtime: Send + Sync {
     fn render_python(&self, cx: &Cx, path: &Path, text: &str, variables: &Map) -> Result<Value>;
     /// Calls the `_pillar` module `name` with its configured arguments and the pillar so far.
     fn ext_pillar(&self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map>;
+    /// Calls a function, such as `vault.get`, of a module in `_sdb`.
+    fn call_sdb(&self, cx: &Cx, function: &str, args: Args) -> Result<Value>;
+    /// Returns once the supervisor masks these texts; see [`Cx::keep_secret`].
+    fn keep_secrets(&self, texts: Vec<String>) -> Result<()>;
     /// A context like this one, with some options replaced, and with `inline` merged over a fresh pillar.
     fn derive(&self, cx: &Cx, options: Map, inline: Map) -> Result<Cx>;
 

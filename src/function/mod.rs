@@ -8,13 +8,14 @@ mod global;
 mod pillar;
 mod registry;
 pub mod review;
+mod secret;
 
 pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
 pub use context::{Cx, Frame, Lock, Runtime};
 pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
-pub use registry::{Function, Module, bind_keywords};
+pub use registry::{Function, Module, Secrecy, bind_keywords};
 pub use review::Review;
 
 pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};

@@ -31,8 +31,17 @@ pub struct Function {
     /// Those of a state that differs from the others of its module.
     pub facts: Option<Box<StateFacts>>,
     pub state_run: Option<&'static StateRun>,
+    pub secrecy: Secrecy,
     body: Body,
     checks: Vec<Check>,
+}
+
+/// What of a call is masked beyond the usual.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Secrecy {
+    Usual,
+    Arguments,
+    Result,
 }
 
 /// The functions of one Salt module, of all kinds.
@@ -47,6 +56,8 @@ pub struct Module {
     /// Execution functions that change nothing, and read only their arguments, the tree, the config, the grains
     /// and the pillar. `check` takes any other to depend on the machine.
     pub pure: &'static [&'static str],
+    /// Salt's files for this module that it stands in for, by which `providers` may name it.
+    pub providers: &'static [&'static str],
 }
 
 impl Module {
@@ -105,6 +116,7 @@ impl Module {
             signature,
             facts: None,
             state_run: None,
+            secrecy: Secrecy::Usual,
             body,
             checks: Vec::new(),
         })
@@ -163,6 +175,18 @@ impl Function {
     /// Marks a function that ends by handing a plan to the supervisor.
     pub fn runs_states(&mut self, run: &'static StateRun) -> &mut Self {
         self.state_run = Some(run);
+        self
+    }
+
+    /// Keeps its arguments out of journals and events.
+    pub fn takes_secrets(&mut self) -> &mut Self {
+        self.secrecy = Secrecy::Arguments;
+        self
+    }
+
+    /// Has secrets masked in its result even for the user who called it, as in that of a state run.
+    pub fn masks_result(&mut self) -> &mut Self {
+        self.secrecy = Secrecy::Result;
         self
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::needs::Groups;
 use crate::job::plan::{Requisite, Shape};
-use crate::job::{Call, StateRun};
+use crate::job::{Call, StateRun, secret};
 
 /// Seconds since 1970.
 pub fn now() -> f64 {
@@ -143,7 +143,7 @@ pub struct Arguments {
     pub kwargs: Exact,
     /// The options that the command line set.
     pub flags: Exact,
-    /// The arguments that were left out for `no_log`: keywords by name, and `*` for the positional ones.
+    /// The arguments that were left out or masked, as they may be secret: keywords by name, and `*` for the positional ones.
     pub withheld: Vec<String>,
 }
 
@@ -173,6 +173,17 @@ impl Arguments {
         let is_inline = !call.args.positional.is_empty();
         let unknown = StateRun { is_inline, selectors: &[], is_dry: false, outputter: "" };
         Self::new(call, flags, Some(run.unwrap_or(unknown)))
+    }
+
+    /// With the values of any inline pillar masked.
+    pub fn without_pillar(&self) -> Self {
+        let mut masked = self.clone();
+        [&mut masked.args.0, &mut masked.kwargs.0].into_iter().for_each(secret::mask_pillars);
+        masked.withheld.extend((masked.args.0 != self.args.0).then(|| "*".to_owned()));
+        let (before, after) = (self.kwargs.map(), masked.kwargs.map());
+        let changed = before.iter().filter(|(key, value)| after.lookup(key) != Some(value));
+        masked.withheld.extend(changed.map(|(key, _)| key.to_string()));
+        masked
     }
 
     pub fn call(&self, function: &str, is_runner: bool) -> Call {

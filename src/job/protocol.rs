@@ -102,6 +102,8 @@ pub enum Request {
     Release(String, Option<Value>),
     Print(String),
     Stream(Vec<u8>),
+    /// Texts to mask from now on, in this job and in all others of its run.
+    Secrets(Vec<String>),
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

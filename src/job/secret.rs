@@ -30,6 +30,23 @@ fn is_among(keys: &[&str], key: &Value) -> bool {
     key.as_str().is_some_and(|key| keys.contains(&key))
 }
 
+/// Whether readers of a report may rely on this key, which says nothing of a state's data.
+pub fn is_usual_key(key: &Value) -> bool {
+    is_among(NEUTRAL, key) || is_among(BOOKKEEPING, key)
+}
+
+/// Masks the values of each inline pillar in the arguments of a call, also where they are passed on to another.
+pub fn mask_pillars(arguments: &mut Value) {
+    match arguments {
+        Value::List(items) => items.iter_mut().for_each(mask_pillars),
+        Value::Map(map) => {
+            map.get_mut("pillar").into_iter().for_each(mask);
+            map.values_mut().for_each(mask_pillars);
+        }
+        _ => {}
+    }
+}
+
 /// The id of a `no_log` state, unless that gives its name away.
 pub fn public_id<'a>(id: &'a str, name: &Value) -> &'a str {
     if id.contains(&*name.text()) { MASK } else { id }
@@ -70,9 +87,7 @@ fn without_keys(map: &Map) -> Map {
             scalar => scalar.clone(),
         }
     }
-    let public = |key: &Value| {
-        if is_among(NEUTRAL, key) || is_among(BOOKKEEPING, key) { key.clone() } else { MASK.into() }
-    };
+    let public = |key: &Value| if is_usual_key(key) { key.clone() } else { MASK.into() };
     map.iter().map(|(key, value)| (public(key), inside(value))).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::BUILT_IN;
-use crate::function::{Function, Kind, Module, StateFacts, StateRun};
+use crate::function::{Function, Kind, Module, Secrecy, StateFacts, StateRun};
 
 fn module(place: usize) -> &'static Module {
     static MODULES: [OnceLock<Module>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
@@ -50,6 +50,15 @@ pub fn state_run(kind: Kind, function: &str) -> Option<StateRun> {
 
 pub fn runs_states(kind: Kind, function: &str) -> bool {
     state_run(kind, function).is_some()
+}
+
+pub fn secrecy(kind: Kind, function: &str) -> Secrecy {
+    find(kind, function).map_or(Secrecy::Usual, |function| function.secrecy)
+}
+
+/// The names by which `providers` may choose a module's built-in functions.
+pub fn providers(module: &str) -> &'static [&'static str] {
+    named(module).map_or(&[], |module| module.providers)
 }
 
 /// Every function of a kind, with its dotted name.

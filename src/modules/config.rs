@@ -145,13 +145,7 @@ fn get(cx: &Cx, args: Get) -> Result<Value> {
             merged.traverse(key, delimiter).cloned()
         }
     };
-    match found {
-        Some(Value::Str(text)) if text.starts_with("sdb://") => {
-            bail!("'{key}' is an sdb:// address, which saltern does not support")
-        }
-        Some(value) => Ok(value),
-        None => Ok(args.default.or("")),
-    }
+    found.map_or_else(|| Ok(args.default.or("")), |value| crate::tree::sdb::resolve(cx, value))
 }
 
 /// Sources after the one that answers are not read, so a setting of the config costs no pillar.

@@ -40,11 +40,7 @@ pub fn register(module: &mut Module) {
     );
     module.function("hash_file", hash_file, "Returns the digest of a salt:// or local file.");
     module.function("stat_file", stat_file, "Returns the mode of a salt:// or local file.");
-    module.function(
-        "envs",
-        |cx, NoArgs| Ok(fileserver::environments(&cx.opts().file_roots)),
-        "Lists the environments.",
-    );
+    module.function("envs", |cx, NoArgs| fileserver::file_environments(cx), "Lists the environments.");
     module.function(
         "list_states",
         |cx, args: Environment| Ok(roots(cx, &args.saltenv).list_sls()),

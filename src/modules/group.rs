@@ -12,6 +12,7 @@ const ELSEWHERE: &[&str] = &["root", "local"];
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["groupadd"];
     module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]);
     module
         .function("info", |_, Name { name }| Ok(info(&name)), "Returns a group's entry, or nothing.")

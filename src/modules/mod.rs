@@ -55,6 +55,7 @@ mod random;
 mod salt;
 mod saltutil;
 mod schedule;
+mod sdb;
 mod service;
 mod shadow;
 mod slsutil;
@@ -145,6 +146,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("salt", salt::register),
     ("saltutil", saltutil::register),
     ("schedule", schedule::register),
+    ("sdb", sdb::register),
     ("service", service::register),
     ("shadow", shadow::register),
     ("slsutil", slsutil::register),

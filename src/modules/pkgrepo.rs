@@ -68,7 +68,7 @@ fn validate(_: &Cx, args: Managed) -> Result<()> {
 }
 
 fn managed(cx: &Cx, args: Managed) -> Result<StateResult> {
-    let (repositories, is_apt) = (repo::find(cx)?, system::family(cx)? == "Debian");
+    let (repositories, is_apt) = (repo::find(cx)?, super::pkg::family(cx)? == "Debian");
     let (repo, mut settings) = (address(is_apt, &args.name, args.ppa, args.copr), args.kwargs.0);
     let enabled = args.enabled.as_ref().is_none_or(is_true) && !args.disabled.as_ref().is_some_and(is_true);
     settings.extend(map! { "name" => args.humanname.as_ref().unwrap_or(&args.name), "enabled" => enabled });
@@ -106,7 +106,7 @@ fn managed(cx: &Cx, args: Managed) -> Result<StateResult> {
 }
 
 fn absent(cx: &Cx, args: Absent) -> Result<StateResult> {
-    let (repositories, is_apt) = (repo::find(cx)?, system::family(cx)? == "Debian");
+    let (repositories, is_apt) = (repo::find(cx)?, super::pkg::family(cx)? == "Debian");
     let (repo, settings) = (address(is_apt, &args.name, args.ppa, args.copr), args.kwargs.0);
     // Trees often name an apt source by a bare id, as they would for dnf. No such source can exist.
     if is_apt && !repo.starts_with("ppa:") && repo.split_whitespace().count() < 3 {

@@ -8,6 +8,7 @@ use crate::tools::system::{self, Lines, one_line, tool};
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["linux_sysctl"];
     module.state_facts = StateFacts::altering(&[Resource::Whole("sysctl")]);
     module.function(
         "get",

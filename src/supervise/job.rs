@@ -8,13 +8,15 @@ use lang::value::{Map, Value};
 
 use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
+use super::secrets::Secrets;
 use super::states::{self, Results};
 use super::{Handle, Inbox, Order, Supervisor};
+use crate::function::Secrecy;
 use crate::job::event::{self, End, Event, Header, Observer, Starter};
 use crate::job::journal::{self, Journal};
 use crate::job::protocol::{Inquiry, Output, Task};
-use crate::job::{Effect, Kind, Returned};
-use crate::modules::built_in::runs_states;
+use crate::job::{Call, Effect, Kind, Returned};
+use crate::modules::built_in::{runs_states, secrecy};
 
 /// How deeply jobs may start jobs.
 const MAX_DEPTH: usize = 32;
@@ -32,6 +34,7 @@ pub struct Lineage {
     pub ancestors: Vec<u64>,
     /// Started by a `no_log` state.
     pub secret: bool,
+    pub secrets: Arc<Secrets>,
     run_locks: Arc<RunLocks>,
 }
 
@@ -44,6 +47,7 @@ impl Lineage {
             parent: None,
             ancestors: Vec::new(),
             secret: false,
+            secrets: Arc::default(),
             run_locks: Arc::default(),
         }
     }
@@ -82,10 +86,18 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
     }
 
     let mut has_plan = false;
-    let (value, public_value, retcode) = match execute(&mut job, &order, &mut has_plan) {
+    let (mut value, mut public_value, retcode) = match execute(&mut job, &order, &mut has_plan) {
         Ok(Results { value, public_value, retcode }) => (Ok(value), public_value, retcode),
         Err(error) => (Err(error), None, 1),
     };
+    let secrets = &job.lineage.secrets;
+    match &mut value {
+        Err(error) => secrets.mask_error(error),
+        Ok(_) if has_plan || secrets.is_empty() => {}
+        Ok(value) if is_state_run || is_for_display(&job.lineage, call, retcode) => secrets.mask_value(value),
+        // Whoever asks for a value gets it. A parent job's reports are masked in their turn.
+        Ok(value) => public_value = secrets.masked(value).filter(|_| job.lineage.parent.is_none()),
+    }
     if is_state_run && !has_plan {
         // Without a plan there is no telling what the tree would have marked `no_log`.
         job.note_secrets();
@@ -101,6 +113,11 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
         summary: None,
     });
     JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }
+}
+
+/// Whether a function's result is a report to the user, and not data that was asked for.
+fn is_for_display(lineage: &Lineage, call: &Call, retcode: i32) -> bool {
+    lineage.parent.is_none() && (retcode != 0 || secrecy(call.kind, &call.function) == Secrecy::Result)
 }
 
 fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Results> {

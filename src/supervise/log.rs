@@ -139,6 +139,7 @@ impl Subscriber for Log {
         if entry.is_secret() {
             return;
         }
+        super::secrets::mask_those_of_any_run(&mut entry.message);
         for sinks in SINKS.read().iter() {
             sinks.iter().filter(|(level, _)| entry.level <= *level).for_each(|(_, sink)| sink(&entry));
         }

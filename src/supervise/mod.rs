@@ -13,6 +13,7 @@ mod narrate;
 mod report;
 mod run_lock;
 mod schedule;
+mod secrets;
 mod states;
 
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -55,8 +55,11 @@ impl Narrator {
         if !(self.is_logged || self.is_sent) {
             return;
         }
-        let (label, message) =
-            (log::label(&job.jid, "state", public_id(node), false), message(Subject::of(node)));
+        let mut id = public_id(node).to_owned();
+        job.lineage.secrets.mask_text(&mut id);
+        let (label, mut message) = (log::label(&job.jid, "state", &id, false), message(Subject::of(node)));
+        // Before a line spells out its control characters.
+        job.lineage.secrets.mask_text(&mut message);
         tracing::info!(job = label.as_str(), "{message}");
         if self.is_sent {
             job.emit(Event::Log { line: Entry::new(Level::INFO, message, Some(label)).line() });

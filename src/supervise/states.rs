@@ -37,7 +37,8 @@ pub fn run(
     earlier: Option<&Earlier>,
 ) -> Result<Results> {
     let (nodes, opts) = (&plan.nodes[..], &context.opts);
-    let states = report::planned(nodes);
+    let (mut states, secrets) = (report::planned(nodes), job.lineage.secrets.clone());
+    secrets.mask_plan(&mut states);
     let before = |(node, state): (&Node, &event::Planned)| {
         earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)
     };
@@ -70,7 +71,11 @@ pub fn run(
     run.job.emit(Event::Plan { shape: plan.shape, test: opts.test, states, groups: plan.groups.clone() });
     run.drive();
     let failed = run.has_failed();
-    let shaped = |reports| plan.shape.wrap(crate::job::journal::assemble(reports).into(), &opts.id, failed);
+    let shaped = |reports| {
+        let mut reports = crate::job::journal::assemble(reports).into();
+        secrets.mask_value(&mut reports);
+        plan.shape.wrap(reports, &opts.id, failed)
+    };
     let public_value = public_tags.map(|tags| {
         let all = nodes.iter().zip(tags).zip(&run.reports);
         shaped(all.filter_map(|((node, tag), it)| Some((tag, public_report(node, it.as_ref()?)))).collect())

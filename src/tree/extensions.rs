@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
-use crate::function::Kind;
-use crate::tree::fileserver::{Roots, environments};
+use crate::function::{Cx, Kind};
+use crate::tree::fileserver::{Layer, Roots, environments, file_environments, uses_git};
 
 /// The sorts of custom module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -19,15 +19,18 @@ pub enum Form {
     Grains,
     Pillar,
     Utils,
+    Sdb,
+    /// An execution module that `providers` names. It is imported apart, and its `__virtual__` is not asked.
+    Provider,
 }
 
 impl Form {
-    pub const ALL: [Self; 6] =
-        [Self::Modules, Self::States, Self::Runners, Self::Grains, Self::Pillar, Self::Utils];
+    pub const ALL: [Self; 7] =
+        [Self::Modules, Self::States, Self::Runners, Self::Grains, Self::Pillar, Self::Utils, Self::Sdb];
 
     /// Its folder in a file root is this name after an underscore.
     pub fn name(self) -> &'static str {
-        ["modules", "states", "runners", "grains", "pillar", "utils"][self as usize]
+        ["modules", "states", "runners", "grains", "pillar", "utils", "sdb", "provider"][self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
@@ -41,12 +44,13 @@ impl Form {
 
     fn configured_folders(self, opts: &Opts) -> &[PathBuf] {
         match self {
-            Self::Modules => &opts.module_dirs,
+            Self::Modules | Self::Provider => &opts.module_dirs,
             Self::States => &opts.states_dirs,
             Self::Runners => &opts.runner_dirs,
             Self::Grains => &opts.grains_dirs,
             Self::Pillar => &opts.pillar_dirs,
             Self::Utils => &opts.utils_dirs,
+            Self::Sdb => &opts.sdb_dirs,
         }
     }
 }
@@ -126,10 +130,11 @@ impl Aliases {
 }
 
 /// The environments whose roots are searched: the run's own and `base`, or all if the run names none.
-pub fn searched_environments(opts: &Opts) -> Vec<String> {
+pub fn searched_environments(cx: &Cx) -> Vec<String> {
+    let opts = cx.opts();
     let mut names = match opts.saltenv.as_deref() {
         Some(own) => vec![own.to_owned()],
-        None => environments(&opts.file_roots),
+        None => [environments(&opts.file_roots), branches_in_use(cx)].concat(),
     };
     let place = usize::from(opts.saltenv.as_deref().is_some_and(|own| own != "base"));
     names.retain(|name| name != "base");
@@ -137,41 +142,72 @@ pub fn searched_environments(opts: &Opts) -> Vec<String> {
     names
 }
 
+/// The environments from git that have a section in the top file of `base`. Work on any other branch must not
+/// bring code into a run. The file is not rendered, since that may need the modules.
+fn branches_in_use(cx: &Cx) -> Vec<String> {
+    if !uses_git(cx.opts()) {
+        return Vec::new();
+    }
+    let top = Roots::files(cx, "base").find(cx.opts().state_top.trim_start_matches("salt://"));
+    let text = top.and_then(|path| lang::text::read(&path).ok()).unwrap_or_default();
+    let sections: Vec<_> =
+        text.lines().filter_map(|line| Some(line.split_once(':')?.0.trim_matches(['"', '\'']))).collect();
+    let mut names = file_environments(cx).unwrap_or_default();
+    names.retain(|name| sections.contains(&&**name) && !cx.opts().file_roots.contains_key(name));
+    names
+}
+
 /// The folders that may hold modules of a form, the first of which wins a name. Some are in the file roots.
-fn candidates(opts: &Opts, form: Form) -> Vec<(PathBuf, bool)> {
-    let (plain, underscored) = (form.name(), format!("_{}", form.name()));
+fn candidates(cx: &Cx, form: Form) -> Vec<(PathBuf, Option<Layer>)> {
+    let (opts, plain, underscored) = (cx.opts(), form.name(), format!("_{}", form.name()));
     let module_dirs = &opts.module_dirs;
     let nested = module_dirs.iter().rev().flat_map(|folder| [folder.join(plain), folder.join(&underscored)]);
-    let mut folders: Vec<_> = nested.map(|folder| (folder, false)).collect();
-    for saltenv in searched_environments(opts) {
-        let roots = Roots::new(opts, &opts.file_roots, &saltenv);
-        folders.extend(roots.folders().iter().map(|root| (root.join(&underscored), true)));
+    let mut folders: Vec<_> = nested.map(|folder| (folder, None)).collect();
+    for saltenv in searched_environments(cx) {
+        let in_layer = |layer: &Layer| Some((layer.path_of(underscored.as_ref())?, Some(layer.clone())));
+        folders.extend(Roots::files(cx, &saltenv).layers().iter().filter_map(in_layer));
     }
     let extensions = opts.extension_modules.iter().map(|folder| folder.join(plain));
     // What a Salt on this machine once synced may have been changed or deleted in the tree since.
     let synced = opts.cachedir.join("extmods");
     let configured =
         extensions.chain(form.configured_folders(opts).iter().cloned()).filter(|it| !it.starts_with(&synced));
-    folders.extend(configured.map(|folder| (folder, false)));
+    folders.extend(configured.map(|folder| (folder, None)));
     folders
 }
 
-pub fn folders(opts: &Opts, form: Form) -> Vec<PathBuf> {
-    candidates(opts, form).into_iter().map(|(folder, _)| folder).filter(|folder| folder.is_dir()).collect()
+pub fn folders(cx: &Cx, form: Form) -> Vec<PathBuf> {
+    candidates(cx, form).into_iter().map(|(folder, _)| folder).filter(|folder| folder.is_dir()).collect()
 }
 
-pub fn files(opts: &Opts, form: Form) -> Vec<File> {
+/// The name and the path of each module. A name may come again, from a folder that loses it.
+fn listing(cx: &Cx, form: Form) -> Vec<(String, PathBuf)> {
+    let mut listing = Vec::new();
+    for (folder, layer) in candidates(cx, form) {
+        let is_served = |(name, path): &(String, PathBuf)| {
+            layer.as_ref().is_none_or(|layer| {
+                let in_roots = path.strip_prefix(&layer.folder).unwrap_or(path);
+                is_allowed(cx.opts(), form.name(), name) && !layer.ignores(in_roots) && !layer.ignores(path)
+            })
+        };
+        listing.extend(modules_in(&folder).into_iter().filter(is_served));
+    }
+    listing
+}
+
+pub fn files(cx: &Cx, form: Form) -> Vec<File> {
     let mut files: Vec<File> = Vec::new();
-    for (folder, in_roots) in candidates(opts, form) {
-        for (name, path) in modules_in(&folder) {
-            if (!in_roots || is_allowed(opts, form.name(), &name))
-                && files.iter().all(|file| file.name != name)
-            {
-                files.push(File::read(name, path));
-            }
+    for (name, path) in listing(cx, form) {
+        if files.iter().all(|file| file.name != name) {
+            files.push(File::read(name, path));
         }
     }
     files
+}
+
+/// Whether a custom file takes the place of the built-in source or driver of this name.
+pub fn has(cx: &Cx, form: Form, name: &str) -> bool {
+    listing(cx, form).iter().any(|(known, _)| known == name)
 }
 
 /// Whether `extmod_whitelist` and `extmod_blacklist` let a module of the file roots in.

@@ -3,7 +3,9 @@
 pub mod compile;
 pub mod extensions;
 pub mod fileserver;
+mod git;
 pub mod pillar;
 pub mod render;
+pub mod sdb;
 pub mod target;
 pub mod top;

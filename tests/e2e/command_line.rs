@@ -19,7 +19,7 @@ fn each_bad_input_gets_one_clear_message() {
     for (config, message) in [
         ("a: 1\nb: [\n", "z.conf, line 2"),
         ("a: 1\nworkers: many", "z.conf, line 2"),
-        ("gitfs_remotes: [x]", "does not support"),
+        ("hgfs_remotes: [x]", "does not support"),
     ] {
         tree.file("etc/minion.d/z.conf", config);
         refuses(&["apply", "main"], message);

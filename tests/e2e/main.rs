@@ -25,6 +25,8 @@ mod files;
 mod fixture;
 mod functions;
 #[cfg(target_os = "linux")]
+mod git_trees;
+#[cfg(target_os = "linux")]
 mod guarantees;
 #[cfg(unix)]
 mod history;
@@ -36,6 +38,8 @@ mod large_pillar;
 mod locks;
 #[cfg(unix)]
 mod logs;
+#[cfg(unix)]
+mod masking;
 #[cfg(unix)]
 mod orchestration;
 mod output;

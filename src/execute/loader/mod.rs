@@ -252,9 +252,20 @@ impl Loader {
         }
     }
 
+    pub fn call_sdb(&self, cx: &Cx, function: &str, args: Args) -> Result<Value> {
+        let Target::Python { address, .. } = self.0.require(cx, Form::Sdb, function)? else {
+            bail!("'{function}' is not a Python function");
+        };
+        self.0.run(cx, Screen::Aside, "call", call_details(Form::Sdb, address, args))
+    }
+
     /// Why each custom module that does not import failed, with its file and line: for `check`.
     pub fn problems(&self, cx: &Cx) -> Vec<Error> {
         let mut problems = Vec::new();
+        for (module, provider) in cx.opts().providers.iter().filter(|_| !cx.opts().salt_fallback) {
+            let fault = self.0.provided(cx, module, provider, "").err();
+            problems.extend(fault.map(|fault| fault.context(format_args!("the module '{module}'"))));
+        }
         for form in Form::ALL {
             for file in self.0.files(cx, form).iter() {
                 if let Some(Report::Broken(error)) = self.0.examine(cx, form, file).as_deref() {

@@ -71,7 +71,7 @@ impl Resolver {
                 names.into()
             }
             "custom_names" => self.custom_names(cx, details.form()?)?.into(),
-            "utils_folders" => extensions::folders(cx.opts(), Form::Utils).into(),
+            "utils_folders" => extensions::folders(cx, Form::Utils).into(),
             "data" => {
                 let name: String = details.take("name")?;
                 let current = match &*name {

@@ -50,6 +50,10 @@ fn uses_fallback(cx: &Cx, form: Form) -> bool {
     form.kind().is_some() && cx.opts().salt_fallback
 }
 
+fn provider_of<'a>(cx: &'a Cx, form: Form, module: &str) -> Option<&'a str> {
+    cx.opts().providers.get(module).filter(|_| form == Form::Modules).map(String::as_str)
+}
+
 impl Resolver {
     pub fn run(self: &Arc<Self>, cx: &Cx, screen: Screen, operation: &str, details: Map) -> Result<Value> {
         let resolver = self.clone();
@@ -62,10 +66,9 @@ impl Resolver {
         let known = &mut lock(&self.index).files;
         match known.iter().find(|(its_form, its_env, _)| *its_form == form && its_env.as_deref() == saltenv) {
             Some((.., files)) => files.clone(),
-            None => known
-                .push_mut((form, saltenv.map(Into::into), extensions::files(cx.opts(), form).into()))
-                .2
-                .clone(),
+            None => {
+                known.push_mut((form, saltenv.map(Into::into), extensions::files(cx, form).into())).2.clone()
+            }
         }
     }
 
@@ -100,6 +103,15 @@ impl Resolver {
 
     pub fn find(self: &Arc<Self>, cx: &Cx, form: Form, function: &str, search: Search) -> Option<Target> {
         let (module, name) = function.split_once('.')?;
+        if let Some(provider) = provider_of(cx, form, module) {
+            match self.provided(cx, module, provider, name) {
+                // What the provider lacks is left to the module itself.
+                Ok(None) => {}
+                Ok(found) => return found,
+                Err(_) if uses_fallback(cx, form) => return self.in_salt(cx, form, function),
+                Err(_) => return None,
+            }
+        }
         let files = self.files(cx, form);
         let offered = |file: &File| {
             let signature = self.examine(cx, form, file)?.function(module, name)?.clone();
@@ -129,8 +141,42 @@ impl Resolver {
         if !uses_fallback(cx, form) || (is_hook && (is_built_in || self.salt_lacks_hook(module, name))) {
             return None;
         }
+        self.in_salt(cx, form, function)
+    }
+
+    fn in_salt(self: &Arc<Self>, cx: &Cx, form: Form, function: &str) -> Option<Target> {
         let signature = self.ask_salt(cx, form, function).ok()?;
         Some(Target::Python { address: map! { "function" => function }, signature })
+    }
+
+    /// The function `name` of the module that `providers` puts in the place of `module`, if it has one.
+    pub fn provided(
+        self: &Arc<Self>,
+        cx: &Cx,
+        module: &str,
+        provider: &str,
+        name: &str,
+    ) -> Result<Option<Target>> {
+        let files = self.files(cx, Form::Modules);
+        let Some(file) = files.iter().find(|file| file.name == provider) else {
+            let known = built_in::providers(module);
+            let source = if known.contains(&provider) { module } else { provider };
+            if !built_in::has_module(Kind::Execution, source) {
+                let hint = lang::suggest::hint(
+                    provider,
+                    known.iter().copied().chain(files.iter().map(|it| &*it.name)),
+                );
+                lang::bail!("its provider '{provider}' is neither built in nor in _modules{hint}");
+            }
+            return Ok(built_in::find(Kind::Execution, &format!("{source}.{name}")).map(Target::BuiltIn));
+        };
+        let Some(report) = self.examine(cx, Form::Provider, file) else { return Ok(None) };
+        if let Report::Broken(error) = &*report {
+            return Err(error.clone());
+        }
+        let mut address = address(file, module, name);
+        address.insert("form", Form::Provider.name());
+        Ok(report.function(provider, name).map(|it| Target::Python { address, signature: it.clone() }))
     }
 
     pub fn require(self: &Arc<Self>, cx: &Cx, form: Form, function: &str) -> Result<Target> {
@@ -165,6 +211,9 @@ impl Resolver {
             _ => format!("'{function}' is not available"),
         };
         let module = function.split('.').next().unwrap_or_default();
+        if let Some(Err(reason)) = provider_of(cx, form, module).map(|it| self.provided(cx, module, it, "")) {
+            return Error { kind: ErrorKind::Unavailable, ..reason }.context(absent);
+        }
         let files = self.files(cx, form);
         let mut suspects: Vec<_> = files.iter().filter(|file| file.may_be(module)).collect();
         suspects.sort_by_key(|file| file.name != module);

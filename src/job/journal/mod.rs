@@ -6,6 +6,7 @@ mod index;
 mod prune;
 mod read;
 mod records;
+mod retry;
 mod write;
 
 use std::path::PathBuf;

@@ -29,6 +29,7 @@ pub fn prune(folder: &Path, opts: &Opts) {
                 .map_or(longer, |job| if may_have_changed(&job) { changed } else { plain })
         };
         if (age > longer || age > term()) && !File::open(&path).is_ok_and(|file| private::is_in_use(&file)) {
+            super::retry::discard(&path);
             let _ = fs::remove_file(path);
         }
     }

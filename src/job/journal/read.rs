@@ -58,7 +58,12 @@ pub struct Job {
 impl Job {
     /// A job that waits in the daemon's queue, and has no journal yet.
     pub fn queued(header: Header, arguments: Arguments) -> Self {
-        Self { header, arguments, is_queued: true, ..Self::default() }
+        Self { header, arguments: arguments.without_pillar(), is_queued: true, ..Self::default() }
+    }
+
+    /// Its arguments with their inline pillar, if that has been kept.
+    pub fn whole_arguments(&self) -> Arguments {
+        super::retry::read(&self.path).unwrap_or_else(|| self.arguments.clone())
     }
 
     pub(super) fn whole(jid: &str, path: &Path) -> Result<Self> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::config::Opts;
-use crate::job::event::Event;
+use crate::job::event::{Arguments, Event};
 use crate::os::private;
 
 /// A write survives the death of this process at once, and that of the machine once it is synced.
@@ -24,6 +24,8 @@ pub struct Journal {
     length: u64,
     /// Where a retractable record begins, and the bytes to put in its place.
     stand_in: Option<(u64, Vec<u8>)>,
+    /// Whether arguments for a retry lie beside it.
+    is_retriable: bool,
 }
 
 impl Journal {
@@ -65,7 +67,23 @@ impl Journal {
         self.pending.push(b'\n');
     }
 
+    /// Keeps a run's whole arguments apart from its events, until [`Self::rule_out_retry`] or [`Self::retract`].
+    pub fn keep_for_retry(&mut self, arguments: Arguments) {
+        let Some((_, path)) = &self.file else { return };
+        self.is_retriable = true;
+        if let Err(error) = super::retry::keep(path, arguments) {
+            tracing::warn!("cannot keep the inline pillar for a retry, beside {}: {error}", path.display());
+        }
+    }
+
+    pub fn rule_out_retry(&mut self) {
+        if let (true, Some((_, path))) = (std::mem::take(&mut self.is_retriable), &self.file) {
+            super::retry::discard(path);
+        }
+    }
+
     pub fn retract(&mut self) {
+        self.rule_out_retry();
         let Some((start, stand_in)) = self.stand_in.take() else { return };
         self.flush();
         self.with_file(|file| {

@@ -16,6 +16,7 @@ type Body = fn(&Cx, Process) -> Result<Value>;
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["cmdmod"];
     let runners: [(_, Body, _); _] = [
         ("run", run, "Runs a command, and returns its stdout and stderr together."),
         ("shell", shell, "As cmd.run, but always through the shell."),

@@ -73,8 +73,17 @@ pub trait Manager {
     fn set_hold(&self, cx: &Cx, name: &str, held: bool) -> Result<()>;
 }
 
+/// The `os_family` whose tools manage packages here, which `providers` may choose.
+pub fn family(cx: &Cx) -> Result<String> {
+    match cx.opts().providers.get("pkg").map(String::as_str) {
+        Some("aptpkg") => Ok("Debian".into()),
+        Some("yumpkg") => Ok("RedHat".into()),
+        _ => system::family(cx),
+    }
+}
+
 pub fn find(cx: &Cx) -> Result<&'static dyn Manager> {
-    match system::family(cx)?.as_str() {
+    match family(cx)?.as_str() {
         "Debian" => Ok(&Apt),
         "RedHat" => Ok(&Dnf),
         other => Err(Error::unavailable(format!(

@@ -17,10 +17,13 @@ mod targets;
 mod upgraded;
 mod version;
 
+pub use manager::family;
+
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["aptpkg", "yumpkg"];
     // A package brings users of its own, and files that may be anywhere.
     let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
     module.state_facts = StateFacts { brings_code: |_| true, ..StateFacts::altering(alters) };

@@ -32,10 +32,10 @@ macro_rules! register_forms {
 }
 
 pub fn register(module: &mut Module) {
-    register_forms!(module: "modules" "states" "runners" "grains" "pillar" "utils");
+    register_forms!(module: "modules" "states" "runners" "grains" "pillar" "utils" "sdb");
     // These load nothing, and are here because trees call them whether or not they have such modules.
     register_forms!(module: "beacons" "engines" "executors" "log_handlers" "matchers" "output" "proxymodules");
-    register_forms!(module: "renderers" "returners" "sdb" "serializers");
+    register_forms!(module: "renderers" "returners" "serializers");
     let doc = "Lists the custom modules that have changed since the last sync, by kind.";
     module.function("sync_all", |cx, args: Sync| sync(cx, OF_MINION, &args), doc).unsupported(FILTERS);
     module.runner("sync_all", |cx, args: Sync| sync(cx, OF_MASTER, &args), doc).unsupported(FILTERS);
@@ -77,7 +77,7 @@ fn environments(cx: &Cx, saltenv: Option<&Value>) -> Vec<String> {
     match saltenv {
         Some(Value::Str(names)) => names.split(',').map(Into::into).collect(),
         Some(names) => names.as_items().iter().map(Value::to_string).collect(),
-        None => extensions::searched_environments(cx.opts()),
+        None => extensions::searched_environments(cx),
     }
 }
 

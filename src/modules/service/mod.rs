@@ -16,6 +16,7 @@ use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["systemd_service", "systemd", "debian_service"];
     module.state_facts =
         StateFacts { consults: &[Resource::PACKAGES], ..StateFacts::altering(&[Resource::Named("service")]) };
     module.function("start", |cx, args| act(cx, args, "start"), "Starts a service.");
@@ -79,7 +80,11 @@ fn init_of(cx: &Cx, name: &str) -> Result<&'static dyn Init> {
     if operand(name)?.contains('/') {
         bail!("{name:?} is not a valid name for a service");
     }
-    let by_systemd = system::systemd_is_booted() || (has_tool(cx, "systemctl") && !sysv::has_script(name));
+    let by_systemd = match cx.opts().providers.get("service").map(String::as_str) {
+        Some("systemd_service" | "systemd") => true,
+        Some("debian_service") => false,
+        _ => system::systemd_is_booted() || (has_tool(cx, "systemctl") && !sysv::has_script(name)),
+    };
     Ok(if by_systemd { &Systemd } else { &SysV })
 }
 

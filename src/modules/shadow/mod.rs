@@ -25,6 +25,7 @@ macro_rules! chage {
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["linux_shadow"];
     module.function("info", info, "Returns a user's entry in /etc/shadow.").unsupported(&["root"]);
     module.function("default_hash", |_, NoArgs| Ok("!"), "Returns what stands for no password.");
     module.function("gen_password", gen_password, "Returns a password's hash, for /etc/shadow.");

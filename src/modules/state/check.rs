@@ -9,11 +9,13 @@ use crate::job::needs::Groups;
 use crate::tree::compile::{Chunk, Graph, Rewrite, Vertex};
 
 pub fn register(module: &mut Module) {
-    module.function(
-        "check",
-        check,
-        "Compiles SLS files and returns their problems and their graph. Salt has no such function.",
-    );
+    module
+        .function(
+            "check",
+            check,
+            "Compiles SLS files and returns their problems and their graph. Salt has no such function.",
+        )
+        .masks_result();
 }
 
 arguments! {

@@ -14,7 +14,7 @@ pub fn register(module: &mut Module) {
         "render",
         render,
         "Returns the text that an SLS file or a template becomes, and any error. Salt has no such function.",
-    );
+    ).masks_result();
 }
 
 arguments! {

@@ -160,7 +160,11 @@ impl<'a> Reviewer<'a> {
         let Ok(Location::Served { name, saltenv }) = Location::parse(source, saltenv(chunk)) else {
             return false;
         };
-        Roots::files(self.cx, &saltenv).folders().iter().any(|root| self.is_made(&root.join(&name)))
+        Roots::files(self.cx, &saltenv)
+            .layers()
+            .iter()
+            .filter_map(|layer| layer.path_of(name.as_ref()))
+            .any(|path| self.is_made(&path))
     }
 
     /// The first of some sources, if all are `salt://` URLs that lead to nothing.

@@ -116,7 +116,11 @@ fn show_state_usage(cx: &Cx, args: Highstate) -> Result<Value> {
         usage.extend(counts);
         (env, usage)
     };
-    Ok(crate::tree::top::base_first(&cx.opts().file_roots).into_iter().map(usage).collect::<Map>().into())
+    Ok(crate::tree::top::base_first(crate::tree::fileserver::file_environments(cx)?)
+        .into_iter()
+        .map(usage)
+        .collect::<Map>()
+        .into())
 }
 
 fn sls_exists(cx: &Cx, args: Sls) -> Result<bool> {

@@ -29,6 +29,7 @@ macro_rules! setters {
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
+    module.providers = &["useradd"];
     module.state_facts = StateFacts { changes: &["home"], ..StateFacts::altering(&[Resource::ACCOUNTS]) };
     module
         .function("info", |_, Name { name }| info(&name), "Returns a user's entry and groups, or nothing.")

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use children::ChildBatch;
 use foldhash::HashMap;
+use lang::value::Value;
 use saltern_worker::{Question, Vigil};
 use tasks::ActiveTask;
 pub use tasks::{TaskEnd, Terms};
@@ -17,10 +18,11 @@ pub use tasks::{TaskEnd, Terms};
 use super::effects::EffectLog;
 use super::job::Lineage;
 use super::{Handle, Inbox, Message, Order, locks};
+use crate::function::Secrecy;
 use crate::job::event::{Arguments, End, Event, Summary};
 use crate::job::journal::Journal;
 use crate::job::protocol::Inquiry;
-use crate::modules::built_in::state_run;
+use crate::modules::built_in::{secrecy, state_run};
 
 /// What [`ActiveJob::wait`] leaves to its caller.
 pub enum Wakeup {
@@ -48,6 +50,8 @@ pub struct ActiveJob {
     pub stopped: Option<String>,
     /// Whether it or a descendant has `no_log` states, or may have.
     has_secrets: bool,
+    /// The arguments that its journal has in full.
+    stored_arguments: Value,
     pub jid: String,
     inbox: Inbox,
     vigil: Vigil,
@@ -71,6 +75,7 @@ impl ActiveJob {
             effects,
             stopped: None,
             has_secrets: false,
+            stored_arguments: Value::Null,
             jid,
             inbox,
             vigil,
@@ -87,21 +92,39 @@ impl ActiveJob {
     }
 
     /// Stores an event and shows it.
-    pub fn emit(&mut self, event: Event) {
+    pub fn emit(&mut self, mut event: Event) {
+        self.lineage.secrets.mask_event(&mut event);
         self.summary.count(&event);
         self.journal.note(&event);
         self.show(&event);
     }
 
-    /// Stores the job's arguments, but for those that may turn up in a `no_log` state.
+    /// Stores the job's arguments, but for an inline pillar, secrets, and what may turn up in a `no_log` state.
     pub fn emit_arguments(&mut self, Order { call, context, .. }: &Order) {
         let (flags, run) = (&context.opts.flags, state_run(call.kind, &call.function));
-        let harmless = Event::Arguments(Arguments::without_secrets(call, flags.clone(), run));
-        if self.has_secrets {
-            self.journal.note(&harmless);
-        } else {
-            let all = Event::Arguments(Arguments::new(call, flags.clone(), None));
-            self.journal.note_retractably(&all, &harmless);
+        let mut harmless = Event::Arguments(Arguments::without_secrets(call, flags.clone(), run));
+        self.lineage.secrets.mask_event(&mut harmless);
+        let all = Arguments::new(call, flags.clone(), None);
+        let values = vec![all.args.0.clone(), all.kwargs.0.clone()].into();
+        if self.has_secrets
+            || self.lineage.secrets.occur_in(&values)
+            || secrecy(call.kind, &call.function) == Secrecy::Arguments
+        {
+            return self.journal.note(&harmless);
+        }
+        let shown = all.without_pillar();
+        if run.is_some() && !shown.withheld.is_empty() {
+            self.journal.keep_for_retry(all);
+        }
+        self.stored_arguments = values;
+        self.journal.note_retractably(&Event::Arguments(shown), &harmless);
+    }
+
+    /// An argument may turn out to be a secret only later, as when the job stores it with `sdb.set`.
+    fn retract_secret_arguments(&mut self) {
+        if self.lineage.secrets.occur_in(&self.stored_arguments) {
+            self.stored_arguments = Value::Null;
+            self.journal.retract();
         }
     }
 
@@ -123,6 +146,11 @@ impl ActiveJob {
         if !self.lineage.secret {
             self.lineage.observer.observe(&self.jid, event);
         }
+    }
+
+    fn show_masked(&self, mut event: Event) {
+        self.lineage.secrets.mask_event(&mut event);
+        self.show(&event);
     }
 
     pub fn limit_run(&mut self, span: Option<Duration>) {
@@ -147,7 +175,12 @@ impl ActiveJob {
         while !self.batches.is_empty() {
             self.step();
         }
-        let end = Event::End(End { stopped, summary: Some(self.summary), ..end });
+        self.retract_secret_arguments();
+        if end.retcode == 0 {
+            self.journal.rule_out_retry();
+        }
+        let mut end = Event::End(End { stopped, summary: Some(self.summary), ..end });
+        self.lineage.secrets.mask_event(&mut end);
         self.journal.note(&end);
         std::mem::take(&mut self.journal).close();
         self.show(&end);

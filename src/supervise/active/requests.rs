@@ -35,8 +35,12 @@ impl ActiveJob {
                 return question.answer(&self.lineage.observer.has_event_bus()).ok().and(None);
             }
             Request::Release(name, value) => locks::feed(Input::Release { name, task: id, value }),
-            Request::Print(text) if !self.tasks.get(&id)?.secret => self.show(&Event::Print { text }),
+            Request::Print(text) if !self.tasks.get(&id)?.secret => self.show_masked(Event::Print { text }),
             Request::Print(_) => {}
+            Request::Secrets(texts) => {
+                self.lineage.secrets.learn(&texts);
+                self.retract_secret_arguments();
+            }
             Request::Stream(bytes) => drop(self.stream(id, bytes, false)),
         }
         question.answer(&()).ok().and(None)
@@ -50,7 +54,7 @@ impl ActiveJob {
         let ready = if is_last || held.len() - whole > LONGEST_LINE { held.len() } else { whole };
         let text = String::from_utf8_lossy(held.drain(..ready).as_slice()).into_owned();
         let event = (!text.is_empty()).then(|| Event::Output { id: task.id.clone(), text })?;
-        self.show(&event);
+        self.show_masked(event);
         Some(())
     }
 }

@@ -58,7 +58,9 @@ impl ActiveJob {
         let task = next_id();
         // All of a job that a `no_log` state started is secret, even its ids.
         let (id, secret) = if self.lineage.secret { (MASK, true) } else { (id, secret) };
-        let label = log::label(&self.jid, if state.is_some() { "state" } else { "function" }, id, secret);
+        let mut id = id.to_owned();
+        self.lineage.secrets.mask_text(&mut id);
+        let label = log::label(&self.jid, if state.is_some() { "state" } else { "function" }, &id, secret);
         let submission = self
             .lineage
             .supervisor
@@ -76,7 +78,7 @@ impl ActiveJob {
             ActiveTask {
                 ticket,
                 state,
-                id: id.to_owned(),
+                id,
                 secret,
                 timeout,
                 deadline: None,

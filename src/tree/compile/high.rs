@@ -81,6 +81,7 @@ impl High {
 
     fn matching(&mut self, cx: &Cx, env: &str, name: &str) -> Result<Vec<String>> {
         let roots = Roots::files(cx, env);
+        roots.expect_sound()?;
         if roots.find_sls(name).is_some() {
             return Ok(vec![name.to_owned()]);
         }
@@ -88,7 +89,7 @@ impl High {
         let names: Vec<String> = all.matching(name).into_iter().cloned().collect();
         if names.is_empty() {
             let searched: Vec<String> =
-                roots.folders().iter().map(|folder| folder.display().to_string()).collect();
+                roots.layers().iter().map(|layer| layer.folder.display().to_string()).collect();
             let searched = if searched.is_empty() {
                 "it has no file roots".into()
             } else {

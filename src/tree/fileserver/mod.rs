@@ -1,13 +1,16 @@
-//! Where sources come from: the file roots behind `salt://`, local paths and the web.
+//! Where sources come from: the file roots and git remotes behind `salt://`, local paths and the web.
 
 mod cache;
 mod checksum;
+mod gitfs;
+mod layer;
 mod location;
 mod roots;
 mod trust;
 
 pub use cache::{Fetch, cache_path, lock_download};
 pub use checksum::Checksum;
+pub use layer::{Layer, file_environments, uses_git};
 pub use location::{Location, choose};
 pub use roots::{Roots, environments};
 pub use trust::Trust;

@@ -5,6 +5,9 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use lang::error::{Error, Result};
+
+use super::layer::{Layer, file_layers};
 use crate::config::{Opts, RootFolders};
 use crate::function::Cx;
 
@@ -16,6 +19,17 @@ pub fn environments(roots: &RootFolders) -> Vec<String> {
     roots.keys().filter(|name| *name != ANY_ENVIRONMENT).cloned().collect()
 }
 
+/// The folders of `saltenv` among `all`; none, if there is no such environment.
+pub fn folders_of(all: &RootFolders, saltenv: &str) -> Vec<PathBuf> {
+    match (all.get(saltenv), all.get(ANY_ENVIRONMENT)) {
+        (Some(folders), _) => folders.clone(),
+        (None, Some(folders)) if normalize(saltenv).is_some() => {
+            folders.iter().map(|it| it.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Roots(Arc<Settings>);
@@ -23,7 +37,9 @@ pub struct Roots(Arc<Settings>);
 #[derive(Debug, Default)]
 struct Settings {
     saltenv: String,
-    folders: Vec<PathBuf>,
+    layers: Vec<Layer>,
+    /// Why there are no layers. Without the one that failed, the others might serve the wrong files.
+    fault: Option<Error>,
     /// Whether a symlink that the tree's owner placed in a root may lead out of it.
     follow_symlinks: bool,
     /// Whether listings leave symlinks out.
@@ -44,35 +60,36 @@ pub struct Entry {
 
 impl Roots {
     pub fn files(cx: &Cx, saltenv: &str) -> Self {
-        Self::known(cx, "file_roots", &cx.opts().file_roots, saltenv)
+        Self::known(cx, "file_roots", saltenv, || match file_layers(cx, saltenv) {
+            Ok(layers) => Self::of_layers(cx.opts(), saltenv, layers),
+            Err(fault) => {
+                Self(Settings { saltenv: saltenv.into(), fault: Some(fault), ..Settings::default() }.into())
+            }
+        })
     }
 
     pub fn pillar(cx: &Cx, saltenv: &str) -> Self {
-        Self::known(cx, "pillar_roots", &cx.opts().pillar_roots, saltenv)
+        Self::known(cx, "pillar_roots", saltenv, || Self::new(cx.opts(), &cx.opts().pillar_roots, saltenv))
     }
 
-    fn known(cx: &Cx, key: &'static str, all: &RootFolders, saltenv: &str) -> Self {
+    fn known(cx: &Cx, key: &'static str, saltenv: &str, make: impl FnOnce() -> Self) -> Self {
         let memo = cx.memo::<Known>();
         let mut known = memo.0.lock().unwrap_or_else(PoisonError::into_inner);
         match known.iter().find(|(its_key, roots)| *its_key == key && roots.saltenv() == saltenv) {
             Some((_, roots)) => roots.clone(),
-            None => known.push_mut((key, Self::new(cx.opts(), all, saltenv))).1.clone(),
+            None => known.push_mut((key, make())).1.clone(),
         }
     }
 
-    /// The roots of `saltenv` among `all`; none, if there is no such environment.
     pub fn new(opts: &Opts, all: &RootFolders, saltenv: &str) -> Self {
-        let folders = match (all.get(saltenv), all.get(ANY_ENVIRONMENT)) {
-            (Some(folders), _) => folders.clone(),
-            (None, Some(folders)) if normalize(saltenv).is_some() => folders
-                .iter()
-                .map(|it| it.to_string_lossy().replace(ANY_ENVIRONMENT, saltenv).into())
-                .collect(),
-            _ => Vec::new(),
-        };
+        Self::of_layers(opts, saltenv, folders_of(all, saltenv).into_iter().map(Layer::from).collect())
+    }
+
+    pub fn of_layers(opts: &Opts, saltenv: &str, layers: Vec<Layer>) -> Self {
         Self(Arc::new(Settings {
             saltenv: saltenv.to_owned(),
-            folders,
+            layers,
+            fault: None,
             follow_symlinks: opts.fileserver_followsymlinks,
             ignore_symlinks: opts.fileserver_ignoresymlinks,
         }))
@@ -82,25 +99,35 @@ impl Roots {
         &self.0.saltenv
     }
 
-    pub fn folders(&self) -> &[PathBuf] {
-        &self.0.folders
+    pub fn layers(&self) -> &[Layer] {
+        &self.0.layers
+    }
+
+    /// Fails if these roots are empty only because a git remote could not be had.
+    pub fn expect_sound(&self) -> Result<()> {
+        self.0.fault.clone().map_or(Ok(()), Err)
     }
 
     /// The file of this name. No name leads out of the roots.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
-        self.search(relative, Path::is_file)
+        self.search(relative, |layer, _, path| path.is_file() && !layer.ignores(path))
     }
 
     /// As `find`, for a folder.
     pub fn find_dir(&self, relative: &str) -> Option<PathBuf> {
-        self.search(relative, Path::is_dir)
+        self.search(relative, |layer, name, path| path.is_dir() && !layer.ignores(name)).or_else(|| {
+            let name = normalize(relative)?;
+            let is_below = |layer: &&Layer| layer.mountpoint.starts_with(&name) && layer.folder.is_dir();
+            self.layers().iter().find(is_below).map(|layer| layer.folder.clone())
+        })
     }
 
-    fn search(&self, relative: &str, wanted: fn(&Path) -> bool) -> Option<PathBuf> {
-        let relative = normalize(relative)?;
-        self.folders().iter().find_map(|root| {
-            let path = root.join(&relative);
-            (wanted(&path) && self.serves(root, &path)).then_some(path)
+    /// `wanted` is given the name and the path.
+    fn search(&self, relative: &str, wanted: fn(&Layer, &Path, &Path) -> bool) -> Option<PathBuf> {
+        let name = normalize(relative)?;
+        self.layers().iter().find_map(|layer| {
+            let path = layer.path_of(&name)?;
+            (wanted(layer, &name, &path) && self.serves(&layer.folder, &path)).then_some(path)
         })
     }
 
@@ -141,8 +168,17 @@ impl Roots {
     /// Everything whose name begins with `prefix`, by name. Only folders that can hold such a name are read.
     pub fn entries(&self, prefix: &str) -> BTreeMap<String, Entry> {
         let mut found = BTreeMap::new();
-        for root in self.folders() {
-            self.walk(root, "", prefix, &mut Vec::new(), &mut found);
+        for layer in self.layers() {
+            let mut base = String::new();
+            for part in layer.mountpoint.iter().filter(|_| layer.folder.is_dir()) {
+                base += &part.to_string_lossy();
+                if base.starts_with(prefix) {
+                    let entry = Entry { path: layer.folder.clone(), is_dir: true, is_symlink: false };
+                    found.entry(base.clone()).or_insert(entry);
+                }
+                base.push('/');
+            }
+            self.walk(layer, &layer.folder, &base, prefix, &mut Vec::new(), &mut found);
         }
         found
     }
@@ -150,6 +186,7 @@ impl Roots {
     /// `entered` holds the targets of the symlinks followed on the way here, so that a loop ends.
     fn walk(
         &self,
+        layer: &Layer,
         folder: &Path,
         base: &str,
         prefix: &str,
@@ -163,18 +200,21 @@ impl Roots {
             let inner = format!("{name}/");
             if is_dir && (inner.starts_with(prefix) || prefix.starts_with(&inner)) {
                 if !is_symlink {
-                    self.walk(&path, &inner, prefix, entered, found);
+                    self.walk(layer, &path, &inner, prefix, entered, found);
                 } else if self.0.follow_symlinks
                     && let Ok(target) = path.canonicalize()
                     && !entered.contains(&target)
                     && !resolves_within(&target, folder)
                 {
                     entered.push(target);
-                    self.walk(&path, &inner, prefix, entered, found);
+                    self.walk(layer, &path, &inner, prefix, entered, found);
                     entered.pop();
                 }
             }
-            if name.starts_with(prefix) && !(is_symlink && self.0.ignore_symlinks) {
+            if name.starts_with(prefix)
+                && !(is_symlink && self.0.ignore_symlinks)
+                && !layer.ignores(name.as_ref())
+            {
                 found.entry(name).or_insert(Entry { path, is_dir, is_symlink });
             }
         }

@@ -4,9 +4,11 @@ use lang::bail;
 use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 
-use super::Build;
+use super::{Build, file_tree, stack};
 use crate::args;
 use crate::function::Cx;
+use crate::tree::extensions::{self, Form};
+use crate::tree::render::decrypt_within;
 
 impl Build {
     /// Each source sees the pillar so far, and is merged over it.
@@ -22,8 +24,9 @@ impl Build {
             };
             for (name, config) in sources.iter().filter(|(name, _)| !opts.exclude_ext_pillar.contains(name)) {
                 let cx = cx.with(|frame| frame.pillar = Some(pillar.clone()));
-                let data =
-                    fetch(&cx, &name.text(), config, pillar).with_context(|| format!("ext_pillar '{name}'"));
+                let data = self
+                    .fetch(&cx, &name.text(), config, pillar)
+                    .with_context(|| format!("ext_pillar '{name}'"));
                 drop(cx);
                 if let Some(data) = self.attempt(data) {
                     self.merge(pillar, data);
@@ -31,19 +34,29 @@ impl Build {
             }
         }
     }
-}
 
-fn fetch(cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
-    const FILE: &str = "the command's output";
-    let data = match name {
-        "cmd_json" => lang::json::load(&output(cx, config, false)?, FILE)?,
-        "cmd_yaml" => lang::yaml::load(&output(cx, config, true)?, FILE)?,
-        _ => return cx.runtime.ext_pillar(cx, name, config, pillar),
-    };
-    match data {
-        Value::Map(data) => Ok(data),
-        Value::Null => Ok(Map::new()),
-        other => bail!("{FILE} must be a mapping, not {}", other.kind()),
+    fn fetch(&mut self, cx: &Cx, name: &str, config: &Value, pillar: &Map) -> Result<Map> {
+        const FILE: &str = "the command's output";
+        let data = match name {
+            _ if extensions::has(cx, Form::Pillar, name) => {
+                return cx.runtime.ext_pillar(cx, name, config, pillar);
+            }
+            "cmd_json" => lang::json::load(&output(cx, config, false)?, FILE)?,
+            "cmd_yaml" => lang::yaml::load(&output(cx, config, true)?, FILE)?,
+            "file_tree" => return file_tree::compile(cx, config),
+            "git" => return self.git(config),
+            "gpg" => {
+                let mut data = pillar.clone().into();
+                decrypt_within(cx, &mut data).map(|()| data)?
+            }
+            "stack" => return stack::compile(cx, config, pillar),
+            _ => return cx.runtime.ext_pillar(cx, name, config, pillar),
+        };
+        match data {
+            Value::Map(data) => Ok(data),
+            Value::Null => Ok(Map::new()),
+            other => bail!("{FILE} must be a mapping, not {}", other.kind()),
+        }
     }
 }
 

@@ -19,7 +19,7 @@ const MAX_NESTING: usize = 100;
 
 /// Merges the selected files over `pillar`.
 pub fn add(build: &mut Build, saltenv: &str, selection: &Selection, pillar: &mut Map) {
-    let roots = Roots::pillar(&build.cx, saltenv);
+    let roots = build.roots(saltenv);
     let mut files =
         Files { build, roots, selection, listing: OnceCell::new(), seen: HashMap::new(), open: Vec::new() };
     for pattern in &selection.names {
@@ -71,7 +71,7 @@ impl Files<'_> {
     /// The data of a file and its includes; nothing, if it fails.
     fn load(&mut self, sls: &str, defaults: &Map) -> Map {
         let Some((name, path)) = self.roots.find_sls(sls) else {
-            if !self.selection.optional.contains(sls) && !self.roots.folders().is_empty() {
+            if !self.selection.optional.contains(sls) && !self.roots.layers().is_empty() {
                 let by = self.open.last().map_or("the top file".into(), |parent| format!("'{parent}'"));
                 let saltenv = self.roots.saltenv();
                 let hint = self.listing().hint(sls);

@@ -1,7 +1,10 @@
 //! Compiles the pillar.
 
 mod external;
+mod file_tree;
 mod files;
+mod git;
+mod stack;
 
 use indexmap::{IndexMap, IndexSet};
 use lang::error::{Context, Error, Result};
@@ -9,7 +12,7 @@ use lang::value::{Map, Strategy, Value};
 
 use crate::config::Opts;
 use crate::function::Cx;
-use crate::tree::fileserver::Roots;
+use crate::tree::fileserver::{self, Roots};
 use crate::tree::top::{self, Top};
 
 /// The pillar of `cx.opts()`, with `inline` merged over it. What failed to render is listed under `_errors`.
@@ -71,6 +74,8 @@ struct Build {
     strategy: Strategy,
     merge_lists: bool,
     errors: Vec<String>,
+    /// Stands in for all of `pillar_roots`, while a git remote is read.
+    only_roots: Option<Roots>,
 }
 
 /// What the top files select in one environment.
@@ -89,6 +94,7 @@ impl Build {
             strategy: Strategy::named(strategy)?,
             merge_lists: cx.opts().pillar_merge_lists && strategy != "none",
             errors: Vec::new(),
+            only_roots: None,
         })
     }
 
@@ -109,14 +115,31 @@ impl Build {
         }
     }
 
+    fn roots(&self, saltenv: &str) -> Roots {
+        match &self.only_roots {
+            Some(only) if only.saltenv() == saltenv => only.clone(),
+            Some(_) => Roots::default(),
+            None => Roots::pillar(&self.cx, saltenv),
+        }
+    }
+
+    fn environments(&self) -> Vec<String> {
+        let of_remote = |only: &Roots| top::base_first(vec![only.saltenv().to_owned()]);
+        self.only_roots.as_ref().map_or_else(|| environments(self.cx.opts()), of_remote)
+    }
+
     fn add_files(&mut self, pillar: &mut Map) {
-        let known = environments(self.cx.opts());
+        let known = self.environments();
         for (saltenv, selection) in self.select() {
             if known.contains(&saltenv) {
                 files::add(self, &saltenv, &selection, pillar);
             } else if !selection.names.is_empty() {
+                let lack = match &self.only_roots {
+                    Some(only) => format!("but its branch is the environment '{}'", only.saltenv()),
+                    None => "which is not in pillar_roots".into(),
+                };
                 self.fail(&Error::new(format!(
-                    "the pillar top file names the environment '{saltenv}', which is not in pillar_roots"
+                    "the pillar top file names the environment '{saltenv}', {lack}"
                 )));
             }
         }
@@ -153,14 +176,14 @@ impl Build {
         let opts = self.cx.opts();
         let sources = match only {
             Some(saltenv) => vec![saltenv.to_owned()],
-            None if strategy(opts) == "none" => {
+            None if strategy(opts) == "none" && self.only_roots.is_none() => {
                 vec![opts.saltenv.clone().unwrap_or_else(|| "base".into())]
             }
-            None => environments(opts),
+            None => self.environments(),
         };
         let mut merged = Top::new();
         for saltenv in sources {
-            let files = top::read(&self.cx, &Roots::pillar(&self.cx, &saltenv), None);
+            let files = top::read(&self.cx, &self.roots(&saltenv), None);
             for (saltenv, entries) in self.attempt(files).into_iter().flatten().flatten() {
                 merged.entry(saltenv).or_default().extend(entries);
             }
@@ -183,7 +206,7 @@ fn pillarenv(opts: &Opts) -> Option<String> {
 
 /// The configured environments, and the one that `__env__` stands for in this run.
 fn environments(opts: &Opts) -> Vec<String> {
-    let mut names = top::base_first(&opts.pillar_roots);
+    let mut names = top::base_first(fileserver::environments(&opts.pillar_roots));
     if opts.pillar_roots.contains_key("__env__") {
         let dynamic = pillarenv(opts).or_else(|| opts.saltenv.clone());
         names.extend(dynamic.filter(|name| !names.contains(name)));

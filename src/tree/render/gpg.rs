@@ -56,7 +56,7 @@ fn decrypt(cx: &Cx, message: &str) -> Result<Vec<u8>> {
     gpg.stdout(std::process::Stdio::piped()).stderr(std::process::Stdio::piped());
     let output = gpg.output().context("cannot run gpg")?;
     if !output.stdout.is_empty() || output.status.success() {
-        return Ok(output.stdout);
+        return cx.keep_secret(&Value::Bytes(output.stdout.clone())).map(|()| output.stdout);
     }
     let cause = String::from_utf8_lossy(&output.stderr);
     let complaint = format!("cannot decrypt a message with the keys in {}: {}", keys.display(), cause.trim());

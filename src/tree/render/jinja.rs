@@ -22,7 +22,16 @@ pub fn render(cx: &Cx, source: &Source, variables: &Map) -> Result<String> {
 }
 
 pub fn render_watched(cx: &Cx, source: &Source, variables: &Map, watch: Option<Rc<Watch>>) -> Result<String> {
-    let host = Rc::new(Host::new(cx, source, watch));
+    render_by(Host::new(cx, source, watch), source, variables)
+}
+
+/// The template sees `opts`, and takes its dialect from them.
+pub fn render_under(cx: &Cx, opts: Map, source: &Source, variables: &Map) -> Result<String> {
+    render_by(Host { opts, ..Host::new(cx, source, None) }, source, variables)
+}
+
+fn render_by(host: Host, source: &Source, variables: &Map) -> Result<String> {
+    let host = Rc::new(host);
     let rendered = jinja::render(host.clone(), borrowed(source), variables);
     host.pillar.expect_sound().and(rendered)
 }
@@ -37,6 +46,7 @@ fn borrowed(Source { name, path, text, .. }: &Source) -> jinja::Source<'_> {
 
 struct Host {
     cx: Cx,
+    opts: Map,
     roots: Roots,
     pillar: Rc<Pillar>,
     watch: Option<Rc<Watch>>,
@@ -44,13 +54,19 @@ struct Host {
 
 impl Host {
     fn new(cx: &Cx, source: &Source, watch: Option<Rc<Watch>>) -> Self {
-        Self { cx: cx.clone(), roots: source.roots.clone(), pillar: Pillar::new(cx), watch }
+        Self {
+            cx: cx.clone(),
+            opts: cx.opts().raw().clone(),
+            roots: source.roots.clone(),
+            pillar: Pillar::new(cx),
+            watch,
+        }
     }
 }
 
 impl jinja::Host for Host {
     fn opts(&self) -> &Map {
-        self.cx.opts().raw()
+        &self.opts
     }
 
     fn grains(&self) -> Result<Box<dyn jinja::Grains>> {

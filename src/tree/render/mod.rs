@@ -71,6 +71,14 @@ pub fn expect_engine(engine: &str) -> Result<()> {
     }
 }
 
+/// Renders a template as Jinja does unless it is told otherwise: what is undefined is empty.
+pub fn plain_jinja(cx: &Cx, source: &Source, variables: &Map) -> Result<String> {
+    let mut opts = cx.opts().raw().clone();
+    opts.retain(|key, _| !key.text().starts_with("jinja_"));
+    opts.insert("allow_undefined", true);
+    limited(cx, source, || jinja::render_under(cx, opts, source, variables))
+}
+
 /// Holds a render to the configured limits.
 fn limited<T>(cx: &Cx, source: &Source, render: impl FnOnce() -> Result<T>) -> Result<T> {
     let (memory, time) = (cx.opts().render_max_memory.map(Size::bytes), cx.opts().render_timeout);

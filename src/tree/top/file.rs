@@ -65,12 +65,14 @@ impl Entry {
 
 /// The top file of these roots and then those that it includes; none if there is no top file.
 pub fn read(cx: &Cx, roots: &Roots, file: Option<&str>) -> Result<Vec<Top>> {
+    roots.expect_sound()?;
     let name = file.unwrap_or(&cx.opts().state_top);
     let name = name.strip_prefix("salt://").unwrap_or(name).trim_start_matches('/');
     let mut files: IndexSet<(String, PathBuf)> =
         roots.find(name).map(|path| (name.to_owned(), path)).into_iter().collect();
     if files.is_empty() {
-        tracing::debug!("the environment '{}' has no {name} in {:?}", roots.saltenv(), roots.folders());
+        let folders = || Vec::from_iter(roots.layers().iter().map(|layer| &layer.folder));
+        tracing::debug!("the environment '{}' has no {name} in {:?}", roots.saltenv(), folders());
     }
     let (mut tops, listing) = (Vec::new(), LazyCell::new(|| Names::from_iter(roots.list_sls())));
     while let Some((name, path)) = files.get_index(tops.len()) {

@@ -8,9 +8,9 @@ use lang::bail;
 use lang::error::Result;
 use lang::value::Value;
 
-use crate::config::{Opts, RootFolders};
+use crate::config::Opts;
 use crate::function::Cx;
-use crate::tree::fileserver::{Roots, environments};
+use crate::tree::fileserver::{Roots, file_environments};
 
 /// The matching SLS names or globs by environment, from the state top files, or from the one named `file`.
 pub fn states(cx: &Cx, file: Option<&str>) -> Result<IndexMap<String, Vec<String>>> {
@@ -18,7 +18,8 @@ pub fn states(cx: &Cx, file: Option<&str>) -> Result<IndexMap<String, Vec<String
     let only = &opts.saltenv;
     let sources = match only.clone().or_else(|| opts.state_top_saltenv.clone()) {
         Some(saltenv) => vec![saltenv],
-        None => state_environments(opts),
+        None if opts.env_order.is_empty() => base_first(file_environments(cx)?),
+        None => opts.env_order.clone(),
     };
     let mut tops = IndexMap::new();
     for saltenv in sources {
@@ -34,15 +35,9 @@ pub fn states(cx: &Cx, file: Option<&str>) -> Result<IndexMap<String, Vec<String
     Ok(matched)
 }
 
-/// `base`, and then the other environments as they are configured.
-pub fn base_first(roots: &RootFolders) -> Vec<String> {
-    std::iter::once("base".into())
-        .chain(environments(roots).into_iter().filter(|name| name != "base"))
-        .collect()
-}
-
-fn state_environments(opts: &Opts) -> Vec<String> {
-    if opts.env_order.is_empty() { base_first(&opts.file_roots) } else { opts.env_order.clone() }
+/// `base`, and then the other environments in their order.
+pub fn base_first(names: Vec<String>) -> Vec<String> {
+    std::iter::once("base".into()).chain(names.into_iter().filter(|name| name != "base")).collect()
 }
 
 /// Makes one top of the files that each environment has, by `top_file_merging_strategy`.
@@ -96,7 +91,7 @@ fn select(cx: &Cx, saltenv: &str, entry: &Entry, matched: &mut IndexMap<String, 
             let key = key.to_string();
             if key == "subfilter" {
                 entry.nested(value)?.values().try_for_each(|inner| select(cx, saltenv, inner, matched))?;
-            } else if base_first(&cx.opts().file_roots).contains(&key) {
+            } else if base_first(file_environments(cx)?).contains(&key) {
                 matched.entry(key).or_default().push(value.to_string());
             }
         }

@@ -21,7 +21,7 @@ use super::object::{Class, Dict, Obj};
 use super::syntax::ast::Name;
 use super::syntax::{Dialect, Template};
 use super::{Host, Source, builtins};
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::value::Map;
 
 type Table<K, V> = RefCell<foldhash::HashMap<K, V>>;
@@ -80,6 +80,10 @@ impl<'a> Engine<'a> {
 
     fn global(&self, name: &Name) -> Result<Option<Obj>> {
         let value = match (self.variables.get(name), &**name) {
+            (Some(value), "__stack__") => with_traverse(Obj::import(value, Class::Plain))?,
+            (None, "__salt__" | "__grains__" | "__opts__") if self.variables.contains("__stack__") => {
+                return self.global(&name.trim_matches('_').into());
+            }
             (Some(value), _) => Obj::import(value, Class::Ordered),
             (None, "salt") => Native::Salt(self.host.clone()).into(),
             (None, "grains") => Dict::from(self.host.grains()?).into(),
@@ -111,4 +115,15 @@ impl<'a> Engine<'a> {
     pub fn missing(&self, message: String) -> Obj {
         if self.lenient { Obj::Blank } else { Obj::undefined(message) }
     }
+}
+
+/// The templates of the stack pillar have the filter `traverse` as a function.
+fn with_traverse(helpers: Obj) -> Result<Obj> {
+    let traverse: builtins::Function = |engine, mut args| {
+        let (data, filter) = args.shift().zip(builtins::filter("traverse")).context("the data is missing")?;
+        filter.call(engine, data, args)
+    };
+    let name = Name::from("traverse");
+    helpers.dict()?.insert(name.clone(), Native::Function(name, traverse).into())?;
+    Ok(helpers)
 }

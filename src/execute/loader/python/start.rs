@@ -75,9 +75,9 @@ fn start(cx: &Cx) -> Result<Arc<Host>> {
 /// In Python's numbers.
 fn log_level() -> i32 {
     let levels = [
-        (tracing::enabled!(Level::TRACE), 1),
-        (tracing::enabled!(Level::DEBUG), 10),
-        (tracing::enabled!(Level::INFO), 20),
+        (tracing::event_enabled!(Level::TRACE), 1),
+        (tracing::event_enabled!(Level::DEBUG), 10),
+        (tracing::event_enabled!(Level::INFO), 20),
     ];
     levels.iter().find(|(enabled, _)| *enabled).map_or(30, |(_, number)| *number)
 }

@@ -45,7 +45,7 @@ pub trait Repositories {
 
 pub fn find(cx: &Cx) -> Result<&'static dyn Repositories> {
     super::manager::find(cx)?;
-    Ok(if system::family(cx)? == "Debian" { &apt::Apt } else { &yum::Yum })
+    Ok(if super::family(cx)? == "Debian" { &apt::Apt } else { &yum::Yum })
 }
 
 arguments! {
