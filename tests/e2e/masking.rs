@@ -98,6 +98,9 @@ asked: {salt.function: [name: sdb.get, tgt: node1, arg: ['sdb://store/word']]}",
     assert_hidden(&tree, &tree.saltern(&["run", "state.orchestrate", "outer", "--daemon"]).says("skipped"));
     assert_eq!(tree.call(&["sdb.get", "sdb://store/word", "--daemon"]).value(), "brine-one");
     tree.saltern(&["run", "sdb.set", "sdb://osenv/NEW", "brine-new", "--daemon"]).exits(0);
+    tree.file("salt/fire.sls", "fired/{{ pillar.word }}: {event.send: [data: {it: {{ pillar.other }} }]}");
+    tree.call(&["state.apply", "fire", "--daemon"]).exits(0);
+    events.wait_to_say("fired/**********");
     tree.call(&["test.echo", "last", "--daemon"]).exits(0);
     events.wait_to_say("test.echo");
     let [stdout, stderr] = [events.output().concat(), daemon.output().concat()];

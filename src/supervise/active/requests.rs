@@ -30,7 +30,7 @@ impl ActiveJob {
             }
             Request::Fire(tag, data) => {
                 if !self.tasks.get(&id)?.secret {
-                    self.show(&Event::Fired { tag, data: Plain(data.into()) });
+                    self.show_masked(Event::Fired { tag, data: Plain(data.into()) });
                 }
                 return question.answer(&self.lineage.observer.has_event_bus()).ok().and(None);
             }

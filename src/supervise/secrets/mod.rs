@@ -135,6 +135,10 @@ impl Secrets {
                 self.mask_value(&mut finished.report.0);
                 finished.paths.iter_mut().for_each(|path| _ = self.mask_text(path));
             }
+            Event::Fired { tag, data } => {
+                self.mask_text(tag);
+                self.mask_value(&mut data.0);
+            }
             Event::End(end) => {
                 self.mask_value(&mut end.value.0);
                 end.error.iter_mut().for_each(|error| _ = self.mask_text(error));
