@@ -113,7 +113,7 @@ impl<'a> Placement<'a> {
             None => {
                 let mut result = self.report(cx, self.create(cx, &file, content, origin)?);
                 if origin == Origin::Nothing && !cx.test() {
-                    result.comment = format!("Empty file {name} created");
+                    result.comment = "Empty file".into();
                 }
                 Ok(result)
             }
