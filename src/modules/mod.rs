@@ -4,6 +4,7 @@
 
 mod alias;
 mod aliases;
+mod acl;
 mod alternatives;
 mod apache;
 mod archive;
@@ -22,8 +23,10 @@ mod environ;
 mod error;
 mod event;
 mod file;
+mod firewall;
 mod forwarding;
 mod git;
+mod gpg;
 mod grains;
 mod group;
 mod hashutil;
@@ -32,11 +35,13 @@ mod hosts;
 mod http;
 mod ini;
 mod jinja;
+mod iptables;
 mod jobs;
 mod kmod;
 mod locale;
 mod log;
 mod r#loop;
+mod logrotate;
 mod r#match;
 mod mine;
 mod minion;
@@ -44,6 +49,7 @@ mod module;
 mod mount;
 mod netaddress;
 mod network;
+mod nftables;
 mod pillar;
 mod pip;
 mod pkg;
@@ -70,6 +76,7 @@ mod test;
 mod timezone;
 mod user;
 mod virtualenv;
+mod x509;
 
 use crate::function::Module;
 
@@ -80,6 +87,7 @@ pub type Register = fn(&mut Module);
 pub const BUILT_IN: &[(&str, Register)] = &[
     ("alias", alias::register),
     ("aliases", aliases::register),
+    ("acl", acl::register),
     ("alternatives", alternatives::register),
     ("apache", apache::register),
     ("apache_conf", apache::register_conf),
@@ -102,6 +110,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("event", event::register),
     ("file", file::register),
     ("git", git::register),
+    ("gpg", gpg::register),
     ("grains", grains::register),
     ("group", group::register),
     ("hashutil", hashutil::register),
@@ -110,11 +119,13 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("hosts", hosts::register),
     ("ini", ini::register),
     ("jinja", jinja::register),
+    ("iptables", iptables::register),
     ("jobs", jobs::register),
     ("kmod", kmod::register),
     ("locale", locale::register),
     ("log", log::register),
     ("loop", r#loop::register),
+    ("logrotate", logrotate::register),
     ("match", r#match::register),
     ("mine", mine::register),
     ("minion", minion::register),
@@ -122,6 +133,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("mount", mount::register),
     ("netaddress", netaddress::register),
     ("network", network::register),
+    ("nftables", nftables::register),
     ("pillar", pillar::register),
     ("pip", pip::register),
     ("pkg", pkg::register),
@@ -161,4 +173,5 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("timezone", timezone::register),
     ("user", user::register),
     ("virtualenv", virtualenv::register),
+    ("x509", x509::register),
 ];

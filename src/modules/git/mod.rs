@@ -1,6 +1,7 @@
 //! `git`: repositories, through the `git` program.
 
 mod config;
+mod detached;
 mod functions;
 mod latest;
 mod repository;
@@ -23,6 +24,9 @@ pub fn register(module: &mut Module) {
         .facts(CLONING);
     module
         .state("cloned", states::cloned, "Clones a repository once, and keeps it on a branch.")
+        .facts(CLONING);
+    module
+        .state("detached", detached::detached, "Clones a repository, and checks a revision out on no branch.")
         .facts(CLONING);
     module.state("present", states::present, "Makes an empty repository, unless there is one.");
     for function in &mut module.functions {

@@ -93,6 +93,13 @@ fn list(_: &Cx, Config { config }: Config) -> Result<Map> {
     Ok(entries)
 }
 
+/// The devices that have an entry for a mount point, as the table writes them.
+pub fn devices_at(config: &str, point: &str) -> Result<Vec<String>> {
+    let (lines, point) = (Lines::read(config)?, escape(point));
+    let entries = lines.iter().filter_map(|line| parse(line));
+    Ok(entries.filter(|[_, name, ..]| *name == point).map(|[device, ..]| device.to_owned()).collect())
+}
+
 fn set(cx: &Cx, args: Set) -> Result<&'static str> {
     let opts = comma_list(&args.opts).join(",");
     let fields =

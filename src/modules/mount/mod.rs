@@ -1,6 +1,7 @@
 //! `mount`: Linux's file systems and swap, now and in fstab.
 
 mod compare;
+mod entries;
 mod fstab;
 mod states;
 
@@ -29,6 +30,7 @@ pub fn register(module: &mut Module) {
     module.function("swapon", swapon, "Starts to use a swap area.");
     module.function("swapoff", swapoff, "Stops using a swap area.");
     fstab::register(module);
+    entries::register(module);
     states::register(module);
 }
 

@@ -41,7 +41,7 @@ arguments! {
 }
 
 /// Runs the steps of a state. If one fails, the changes of those before it are still reported.
-fn stepwise(steps: impl FnOnce(&mut StateResult) -> Result<()>) -> Result<StateResult> {
+pub fn stepwise(steps: impl FnOnce(&mut StateResult) -> Result<()>) -> Result<StateResult> {
     let mut result = StateResult::ok("");
     if let Err(error) = steps(&mut result) {
         result.result = Some(false);
@@ -60,7 +60,7 @@ fn goes_ahead(cx: &Cx, result: &mut StateResult, step: &str) -> bool {
 }
 
 /// Salt's mount functions return true, or else what went wrong.
-fn call(cx: &Cx, function: &str, args: Args) -> Result<()> {
+pub fn call(cx: &Cx, function: &str, args: Args) -> Result<()> {
     match cx.call(function, args)? {
         Value::Bool(true) => Ok(()),
         said => bail!("{function} failed: {said}"),
@@ -71,7 +71,7 @@ fn active(cx: &Cx) -> Result<Map> {
     Map::from_value(cx.call("mount.active", args![; "extended" => true])?)
 }
 
-fn without_final_slash(path: &str) -> &str {
+pub fn without_final_slash(path: &str) -> &str {
     if path == "/" { path } else { path.trim_end_matches('/') }
 }
 

@@ -111,6 +111,15 @@ impl Command {
         Ok(output.stdout)
     }
 
+    /// As [`read`](Self::read), for output that would be wrong with its middle cut out.
+    pub fn read_whole(&self, cx: &Cx) -> Result<String> {
+        let output = self.read(cx)?;
+        if cx.opts().max_command_output.is_some_and(|limit| output.len() as u64 > limit.bytes()) {
+            bail!("{} printed more than max_command_output allows", self.program.display());
+        }
+        Ok(output)
+    }
+
     /// Runs the command to its end. It is an error only if it could not start.
     pub fn run(&self, cx: &Cx) -> Result<Output> {
         let (command, began) = (self.prepare_as(cx, self.user_for(cx))?, Instant::now());

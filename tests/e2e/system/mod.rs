@@ -35,6 +35,36 @@ mod in_a_throwaway_root {
         setting_functions ssh_functions
     }
     cases! { apache postgres postgres_clusters postgres_departures postgres_functions rabbitmq }
+
+    macro_rules! cases_needing {
+        ($($name:ident: $probe:expr,)*) => {$(
+            #[test]
+            fn $name() {
+                let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/throwaway-root");
+                let probed = Run::from(Command::new(script).args(["sh", "-ec", $probe]).output().unwrap());
+                if probed.status != Some(0) {
+                    skip(format!("`{}` fails in a throwaway root: {}", $probe, probed.stderr.trim()));
+                }
+                run(stringify!($name));
+            }
+        )*};
+    }
+
+    /// A rule would have the kernel load the modules that it needs, so only one that can load none will do.
+    const FIREWALL: &str = "test ! -e /proc/modules; iptables -t nat -S; ip6tables -S; nft add table inet t";
+
+    cases_needing! {
+        acl: "mount -t tmpfs none /srv; setfacl -m u:1:r /srv",
+        firewall_departures: FIREWALL,
+        fstab: "command -v findmnt",
+        gpg: "command -v gpg-agent; command -v dirmngr",
+        iptables: FIREWALL,
+        key_departures: "command -v openssl; command -v gpg-agent",
+        logrotate: "command -v logrotate",
+        nftables: FIREWALL,
+        x509: "command -v openssl",
+        x509_functions: "command -v openssl",
+    }
 }
 
 #[test]
