@@ -6,6 +6,7 @@ extern crate harness;
 #[cfg(unix)]
 mod aliases;
 mod background;
+mod certificates;
 mod check;
 mod command_line;
 mod commands;

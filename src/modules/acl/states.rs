@@ -8,10 +8,16 @@ use crate::function::prelude::*;
 use crate::os::accounts;
 
 pub fn register(module: &mut Module) {
-    module.state("present", present, "Makes sure that a user or group has permissions on a file.");
-    module.state("absent", absent, "Makes sure that a user or group has no entry on a file.");
-    module.state("list_present", list_present, "As `present`, for several users or groups.");
-    module.state("list_absent", list_absent, "As `absent`, for several users or groups.");
+    module
+        .state("present", present, "Makes sure that a user or group has permissions on a file.")
+        .validates(validate);
+    module
+        .state("absent", absent, "Makes sure that a user or group has no entry on a file.")
+        .validates(validate);
+    module
+        .state("list_present", list_present, "As `present`, for several users or groups.")
+        .validates(validate);
+    module.state("list_absent", list_absent, "As `absent`, for several users or groups.").validates(validate);
 }
 
 arguments! {
@@ -24,6 +30,11 @@ arguments! {
         recurse: bool = false,
         /// Remove all other entries when a change is made.
         force: bool = false,
+    }
+
+    struct Entry {
+        acl_type: Value,
+        perms: String = "",
     }
 
     struct Absent {
@@ -50,6 +61,11 @@ arguments! {
         acl_names: Option<Vec<String>>,
         recurse: bool = false,
     }
+}
+
+fn validate(_: &Cx, Entry { acl_type, perms }: Entry) -> Result<()> {
+    Class::from_value(acl_type).context("'acl_type'")?;
+    entries::bits(&perms).context("'perms'").map(drop)
 }
 
 const SETTLED: &str = "Permissions are in the desired state";
@@ -155,8 +171,7 @@ fn list_present(cx: &Cx, args: ListPresent) -> Result<StateResult> {
     args.grant(cx, names, changes)
 }
 
-fn absent(cx: &Cx, Absent { name, acl_type, acl_name, perms, recurse }: Absent) -> Result<StateResult> {
-    entries::bits(&perms)?;
+fn absent(cx: &Cx, Absent { name, acl_type, acl_name, perms: _any, recurse }: Absent) -> Result<StateResult> {
     list_absent(cx, ListAbsent { name, acl_type, acl_names: Some(vec![acl_name]), recurse })
 }
 

@@ -13,8 +13,17 @@ use crate::tools::system::{self, texts};
 pub fn register(module: &mut Module) {
     module
         .state("present", present, "Makes sure that a key ring has public keys, and renews expired ones.")
+        .validates(validate)
         .lenient();
     module.state("absent", absent, "Makes sure that a key ring lacks public keys.").lenient();
+}
+
+struct Days(i64);
+
+impl FromValue for Days {
+    fn from_value(value: Value) -> Result<Self> {
+        if value.is_truthy() { i64::from_value(value).map(Self) } else { Ok(Self(0)) }
+    }
 }
 
 arguments! {
@@ -33,8 +42,8 @@ arguments! {
         skip_keyserver: bool = false,
         /// The key itself, in place of the key server and the sources.
         text: Option<Value>,
-        /// For how many days after a subkey has expired to look for a newer one.
-        subkey_maxage: i64 = 100,
+        /// For how many days after a subkey has expired to look for a newer one. False for none.
+        subkey_maxage: Days = 100,
     }
 
     struct Absent {
@@ -101,7 +110,7 @@ impl Present {
     /// The subkeys that expired so lately that there may be newer ones.
     fn lapsed<'k>(&self, key: &'k Key) -> Vec<&'k str> {
         let is_recent = |time: DateTime<Utc>| {
-            (Utc::now() - time).num_days() <= self.subkey_maxage && self.subkey_maxage > 0
+            (Utc::now() - time).num_days() <= self.subkey_maxage.0 && self.subkey_maxage.0 > 0
         };
         let lapsed = key.subkeys.iter().filter(|it| it.is_expired() && it.expires.is_some_and(is_recent));
         lapsed.map(|subkey| &*subkey.id).collect()
@@ -112,7 +121,7 @@ impl Present {
             let found = ring.import(name, Some(text), None, renews)?;
             return found
                 .then_some(())
-                .with_context(|| format!("the text did not contain the (unexpired) key {name}"));
+                .with_context(|| "Passed text did not contain the requested key, unless as an expired one");
         }
         let mut earlier = String::new();
         if !self.skip_keyserver {
@@ -182,11 +191,26 @@ impl Present {
     }
 }
 
-fn present(cx: &Cx, args: Present) -> Result<StateResult> {
+fn validate(_: &Cx, args: Present) -> Result<()> {
     if args.skip_keyserver && args.text.is_none() && args.source.is_none() {
         bail!("'skip_keyserver' needs a source or a text");
     }
-    args.trust.as_deref().map(trust_level).transpose()?;
+    args.trust.as_deref().map(trust_level).transpose().map(drop)
+}
+
+fn describe(name: &str, changes: &Map, test: bool) -> String {
+    let verb = match (changes.contains("added"), changes.contains("refresh"), test) {
+        (true, _, true) => "Would have added",
+        (true, _, false) => "Added",
+        (_, true, true) => "Would look for a renewal of the expired key or subkeys of",
+        (_, true, false) => "Renewed the expired key or subkeys of",
+        (.., true) => "Would have set the trust level for",
+        (.., false) => "Set the trust level for",
+    };
+    format!("{verb} {name}")
+}
+
+fn present(cx: &Cx, args: Present) -> Result<StateResult> {
     let ring = Ring::new(cx, args.user.as_deref(), args.gnupghome.as_deref(), args.keyring.as_deref())?;
     let _keys = ring.gpg.as_ref().map(Keyring::lock).transpose()?;
     let mut report = StateResult::ok("");
@@ -197,12 +221,11 @@ fn present(cx: &Cx, args: Present) -> Result<StateResult> {
                 report.result = Some(false);
                 report.note(&format!("Key {name}: {error}"));
             }
-            Ok(()) if changes.is_empty() => report.note(&format!("Key {name} is already in the keychain")),
-            Ok(()) if cx.test() => {
-                report.result = report.result.filter(|succeeded| !succeeded);
-                report.note(&format!("Key {name} would be brought up to date"));
+            Ok(()) if changes.is_empty() => report.note(&format!("Key {name} already in keychain")),
+            Ok(()) => {
+                report.result = report.result.filter(|succeeded| !(*succeeded && cx.test()));
+                report.note(&describe(&name, &changes, cx.test()));
             }
-            Ok(()) => report.note(&format!("Key {name} is now in the keychain")),
         }
         report.changes.extend((!changes.is_empty()).then_some((name, changes)));
     }

@@ -149,7 +149,7 @@ impl Builder {
     }
 }
 
-fn options(mut given: Map) -> Result<String> {
+pub fn options(mut given: Map) -> Result<String> {
     given.retain(|key, _| !is_global(&key.text()) && key != "name" && key != "save");
     let mut rule = Builder { given, parts: Vec::new() };
     rule.rename("target", "jump");

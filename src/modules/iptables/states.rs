@@ -6,17 +6,15 @@ use crate::function::prelude::*;
 use crate::modules::firewall::{self, Save, change};
 
 pub fn register(module: &mut Module) {
-    module.state(
-        "append",
-        |cx, args| rules(cx, args, Action::Append),
-        "Adds a missing rule to a chain's end.",
-    );
-    module.state("insert", |cx, args| rules(cx, args, Action::Insert), "Adds a missing rule at a position.");
-    module.state(
-        "delete",
-        |cx, args| rules(cx, args, Action::Delete),
-        "Makes sure that a chain lacks a rule.",
-    );
+    module
+        .state("append", |cx, args| rules(cx, args, Action::Append), "Adds a missing rule to a chain's end.")
+        .previews(preview);
+    module
+        .state("insert", |cx, args| rules(cx, args, Action::Insert), "Adds a missing rule at a position.")
+        .previews(preview);
+    module
+        .state("delete", |cx, args| rules(cx, args, Action::Delete), "Makes sure that a chain lacks a rule.")
+        .previews(preview);
     module.state("chain_present", chain_present, "Makes sure that a table has a chain.");
     module.state("chain_absent", chain_absent, "Deletes a chain with its rules.");
     module.state("set_policy", set_policy, "Makes sure that a chain has a policy.").lenient();
@@ -116,6 +114,14 @@ impl Rule {
         let rule: Self = bind_keywords("a rule of 'rules'", keywords, &["rules"])?;
         Ok(if own.contains("save") { rule } else { Self { save: self.save.clone(), ..rule } })
     }
+}
+
+fn preview(cx: &Cx, args: Rule) -> Result<()> {
+    if let Some(listed) = &args.rules {
+        return listed.iter().try_for_each(|own| preview(cx, args.listed(own)?));
+    }
+    args.chain.context("the argument 'chain' is missing")?;
+    super::rule::options(args.options.0).map(drop)
 }
 
 fn rules(cx: &Cx, args: Rule, action: Action) -> Result<StateResult> {

@@ -36,7 +36,7 @@ pub fn build(_: &Cx, args: Build) -> Result<Map> {
     Ok(map! { "comment" => "Successfully built rule", "rule" => rule, "result" => true })
 }
 
-fn statements(mut given: Map, family: Family) -> Result<String> {
+pub fn statements(mut given: Map, family: Family) -> Result<String> {
     given.retain(|key, _| !is_global(&key.text()) && !IDLE.contains(&&*key.text()));
     let counts = given.remove("counter").is_some_and(|it| it != Value::Bool(false));
     let mut take = |keys: &[&str]| {

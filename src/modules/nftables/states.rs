@@ -8,9 +8,13 @@ use crate::modules::firewall::{self, Save, change};
 use crate::tools::system::demand;
 
 pub fn register(module: &mut Module) {
-    module.state("append", |cx, args| add(cx, args, "append"), "Adds a missing rule to a chain's end.");
-    module.state("insert", |cx, args| add(cx, args, "insert"), "Adds a missing rule before others.");
-    module.state("delete", delete, "Makes sure that a chain lacks a rule.");
+    module
+        .state("append", |cx, args| add(cx, args, "append"), "Adds a missing rule to a chain's end.")
+        .previews(preview);
+    module
+        .state("insert", |cx, args| add(cx, args, "insert"), "Adds a missing rule before others.")
+        .previews(preview);
+    module.state("delete", delete, "Makes sure that a chain lacks a rule.").previews(preview);
     module.state("table_present", table_present, "Makes sure that a table exists.").lenient();
     module.state("table_absent", table_absent, "Deletes a table with all that it holds.").lenient();
     module.state("chain_present", chain_present, "Makes sure that a table has a chain.");
@@ -101,6 +105,10 @@ impl Rule {
         given.keywords.extend(self.options.0.clone());
         Ok(Value::from(cx.call("nftables.build_rule", given)?.get("rule")).to_string())
     }
+}
+
+fn preview(_: &Cx, args: Rule) -> Result<()> {
+    super::rule::statements(args.options.0, args.family).map(drop)
 }
 
 fn add(cx: &Cx, args: Rule, function: &str) -> Result<StateResult> {

@@ -105,7 +105,7 @@ impl FromValue for Digest {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct PublicKey {
     /// A `SubjectPublicKeyInfo`.
     pub der: Der,

@@ -91,6 +91,14 @@ impl Wishes {
     }
 }
 
+/// Judges what needs no key and no issuer.
+pub fn preview(mut keywords: Map) -> Result<()> {
+    modernize(&mut keywords);
+    Option::<Digest>::from_value(keywords.remove("digest").unwrap_or_default())?;
+    keywords.retain(|key, _| key != "authorityKeyIdentifier" && key != "issuerAltName");
+    Wishes::take(&mut keywords)?.claims(&Parties { subject: &PublicKey::default(), issuer: None }).map(drop)
+}
+
 arguments! {
     struct RequestKeywords {
         private_key: Source,

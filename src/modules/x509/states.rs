@@ -2,29 +2,39 @@
 
 use super::document::{Certificate, Chain, Request};
 use super::key::{Algorithm, PrivateKey, StoredKey};
-use super::order::{CertificateOrder, RequestOrder};
+use super::order::{self, CertificateOrder, RequestOrder};
 use super::pem::{Block, Encoding, Source};
 use super::read::pem_entry;
-use super::target::Target;
+use super::target::{self, Target};
 use crate::function::prelude::*;
 use crate::tools::files::FilePath;
 
 pub fn register(module: &mut Module) {
-    module.state("private_key_managed", private_key, "Makes sure that a file holds a private key of a kind.");
-    module.state(
-        "csr_managed",
-        request,
-        "Makes sure that a file holds a signing request with a subject and extensions.",
-    );
+    module
+        .state("private_key_managed", private_key, "Makes sure that a file holds a private key of a kind.")
+        .previews(preview_file)
+        .previews(|_, args: Key| args.algo.size(args.bits.or(args.keysize)).map(drop));
+    module
+        .state(
+            "csr_managed",
+            request,
+            "Makes sure that a file holds a signing request with a subject and extensions.",
+        )
+        .previews(preview_file)
+        .previews(|_, args: Any| order::preview(args.keywords.0));
     module
         .state(
             "certificate_managed",
             certificate,
             "Makes sure that a file holds a certificate, and renews it in time.",
         )
+        .previews(preview_file)
+        .previews(|_, args: Any| order::preview(args.keywords.0))
         // A signing policy names files that the state does not.
         .facts(StateFacts { consults: &[Resource::AnyFile], ..StateFacts::USUAL });
-    module.state("pem_managed", pem, "Makes sure that a file holds one PEM block, properly wrapped.");
+    module
+        .state("pem_managed", pem, "Makes sure that a file holds one PEM block, properly wrapped.")
+        .previews(preview_file);
 }
 
 arguments! {
@@ -60,11 +70,21 @@ arguments! {
         keywords: Keywords,
     }
 
+    struct Any {
+        name: FilePath,
+        keywords: Keywords,
+    }
+
     struct Pem {
         name: FilePath,
         text: Source,
         keywords: Keywords,
     }
+}
+
+fn preview_file(cx: &Cx, Any { name, keywords: Keywords(mut keywords) }: Any) -> Result<()> {
+    cx.preview_state("file.managed", &target::take_arguments(name.absolute()?, &mut keywords));
+    Ok(())
 }
 
 fn refuse_others(keywords: &Map) -> Result<()> {

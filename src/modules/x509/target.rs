@@ -26,6 +26,13 @@ const OF_FILE_MANAGED: [&str; 18] = [
     "win_perms_reset",
 ];
 
+/// Takes the keywords that are about the file.
+pub fn take_arguments(path: &Path, keywords: &mut Map) -> Map {
+    let mut arguments = map! { "name" => path, "show_changes" => false };
+    arguments.extend(OF_FILE_MANAGED.into_iter().filter_map(|key| Some((key, keywords.remove(key)?))));
+    arguments
+}
+
 pub struct Target<'a> {
     cx: &'a Cx,
     pub path: &'a Path,
@@ -36,12 +43,9 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    /// Takes the keywords that are about the file.
     pub fn new(cx: &'a Cx, name: &'a FilePath, keywords: &mut Map) -> Result<Self> {
         let path = name.absolute()?;
-        let mut arguments = map! { "name" => path, "show_changes" => false };
-        arguments.extend(OF_FILE_MANAGED.into_iter().filter_map(|key| Some((key, keywords.remove(key)?))));
-        Ok(Self { cx, path, arguments, _lock: files::lock(cx, path)? })
+        Ok(Self { cx, path, arguments: take_arguments(path, keywords), _lock: files::lock(cx, path)? })
     }
 
     pub fn default_mode(&mut self, mode: &str) {
