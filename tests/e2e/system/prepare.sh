@@ -27,6 +27,11 @@ no_systemd() {
     rm -f /usr/lib/systemd/libsystemd-* /usr/lib/*/systemd/libsystemd-*
 }
 
+# A firewall rule has the shared kernel load the modules that it needs, if it can load any.
+no_modules_to_load() {
+    [ ! -e /proc/modules ] || { echo "this case needs a kernel without loadable modules" >&2 && exit 1; }
+}
+
 # The accounts of a new system.
 few_accounts() {
     printf '%s\n' root:x:0:0:root:/root:/bin/sh nobody:x:65534:65534::/nonexistent:/bin/false >/etc/passwd
