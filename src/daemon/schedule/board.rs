@@ -70,7 +70,9 @@ impl Board {
     }
 
     fn note(&self, name: &str, change: impl FnOnce(&mut Record)) {
-        self.timetable().records.entries.get_mut(name).map(change);
+        if let Some(record) = self.timetable().records.entries.get_mut(name) {
+            change(record);
+        }
     }
 
     /// It has no arguments, which may be secrets.

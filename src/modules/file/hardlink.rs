@@ -5,7 +5,10 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, FilePath, Stat, probe};
 
 pub fn register(module: &mut Module) {
-    module.state("hardlink", hardlink, "Gives a file another name.").lenient();
+    module
+        .state("hardlink", hardlink, "Gives a file another name.")
+        .facts(StateFacts { changes: &["name"], reads: &["target"], ..super::FACTS })
+        .lenient();
     module.function(
         "is_hardlink",
         |_, Named { path }| Ok(path.symlink_metadata().is_ok_and(|it| probe::name_count(&it) > 1)),
