@@ -81,6 +81,9 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
     let mut job = ActiveJob::new(lineage, jid.clone(), inbox, journal);
     job.emit(Event::Job(header));
+    if order.has_secrets {
+        job.note_secrets();
+    }
     if !is_state_run {
         job.emit_arguments(&order);
     }

@@ -75,13 +75,23 @@ pub struct Order {
     pub queue: bool,
     /// The job that this one retries.
     pub earlier: Option<Earlier>,
+    /// Keep its arguments out of the journal, as for a run with `no_log` states.
+    pub has_secrets: bool,
     /// Unless that is a parent job.
     pub started_by: Option<Starter>,
 }
 
 impl Order {
     pub fn new(call: Call, context: Context) -> Self {
-        Self { call, context, always_journal: false, queue: false, earlier: None, started_by: None }
+        Self {
+            call,
+            context,
+            always_journal: false,
+            queue: false,
+            earlier: None,
+            has_secrets: false,
+            started_by: None,
+        }
     }
 }
 

@@ -35,7 +35,7 @@ fn the_pillar_has_entries_and_is_rendered_again() {
         with_pillar(
             &tree,
             &format!(
-                "whens: {{tea: 2091-01-01 16:00}}\nschedule:\n  {name}: {{function: test.ping, days: 1}}
+                "whens: {{tea: 2091-01-01 16:00}}\nschedule:\n  {name}: {{function: test.sleep, args: [0], days: 1}}
   tea: {{function: test.ping, when: tea}}\n  both: {{function: test.false, days: 1}}"
             ),
         )
@@ -44,6 +44,7 @@ fn the_pillar_has_entries_and_is_rendered_again() {
     let _daemon =
         pillar("first").config("schedule: {both: {function: test.true, days: 1}}").start_daemon(&[]);
     wait_until("it has run", || entry(&tree, "first")["last_result"] == "succeeded");
+    assert_eq!(tree.job(entry(&tree, "first")["last_jid"].as_str().unwrap())["args"], json!([]));
     assert_has(&entry(&tree, "tea")["next_run"], "2091-01-01T16:00:00");
     assert_eq!(entry(&tree, "both")["function"], "test.true");
     assert_has(&tree.call(&["schedule.delete", "tea"]).exits(1).value()["comment"], "in the pillar");

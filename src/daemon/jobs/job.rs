@@ -7,14 +7,25 @@ use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
 use crate::modules::built_in::runs_states;
 use crate::supervise::{Handle, Inbox};
+use crate::tools::schedule::Source;
 
 /// Why a job was accepted, which decides what is kept of it.
 #[derive(Clone, PartialEq)]
 pub enum Origin {
     Waiting,
     Async,
-    /// The name of a schedule entry. It is due again after a restart, so it is not stored.
-    Scheduled(String),
+    /// It is due again after a restart, so it is not stored.
+    Scheduled {
+        entry: String,
+        source: Source,
+    },
+}
+
+impl Origin {
+    /// The arguments of such a job are pillar values, and so may be secrets.
+    pub fn is_pillar(&self) -> bool {
+        matches!(self, Self::Scheduled { source: Source::Pillar, .. })
+    }
 }
 
 pub struct Job {

@@ -116,7 +116,10 @@ impl ActiveJobs {
         state.counters.accepted += 1;
         state.by_id.insert(job.jid.clone(), job.clone());
         self.event_subscribers.publish(false, || {
-            let call = job.submission.call();
+            let mut call = job.submission.call();
+            if job.origin.is_pillar() {
+                call.args = Default::default();
+            }
             tags::new(&job.jid, &call)
         });
         state.line_of(&job).push_back(job);
@@ -157,7 +160,7 @@ impl ActiveJobs {
         lock(&self.state)
             .by_id
             .values()
-            .filter(|job| matches!(&job.origin, Origin::Scheduled(own) if own == name))
+            .filter(|job| matches!(&job.origin, Origin::Scheduled { entry: own, .. } if own == name))
             .count()
     }
 
@@ -165,7 +168,7 @@ impl ActiveJobs {
     pub fn cancel_scheduled(self: &Arc<Self>) {
         let mut state = lock(&self.state);
         let is_waiting = |job: &&Arc<Job>| {
-            matches!(job.origin, Origin::Scheduled(_)) && !job.has_begun.load(Ordering::Relaxed)
+            matches!(job.origin, Origin::Scheduled { .. }) && !job.has_begun.load(Ordering::Relaxed)
         };
         for job in Vec::from_iter(state.by_id.values().filter(is_waiting).cloned()) {
             job.handle.stop("was cancelled by a pause", false);

@@ -64,7 +64,7 @@ impl ActiveJobs {
             self.queue.remove(&job.jid);
         }
         let done = Done::new(&job.submission, end.returned);
-        if let Origin::Scheduled(name) = &job.origin {
+        if let Origin::Scheduled { entry: name, .. } = &job.origin {
             self.board.note_end(name, Some(&job.jid), done.retcode == 0);
             if done.retcode != 0 {
                 tracing::warn!("the scheduled job '{name}' failed; 'saltern jobs show {}' says how", job.jid);
@@ -88,8 +88,9 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     let end = whatever_happens(&job.jid, || {
         let mut order = generation.order(&job.jid, &job.submission)?;
         order.always_journal = job.origin != Origin::Waiting;
+        order.has_secrets = job.origin.is_pillar();
         order.started_by = Some(match &job.origin {
-            Origin::Scheduled(entry) => Starter::schedule(entry),
+            Origin::Scheduled { entry, .. } => Starter::schedule(entry),
             _ => Starter::client(&job.submission.environment),
         });
         let inbox = lock(&job.inbox).take().context("the job has run already")?;

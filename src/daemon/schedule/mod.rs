@@ -23,7 +23,7 @@ use super::protocol::Submission;
 use crate::config::{Config, Role};
 use crate::job::protocol::Caller;
 use crate::os::lock;
-use crate::tools::schedule::{self, FromPillar};
+use crate::tools::schedule::{self, FromPillar, Item};
 
 /// How long a start or a reload waits for the pillar. One that takes longer joins in when it is there.
 const WAIT_FOR_PILLAR: Duration = Duration::from_secs(2);
@@ -96,14 +96,11 @@ impl Scheduler {
     /// Submits an entry's job, whatever the time.
     pub fn run(&self, name: &str) -> Result<()> {
         let board = &self.jobs.board;
-        let found = board
-            .timetable()
-            .slots
-            .iter()
-            .find(|slot| slot.item.name == name)
-            .map(|slot| slot.item.entry.clone());
-        let entry = found
-            .context("the daemon has no such entry; 'schedule.reload' has it read the schedule again")??;
+        let item =
+            board.timetable().slots.iter().map(|slot| &slot.item).find(|item| item.name == name).cloned();
+        let Item { entry, source, .. } =
+            item.context("the daemon has no such entry; 'schedule.reload' has it read the schedule again")?;
+        let (entry, origin) = (entry?, Origin::Scheduled { entry: name.to_owned(), source });
         if self.jobs.count_scheduled(name) >= entry.max_running {
             bail!("'maxrunning' of it have not ended");
         }
@@ -111,7 +108,7 @@ impl Scheduler {
         // Before the job begins, so that no crash makes it due again.
         board.save();
         let job = Submission::new(&entry.call, Map::new(), &self.caller);
-        self.jobs.submit(job, Origin::Scheduled(name.to_owned()), |_, _| true).inspect_err(|error| {
+        self.jobs.submit(job, origin, |_, _| true).inspect_err(|error| {
             tracing::warn!("the scheduled job '{name}' is refused: {error}");
             board.note_end(name, None, false);
         })
