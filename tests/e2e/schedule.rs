@@ -19,7 +19,11 @@ fn runs(tree: &Tree, name: &str) -> usize {
 }
 
 fn with_pillar<'a>(tree: &'a Tree, sls: &str) -> &'a Tree {
-    tree.file("pillar/top.sls", "base: {'*': [p]}").file("pillar/p.sls", sls)
+    for (name, text) in [("pillar/p.sls", sls), ("pillar/top.sls", "base: {'*': [p]}")] {
+        // The daemon may render it at any moment, and an empty file is a pillar without entries.
+        std::fs::rename(tree.file("work/draft", text).path("work/draft"), tree.path(name)).unwrap();
+    }
+    tree
 }
 
 fn restart(tree: &Tree, daemon: Background) -> Background {
