@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 from . import data, errors, functions, link, modules, process
-from .values import plain
+from .values import Unsendable, plain
 
 # The state modules whose `mod_init` has asked not to be called again.
 _initialised: set[str] = set()
@@ -72,6 +72,23 @@ def documents(form: str, path: str) -> dict[str, str]:
     return {name: function.__doc__ or "" for name, function in found.items()}
 
 
+def argspec(form: str, address: dict[str, Any]) -> dict[str, Any]:
+    def sendable(default: object) -> object:
+        try:
+            return plain(default, "default")
+        except Unsendable:
+            return repr(default)
+
+    parameters = inspect.signature(functions.locate(form, address)).parameters.values()
+    named = [it for it in parameters if it.kind not in (it.VAR_POSITIONAL, it.VAR_KEYWORD)]
+    return {
+        "args": [it.name for it in named] or None,
+        "defaults": [sendable(it.default) for it in named if it.default is not it.empty] or None,
+        "varargs": any(it.kind is it.VAR_POSITIONAL for it in parameters) or None,
+        "kwargs": any(it.kind is it.VAR_KEYWORD for it in parameters) or None,
+    }
+
+
 def forget() -> None:
     modules.forget()
     _initialised.clear()
@@ -90,6 +107,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "render": render,
     "examine": modules.examine,
     "documents": documents,
+    "argspec": argspec,
     "forget": forget,
     "examine_in_salt": _of_fallback("examine"),
     "documents_of_salt": _of_fallback("documents"),

@@ -9,6 +9,8 @@ use lang::error::{Context, Result};
 use lang::map;
 use lang::value::{FromValue, Map, Value};
 
+use super::salt_flags::SaltFlags;
+
 /// Runs existing Salt states and runners on a pool of supervised worker processes.
 #[derive(Parser)]
 #[command(name = "saltern", version, args_override_self = true)]
@@ -50,8 +52,10 @@ pub enum Command {
     /// Apply SLS files by name, an .sls file, a folder with salt/ and pillar/, or else the top file
     Apply(Selection),
     /// Call an execution function, as salt-call --local does
+    #[command(infer_long_args = true)]
     Call(Invocation),
     /// Call a runner, as salt-run does
+    #[command(infer_long_args = true)]
     Run(Invocation),
     /// Compile a tree, and report all that would keep it from running
     Check {
@@ -98,6 +102,8 @@ pub struct Invocation {
     /// Print the grains
     #[arg(short, long, conflicts_with = "function")]
     pub grains: bool,
+    #[command(flatten)]
+    pub salt_flags: Box<SaltFlags>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -203,6 +209,9 @@ pub struct Flags {
     /// The folder below which the cache and sockets lie
     #[arg(global = true, long, value_name = "DIR")]
     pub root_dir: Option<PathBuf>,
+    /// The folder for the journals and downloads
+    #[arg(global = true, long, value_name = "DIR")]
+    pub cachedir: Option<PathBuf>,
     /// The minion id
     #[arg(global = true, long)]
     pub id: Option<String>,
@@ -232,7 +241,7 @@ pub struct Flags {
     #[arg(global = true, long = "async")]
     pub asynchronous: bool,
 
-    /// The outputter, such as highstate, nested, json, yaml, txt or quiet
+    /// The outputter, such as highstate, nested, json, yaml, table, txt or quiet
     #[arg(global = true, long, visible_alias = "output", value_name = "FORMAT")]
     pub out: Option<String>,
     /// Write the result to this file
@@ -250,6 +259,9 @@ pub struct Flags {
     /// With False, leave out states that succeeded without changes
     #[arg(global = true, long, alias = "state_verbose", value_name = "BOOL")]
     pub state_verbose: Option<String>,
+    /// Leave out states that made no change
+    #[arg(global = true, long)]
+    pub output_diff: bool,
     /// Exit with the function's own retcode
     #[arg(global = true, long)]
     pub retcode_passthrough: bool,
@@ -293,6 +305,7 @@ impl Flags {
             "module_dirs" => list(&self.module_dirs)?,
             "states_dirs" => list(&self.states_dir)?,
             "root_dir" => self.root_dir.as_ref().map(absolute).transpose()?,
+            "cachedir" => self.cachedir.as_ref().map(absolute).transpose()?,
             "id" => self.id.clone(),
             "workers" => self.workers,
             "isolate" => self.isolate.then_some(true),
@@ -306,6 +319,7 @@ impl Flags {
             "output_indent" => self.out_indent,
             "state_output" => self.state_output.clone(),
             "state_verbose" => self.state_verbose.as_deref().map(lang::yaml::scalar),
+            "state_output_diff" => self.output_diff.then_some(true),
             "retcode_passthrough" => self.retcode_passthrough.then_some(true),
             "log_level" => self.log_level.clone(),
             "log_level_logfile" => self.log_file_level.clone(),
@@ -335,7 +349,9 @@ fn span(text: &str) -> Result<Duration, &'static str> {
 
 /// Moves the command before any flags, since clap keeps a repeated flag's values from one side of it only.
 pub fn command_first(words: &mut [OsString]) {
-    let flags = std::cell::LazyCell::new(|| Flags::augment_args(clap::Command::new("flags")));
+    let flags = std::cell::LazyCell::new(|| {
+        Flags::augment_args(SaltFlags::augment_args(clap::Command::new("flags")))
+    });
     let takes_next = |word: &str| {
         let is_it = |flag: &&clap::Arg| match word.strip_prefix("--") {
             Some(long) => {

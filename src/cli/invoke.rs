@@ -3,19 +3,20 @@
 use std::sync::{Arc, OnceLock};
 
 use lang::error::{Context as _, Result};
+use lang::value::Map;
 
 use super::arguments::Invocation;
 use super::{Setup, present};
 use crate::job::event::Starter;
 use crate::job::protocol::{Caller, Context};
-use crate::job::{Args, Call, Kind, Returned};
+use crate::job::{Call, Kind, Returned};
 use crate::os::process::{self, Signal, Signals};
 use crate::supervise::{Handle, Order, Supervisor};
 
 pub fn from_words(
     setup: &Setup,
     kind: Kind,
-    Invocation { function, arguments, doc, grains }: Invocation,
+    Invocation { function, arguments, doc, grains, salt_flags }: Invocation,
 ) -> Result<i32> {
     let (function, arguments) = if doc {
         (
@@ -27,13 +28,24 @@ pub fn from_words(
     } else {
         (function.unwrap_or_default(), arguments)
     };
-    let (positional, keywords) = lang::yaml::split_arguments(arguments);
-    invoke(setup, Call { kind, function, args: Args { positional, keywords } })
+    let extras = Extras {
+        jid: salt_flags.chosen_jid(&setup.opts)?,
+        metadata: salt_flags.metadata(&setup.opts, &function, &arguments),
+    };
+    invoke(setup, Call { kind, function, args: salt_flags.arguments(&arguments) }, extras)
 }
 
-pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
+/// What `--jid` and `--metadata` ask for.
+#[derive(Default)]
+pub struct Extras {
+    jid: Option<String>,
+    metadata: Option<Map>,
+}
+
+pub fn invoke(setup: &Setup, call: Call, extras: Extras) -> Result<i32> {
     setup.config.expect_masterless(&setup.opts.flags)?;
-    let screen = present::Screen::open(setup, &[])?;
+    let mut screen = present::Screen::open(setup, &[])?;
+    screen.metadata = extras.metadata;
     if setup.flags.detailed_exitcodes {
         super::outcome::expect_to_have_one(&call, setup.opts.asynchronous)?;
     }
@@ -42,7 +54,11 @@ pub fn invoke(setup: &Setup, call: Call) -> Result<i32> {
         return super::daemon::submit(setup, screen, call);
     }
     let (kind, function) = (call.kind, call.function.clone());
-    run_here(setup, order(setup, call), |returned, _| screen.present(kind, &function, returned))
+    let mut order = order(setup, call);
+    if let Some(jid) = extras.jid {
+        order.context.jid = jid;
+    }
+    run_here(setup, order, |returned, _| screen.present(kind, &function, returned))
 }
 
 pub fn order(setup: &Setup, call: Call) -> Order {

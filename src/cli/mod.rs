@@ -7,11 +7,13 @@ mod daemon;
 mod history;
 mod invoke;
 mod jobs;
+mod more_words;
 mod outcome;
 mod output;
 mod present;
 mod render;
 mod report;
+mod salt_flags;
 mod selection;
 mod status;
 
@@ -35,14 +37,23 @@ const SALT_VERSION: &str = "3008.4 (Argon)";
 /// Returns the exit status.
 pub fn main() -> i32 {
     let mut words: Vec<OsString> = std::env::args_os().collect();
-    if let Some((name, command)) = words.first().and_then(arguments::alias) {
-        if words.iter().any(|word| word == "--version" || word == "--versions-report" || word == "-V") {
+    let alias = words.first().and_then(arguments::alias);
+    if let Some((name, command)) = alias {
+        if words.iter().any(|word| word == "--version") {
             present::print(&format!("{name} {SALT_VERSION} [saltern {}]\n", env!("CARGO_PKG_VERSION")));
+            return 0;
+        }
+        if words.iter().any(|word| word == "--versions-report" || word == "-V") {
+            present::print(&(crate::modules::versions_report(&crate::grains::Probe::default()) + "\n"));
             return 0;
         }
         words.insert(1, command.into());
     }
     arguments::command_first(&mut words);
+    if let Err(error) = more_words::add(&mut words, alias.is_some()) {
+        console::complain(&format!("saltern: {error}"));
+        return 1;
+    }
     let mut head_start = CommandLine::may_run_here(&words).then(HeadStart::new);
     let CommandLine { command, flags } = CommandLine::read_job(&words).unwrap_or_else(|| {
         // clap may exit, and would leave the worker behind.
@@ -56,19 +67,22 @@ pub fn main() -> i32 {
 }
 
 fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -> Result<i32> {
-    let for_job = |flags, role| -> Result<Setup> {
-        Ok(Setup { head_start: Cell::new(head_start), ..Setup::new(flags, role)? })
+    let for_job = |flags: Flags, role, mut options: Map| -> Result<Setup> {
+        options.extend(flags.options()?);
+        Ok(Setup { head_start: Cell::new(head_start), ..Setup::with_options(flags, role, &options)? })
     };
     match command {
         Command::Apply(selection) => {
             let call = selection::call("state.apply", &selection.words, &mut flags)?;
-            invoke::invoke(&for_job(flags, Role::Minion)?, call)
+            invoke::invoke(&for_job(flags, Role::Minion, Map::new())?, call, invoke::Extras::default())
         }
         Command::Call(invocation) => {
-            invoke::from_words(&for_job(flags, Role::Minion)?, Kind::Execution, invocation)
+            let options = invocation.salt_flags.options(Kind::Execution)?;
+            invoke::from_words(&for_job(flags, Role::Minion, options)?, Kind::Execution, invocation)
         }
         Command::Run(invocation) => {
-            invoke::from_words(&for_job(flags, Role::Master)?, Kind::Runner, invocation)
+            let options = invocation.salt_flags.options(Kind::Runner)?;
+            invoke::from_words(&for_job(flags, Role::Master, options)?, Kind::Runner, invocation)
         }
         Command::Check { selection, graph } => {
             let call = selection::call("state.check", &selection.words, &mut flags)?;

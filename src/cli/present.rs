@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, Write};
 
 use lang::error::{Context, ErrorKind, Result};
-use lang::value::Value;
+use lang::value::{Map, Value};
 use lang::{bail, map};
 
 use super::{Setup, console};
@@ -34,6 +34,8 @@ pub struct Screen<'a> {
     file: Option<File>,
     colour: bool,
     detailed_exitcodes: bool,
+    /// With `--metadata`, what to print beside the result.
+    pub metadata: Option<Map>,
 }
 
 impl<'a> Screen<'a> {
@@ -58,7 +60,7 @@ impl<'a> Screen<'a> {
         let is_wanted = opts.color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let colour = flags.force_color
             || (!flags.no_color && is_wanted && file.is_none() && io::stdout().is_terminal());
-        Ok(Self { opts, file, colour, detailed_exitcodes: flags.detailed_exitcodes })
+        Ok(Self { opts, file, colour, detailed_exitcodes: flags.detailed_exitcodes, metadata: None })
     }
 
     /// The format that the user asked for.
@@ -82,13 +84,22 @@ impl<'a> Screen<'a> {
         &self,
         kind: Kind,
         function: &str,
-        Returned { value, retcode, .. }: Returned,
+        Returned { jid, value, retcode }: Returned,
     ) -> Result<i32> {
         match value {
             Ok(value) => {
                 let status = self.status(kind, &value, retcode);
                 let detailed = self.detailed_exitcodes.then(|| super::outcome::status(&value, status != 0));
-                self.result(kind, function, value, status != 0).map(|()| detailed.unwrap_or(status))
+                let Some(metadata) = &self.metadata else {
+                    return self
+                        .result(kind, function, value, status != 0)
+                        .map(|()| detailed.unwrap_or(status));
+                };
+                let retcode = if retcode == 0 { status } else { retcode };
+                let mut job = map! { "jid" => jid, "return" => value, "retcode" => retcode };
+                job.extend(state_run(kind, function).map(|run| ("out", run.outputter)));
+                job.extend(metadata);
+                self.data("nested", &map! { "local" => job }.into()).map(|()| detailed.unwrap_or(status))
             }
             Err(error) if error.kind == ErrorKind::Unavailable => {
                 console::complain(&error.to_string());
@@ -107,7 +118,9 @@ impl<'a> Screen<'a> {
             self.text(&output::format(self.format().unwrap_or(usual), data, &opts, self.colour)?)
         };
         let usual = state_run(kind, function).map_or("nested", |run| run.outputter);
-        if kind == Kind::Execution {
+        let is_orchestration =
+            usual == "highstate" && value.get("outputter").is_some() && self.format().is_none();
+        if kind == Kind::Execution && !is_orchestration {
             // The process is about to end, which frees a long run's results at no cost.
             return show(usual, &std::mem::ManuallyDrop::new(map! { "local" => value }.into()));
         }

@@ -61,5 +61,11 @@ pub fn check(key: &str, value: &Value) -> Result<()> {
     if NEEDED_AT_ONCE.contains(&key) && has_sdb_address(value) {
         bail!("saltern does not support an sdb:// address in the option '{key}'");
     }
-    Keys::check(key, value).with_context(|| format!("option '{key}'"))
+    let checked = Keys::check(key, value).with_context(|| format!("option '{key}'"));
+    checked.or_else(|error| match value.as_str().map(lang::yaml::scalar) {
+        Some(bare) if !bare.is_null() && Keys::check(key, &bare).is_ok() => {
+            bail!("{error}: the quotes make it text, so write {key}: {value}")
+        }
+        _ => Err(error),
+    })
 }

@@ -51,10 +51,10 @@ pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
     let root = given.get("root_dir").map(|root| absolute(&root.text())).transpose()?;
     let own = if root.is_none() { own_folder() } else { None };
     let root = root.unwrap_or_else(|| SYSTEM_FOLDERS.1.into());
-    // A path on the command line means what it does to the shell.
+    // A path on the command line means what it does to the shell, but Salt puts even `--cachedir` below the root.
     let placed = |key| {
         let path = PathBuf::from(&*given.get(key)?.text());
-        Some(if flags.contains(key) { path } else { below(&root, &path) })
+        Some(if flags.contains(key) && key != "cachedir" { path } else { below(&root, &path) })
     };
     for (key, usual) in [("cachedir", "var/cache/salt"), ("sock_dir", "var/run/salt")] {
         let folder = match (placed(key), &own) {

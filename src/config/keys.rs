@@ -149,6 +149,7 @@ declare_keys! {
         grains: Map => mapping;
         grains_blacklist: Vec<String>;
         grains_deep_merge: bool;
+        skip_grains: bool;
         append_domain: Value;
         enable_fqdns_grains: bool = cfg!(target_os = "linux");
 

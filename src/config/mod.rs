@@ -89,11 +89,18 @@ impl Config {
     /// Refuses a config that asks for a master, since results would silently differ without one.
     pub fn expect_masterless(&self, flags: &Map) -> Result<()> {
         let client = flags.get("file_client").or(self.written.get("file_client"));
-        match self.written.get("master").filter(|_| !self.written.flag("local")) {
+        let place = || {
+            if flags.contains("master") {
+                "--master".into()
+            } else {
+                format!("the config in {}", self.folder.display())
+            }
+        };
+        match flags.get("master").or(self.written.get("master")).filter(|_| !self.written.flag("local")) {
             Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => {
                 lang::bail!(
-                    "the config in {} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",
-                    self.folder.display()
+                    "{} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",
+                    place()
                 )
             }
             _ => Ok(()),

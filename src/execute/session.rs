@@ -251,6 +251,9 @@ impl Runtime for Session {
 
     fn load_grains(&self, cx: &Cx) -> Result<Grains> {
         let mut grains = Grains::load(&self.opts)?;
+        if self.opts.skip_grains {
+            return Ok(grains);
+        }
         let core_only = cx.with(|frame| {
             *frame = Frame { grains: Some(grains.clone()), pillar: Some(Map::new()), ..Frame::default() }
         });
@@ -319,6 +322,14 @@ impl Runtime for Session {
 
     fn is_pure(&self, cx: &Cx, function: &str) -> bool {
         crate::modules::built_in::is_pure(function) && self.is_built_in(cx, function)
+    }
+
+    fn explain_absence(&self, cx: &Cx, kind: Kind, function: &str) -> lang::error::Error {
+        self.loader.explain_absence(cx, kind, function)
+    }
+
+    fn argspec(&self, cx: &Cx, kind: Kind, function: &str) -> Result<Value> {
+        self.loader.argspec(cx, kind, function)
     }
 
     fn catalogue(&self, cx: &Cx, kind: Kind) -> Result<BTreeMap<String, String>> {

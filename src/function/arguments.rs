@@ -110,6 +110,17 @@ impl ParameterInfo {
         &self.text[self.name_length.into()..][..self.default_length.into()]
     }
 
+    /// Reads the default back from its source, which is a literal.
+    pub fn default_value(&self) -> Value {
+        let source = self.default();
+        let literal = match source.strip_suffix("_u64") {
+            Some(digits) => digits.replace('_', ""),
+            None if source.is_empty() => return Value::Null,
+            None => source.to_owned(),
+        };
+        lang::json::load(&literal, "a default").unwrap_or_else(|_| source.into())
+    }
+
     pub fn doc(&self) -> &'static str {
         &self.text[(self.name_length + self.default_length).into()..]
     }

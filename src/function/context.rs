@@ -30,6 +30,10 @@ pub trait Runtime: Send + Sync {
     fn call(&self, cx: &Cx, kind: Kind, function: &str, args: Args) -> Result<Value>;
     fn call_state(&self, cx: &Cx, function: &str, keywords: Map) -> Result<StateResult>;
     fn has(&self, cx: &Cx, kind: Kind, function: &str) -> bool;
+    /// The error that a call of a missing function would give: why it is missing, and how to get it.
+    fn explain_absence(&self, cx: &Cx, kind: Kind, function: &str) -> lang::error::Error;
+    /// A function's parameters, in the form of Salt's `sys.argspec`.
+    fn argspec(&self, cx: &Cx, kind: Kind, function: &str) -> Result<Value>;
     fn state_facts(&self, module: &str, function: &str) -> &'static StateFacts;
     /// Whether an execution function is built in, and no custom module overrides it.
     fn is_built_in(&self, cx: &Cx, function: &str) -> bool;

@@ -15,7 +15,7 @@ pub use context::{Cx, Frame, Lock, Runtime};
 pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
-pub use registry::{Function, Module, Secrecy, bind_keywords};
+pub use registry::{Function, Module, Secrecy, Systems, bind_keywords};
 pub use review::Review;
 
 pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};
@@ -27,7 +27,7 @@ pub mod prelude {
     pub use lang::{bail, map};
 
     pub use super::{
-        Args, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult,
+        Args, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult, Systems,
     };
     pub use crate::{args, arguments};
 }

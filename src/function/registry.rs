@@ -23,6 +23,32 @@ pub struct Signature {
     lenient: bool,
 }
 
+/// Where a function works. Elsewhere it is missing, and so the fallback may serve it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Systems {
+    All,
+    Unix,
+    Linux,
+}
+
+impl Systems {
+    pub fn include_this_one(self) -> bool {
+        match self {
+            Self::All => true,
+            Self::Unix => cfg!(unix),
+            Self::Linux => cfg!(target_os = "linux"),
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::All => "all systems",
+            Self::Unix => "Linux and macOS",
+            Self::Linux => "Linux",
+        }
+    }
+}
+
 pub struct Function {
     pub kind: Kind,
     pub name: &'static str,
@@ -32,6 +58,7 @@ pub struct Function {
     pub facts: Option<Box<StateFacts>>,
     pub state_run: Option<&'static StateRun>,
     pub secrecy: Secrecy,
+    pub systems: Systems,
     body: Body,
     checks: Vec<Check>,
 }
@@ -100,6 +127,13 @@ impl Module {
         self.add(Kind::State, name, doc, A::PARAMETERS, body)
     }
 
+    /// The functions that `register` adds work only on these systems.
+    pub fn only_on(&mut self, systems: Systems, register: fn(&mut Self)) {
+        let first = self.functions.len();
+        register(self);
+        self.functions[first..].iter_mut().for_each(|function| function.systems = systems);
+    }
+
     fn add(
         &mut self,
         kind: Kind,
@@ -117,6 +151,7 @@ impl Module {
             facts: None,
             state_run: None,
             secrecy: Secrecy::Usual,
+            systems: Systems::All,
             body,
             checks: Vec::new(),
         })
@@ -201,6 +236,9 @@ impl Function {
         if !self.signature.unsupported.is_empty() {
             text += &format!("\nNot supported: {}", self.signature.unsupported.join(", "));
         }
+        if self.systems != Systems::All {
+            text += &format!("\nOnly on {}", self.systems.name());
+        }
         text.trim_end().to_owned()
     }
 
@@ -243,6 +281,20 @@ impl Function {
 impl Signature {
     pub fn takes(&self, name: &str) -> bool {
         self.parameters.iter().any(|parameter| parameter.is_named(name))
+    }
+
+    /// In the form of Salt's `sys.argspec`, where what is empty or false is null.
+    pub fn argspec(&self) -> Map {
+        let named = || self.parameters.iter().filter(|parameter| parameter.stars == 0);
+        let defaults = named().skip_while(|it| it.is_required()).map(ParameterInfo::default_value);
+        let has_stars = |stars| self.parameters.iter().any(|parameter| parameter.stars == stars);
+        let parts: [(_, Value); _] = [
+            ("args", named().map(ParameterInfo::name).collect()),
+            ("defaults", defaults.collect()),
+            ("varargs", has_stars(1).into()),
+            ("kwargs", (self.lenient || has_stars(2)).into()),
+        ];
+        parts.into_iter().map(|(key, value)| (key, Some(value).filter(Value::is_truthy))).collect()
     }
 
     /// Refuses keywords that can't be honoured, and returns a warning for each that has no effect.

@@ -35,6 +35,9 @@ pub struct Grains {
 impl Grains {
     /// The core grains, under those of the `grains` file and the config.
     pub fn load(opts: &Opts) -> Result<Self> {
+        if opts.skip_grains {
+            return Ok(Self { core: Probe::new(opts), blacklist: vec!["*".into()], ..Self::default() });
+        }
         let file = read_file(&file(opts));
         Ok(Self {
             core: Probe::new(opts),

@@ -102,7 +102,7 @@ mod tests {
         };
         assert_eq!(
             runs(Kind::Execution),
-            "apply high* highstate low* single* sls sls_id template template_str* test top"
+            "apply high* highstate low* orchestrate single* sls sls_id template template_str* test top"
         );
         assert_eq!(
             runs(Kind::Runner),

@@ -9,6 +9,7 @@ use lang::{digest, text};
 use super::file::template::{self, Rendered};
 use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Attributes, Existing, FilePath, Staging, Stat};
+use crate::tools::system;
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location, Roots};
 
@@ -23,6 +24,10 @@ pub fn register(module: &mut Module) {
         is_cached,
         "Returns the local path of a source if it needs no download, or ''.",
     );
+    module.function("cache_files", cache_files, "As `cp.cache_file`, for each of several sources.");
+    module
+        .function("cache_dir", cache_dir, "Lists the local paths of the files in a salt:// folder.")
+        .unsupported(&["include_empty", "include_pat", "exclude_pat"]);
     module.function("get_file_str", get_file_str, "Returns the text of a source, or false.");
     module
         .function("get_file", get_file, "Copies a salt:// file to `dest`, and returns that or ''.")
@@ -81,6 +86,12 @@ arguments! {
         source_hash: Option<String>,
         verify_ssl: bool = true,
         use_etag: bool = false,
+    }
+
+    struct Sources {
+        /// A list, or a string with commas.
+        paths: Value,
+        saltenv: Option<String>,
     }
 
     struct GetFile {
@@ -146,6 +157,18 @@ fn cache_file(cx: &Cx, args: CacheFile) -> Result<Value> {
     let fetch = Fetch { verify_ssl: args.verify_ssl, use_etag: args.use_etag, ..Fetch::default() };
     let path = local_path(cx, &locate(cx, &args.path, &args.saltenv)?, args.source_hash.as_deref(), fetch)?;
     Ok(path.map_or(false.into(), Value::from))
+}
+
+fn cache_files(cx: &Cx, Sources { paths, saltenv }: Sources) -> Result<Vec<Value>> {
+    let paths = if paths.as_str().is_some() { system::comma_list(&paths) } else { system::texts(&paths) };
+    paths.iter().map(|path| cx.call("cp.cache_file", args![path, saltenv.clone()])).collect()
+}
+
+fn cache_dir(cx: &Cx, args: Source) -> Result<Value> {
+    let location = locate(cx, args.path.trim_end_matches('/'), &args.saltenv)?;
+    let Location::Served { name, saltenv } = &location else { bail!("{location} is not a salt:// URL") };
+    let entries = Roots::files(cx, saltenv).entries(&format!("{name}/"));
+    Ok(entries.into_iter().filter(|(_, entry)| !entry.is_dir).map(|(_, entry)| entry.path).collect())
 }
 
 fn is_cached(cx: &Cx, args: Source) -> Result<PathBuf> {

@@ -13,6 +13,8 @@ pub fn register(module: &mut Module) {
         |cx, it: Query| Ok(it.ask(cx, "CNAME")?.join("\n")),
         "Returns the name that an alias stands for.",
     );
+    module.function("MX", mail_servers, "Lists the preference and name of each mail server of a domain.");
+    module.function("NS", name_servers, "Lists the name servers of a domain.");
     module.function("PTR", |cx, it: Query| it.ask(cx, "PTR"), "Lists the names of an address.");
     module.function("TXT", |cx, it: Query| it.ask(cx, "TXT"), "Lists the text records of a name.");
 }
@@ -21,6 +23,20 @@ arguments! {
     pub struct Query {
         host: String,
         /// The server to ask, in place of the system's.
+        nameserver: Option<String>,
+    }
+
+    struct MailServers {
+        domain: String,
+        /// Return addresses in place of names.
+        resolve: bool = false,
+        nameserver: Option<String>,
+    }
+
+    struct NameServers {
+        domain: String,
+        /// Return addresses in place of names.
+        resolve: bool = true,
         nameserver: Option<String>,
     }
 }
@@ -43,4 +59,23 @@ impl Query {
     pub fn addresses(&self, cx: &Cx, record: &str) -> Result<Vec<String>> {
         Ok(self.ask(cx, record)?.into_iter().filter(|line| line.parse::<IpAddr>().is_ok()).collect())
     }
+}
+
+fn mail_servers(cx: &Cx, MailServers { domain, resolve, nameserver }: MailServers) -> Result<Vec<Value>> {
+    let query = |host: &str| Query { host: host.to_owned(), nameserver: nameserver.clone() };
+    let server = |(preference, name): (&str, &str)| {
+        let server =
+            if resolve { query(name).addresses(cx, "A")?.into_iter().next() } else { Some(name.into()) };
+        Ok(vec![Value::from(preference), server.into()].into())
+    };
+    query(&domain).ask(cx, "MX")?.iter().filter_map(|record| record.split_once(' ')).map(server).collect()
+}
+
+fn name_servers(cx: &Cx, NameServers { domain, resolve, nameserver }: NameServers) -> Result<Vec<String>> {
+    let query = |host: &str| Query { host: host.to_owned(), nameserver: nameserver.clone() };
+    let names = query(&domain).ask(cx, "NS")?;
+    if !resolve {
+        return Ok(names);
+    }
+    Ok(names.iter().map(|name| query(name).addresses(cx, "A")).collect::<Result<Vec<_>>>()?.concat())
 }

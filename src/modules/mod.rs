@@ -2,9 +2,9 @@
 // A file is written only under its lock; see `clippy.toml`.
 #![cfg_attr(not(test), deny(clippy::disallowed_methods))]
 
+mod acl;
 mod alias;
 mod aliases;
-mod acl;
 mod alternatives;
 mod apache;
 mod archive;
@@ -18,6 +18,7 @@ mod data;
 mod debconf;
 mod defaults;
 mod dig;
+mod disk;
 mod dnsutil;
 mod environ;
 mod error;
@@ -34,14 +35,15 @@ mod host;
 mod hosts;
 mod http;
 mod ini;
-mod jinja;
 mod iptables;
+mod jinja;
 mod jobs;
+mod kernelpkg;
 mod kmod;
 mod locale;
 mod log;
-mod r#loop;
 mod logrotate;
+mod r#loop;
 mod r#match;
 mod mine;
 mod minion;
@@ -55,6 +57,7 @@ mod pip;
 mod pkg;
 mod pkgrepo;
 mod postgres;
+mod ps;
 mod publish;
 mod rabbitmq;
 mod random;
@@ -72,11 +75,15 @@ mod state;
 mod status;
 mod sys;
 mod sysctl;
+mod system;
+mod temp;
 mod test;
 mod timezone;
 mod user;
 mod virtualenv;
 mod x509;
+
+pub use test::versions::report as versions_report;
 
 use crate::function::Module;
 
@@ -103,6 +110,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("debconf", debconf::register),
     ("defaults", defaults::register),
     ("dig", dig::register),
+    ("disk", disk::register),
     ("dnsutil", dnsutil::register),
     ("doc", sys::register_doc),
     ("environ", environ::register),
@@ -121,6 +129,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("jinja", jinja::register),
     ("iptables", iptables::register),
     ("jobs", jobs::register),
+    ("kernelpkg", kernelpkg::register),
     ("kmod", kmod::register),
     ("locale", locale::register),
     ("log", log::register),
@@ -149,6 +158,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("postgres_schema", postgres::schema::register_states),
     ("postgres_tablespace", postgres::tablespace::register_states),
     ("postgres_user", postgres::role_states::register_user),
+    ("ps", ps::register),
     ("publish", publish::register),
     ("rabbitmq", rabbitmq::register),
     ("rabbitmq_plugin", rabbitmq::states::register_plugin),
@@ -169,6 +179,8 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("status", status::register),
     ("sys", sys::register),
     ("sysctl", sysctl::register),
+    ("system", system::register),
+    ("temp", temp::register),
     ("test", test::register),
     ("timezone", timezone::register),
     ("user", user::register),

@@ -51,8 +51,9 @@ fn called(low: &Map) -> Vec<String> {
 fn run_listed(cx: &Cx, calls: &Map) -> Result<StateResult> {
     let names: Vec<String> = calls.keys().map(function_of).collect();
     let missing: Vec<&str> = names.iter().map(String::as_str).filter(|name| !cx.has(name)).collect();
-    if !missing.is_empty() {
-        bail!("Unavailable function: {}.", missing.join(", "));
+    if let Some(first) = missing.first() {
+        let absence = cx.runtime.explain_absence(cx, Kind::Execution, first);
+        bail!("Unavailable function: {}. {absence}", missing.join(", "));
     }
     let mut state =
         StateResult { extra: map! { "name" => calls.keys().collect::<Value>() }, ..StateResult::ok("") };
@@ -96,7 +97,8 @@ fn run_listed(cx: &Cx, calls: &Map) -> Result<StateResult> {
 
 fn run_named(cx: &Cx, function: &str, mut given: Map) -> Result<StateResult> {
     if !cx.has(function) {
-        bail!("Module function {function} is not available");
+        let absence = cx.runtime.explain_absence(cx, Kind::Execution, function).to_string();
+        bail!("Module function {}", absence.replacen(&format!("'{function}'"), function, 1));
     }
     if cx.test() {
         return Ok(StateResult::pending(format!("Module function {function} is set to execute")));

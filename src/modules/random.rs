@@ -24,10 +24,21 @@ pub fn register(module: &mut Module) {
         |_, it: Hash| digest::hex(&it.algorithm, &it.value.0),
         "Returns the digest of a string, in hex.",
     );
+    module.function(
+        "shadow_hash",
+        shadow_hash,
+        "As `shadow.gen_password`, for a random password by default.",
+    );
     module.function("str_encode", str_encode, "Encodes a string as base64.");
 }
 
 arguments! {
+    struct ShadowHash {
+        crypt_salt: Option<String>,
+        password: Option<String>,
+        algorithm: String = "sha512",
+    }
+
     struct GetStr {
         length: u16 = 20,
         /// The letters to choose from, in place of the classes.
@@ -108,4 +119,9 @@ fn str_encode(cx: &Cx, Encode { value, encoder }: Encode) -> Result<Value> {
         return Err(Error::usage(format!("there is no encoder '{encoder}'; the only one is base64")));
     }
     cx.call("hashutil.base64_b64encode", args![value])
+}
+
+fn shadow_hash(cx: &Cx, ShadowHash { crypt_salt, password, algorithm }: ShadowHash) -> Result<Value> {
+    let password = password.map_or_else(|| cx.call("random.get_str", args![]), |given| Ok(given.into()))?;
+    cx.call("shadow.gen_password", args![password, crypt_salt, algorithm])
 }

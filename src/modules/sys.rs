@@ -30,6 +30,17 @@ pub fn register(module: &mut Module) {
     module.function("list_modules", |cx, args| modules(cx, Execution, args), "Lists execution modules.");
     module.function("list_state_modules", |cx, args| modules(cx, State, args), "Lists state modules.");
     module.function("list_runners", |cx, args| modules(cx, Runner, args), "Lists runner modules.");
+    module.function(
+        "argspec",
+        |cx, it| argspec(cx, Execution, it),
+        "Returns the parameters of execution functions.",
+    );
+    module.function(
+        "state_argspec",
+        |cx, it| argspec(cx, State, it),
+        "Returns the parameters of state functions.",
+    );
+    module.function("runner_argspec", |cx, it| argspec(cx, Runner, it), "Returns the parameters of runners.");
     module.function("reload_modules", reload_modules, "Has custom modules imported again.");
 }
 
@@ -46,6 +57,11 @@ arguments! {
     struct Names {
         /// Modules, functions or globs. Without any, all are meant.
         names: Rest,
+    }
+
+    struct Argspec {
+        /// A module, a function or a glob.
+        module: String = "",
     }
 }
 
@@ -77,6 +93,15 @@ fn modules(cx: &Cx, kind: Kind, names: Names) -> Result<Value> {
         .collect::<BTreeSet<_>>()
         .into_iter()
         .collect())
+}
+
+fn argspec(cx: &Cx, kind: Kind, Argspec { module }: Argspec) -> Result<Map> {
+    let glob = if module.contains(['*', '.']) { module } else { format!("{module}.*") };
+    let functions = cx.runtime.catalogue(cx, kind)?.into_keys();
+    functions
+        .filter(|function| pattern::glob(&glob, function) && cx.runtime.has(cx, kind, function))
+        .map(|function| cx.runtime.argspec(cx, kind, &function).map(|parameters| (function, parameters)))
+        .collect()
 }
 
 fn reload_modules(cx: &Cx, _: NoArgs) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod heap;
+pub mod machine;
 pub mod net;
 pub mod private;
 pub mod process;

@@ -19,6 +19,7 @@ fn each_bad_input_gets_one_clear_message() {
     for (config, message) in [
         ("a: 1\nb: [\n", "z.conf, line 2"),
         ("a: 1\nworkers: many", "z.conf, line 2"),
+        ("workers: \"4\"", "the quotes make it text, so write workers: 4"),
         ("hgfs_remotes: [x]", "does not support"),
     ] {
         tree.file("etc/minion.d/z.conf", config);

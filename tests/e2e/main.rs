@@ -22,6 +22,7 @@ mod dense;
 #[cfg(unix)]
 mod effects;
 mod events;
+mod everyday;
 mod files;
 mod fixture;
 mod functions;
@@ -49,6 +50,7 @@ mod python;
 mod reference;
 mod render;
 mod render_limits;
+mod salt_flags;
 mod schedule;
 #[cfg(unix)]
 mod secrets;

@@ -43,3 +43,15 @@ fn a_tree_cannot_act_on_the_terminal() {
     let run = tree.saltern(&["call", "state.apply", "main"]).exits(0).says(r"ID: wipe\x1b[2J");
     assert!(!run.stdout.contains('\x1b') && !run.stderr.contains('\x1b'));
 }
+
+#[test]
+fn a_table_keeps_what_salts_drops_from_its_rows_and_owns_up_to_the_rest() {
+    let tree = Tree::new();
+    tree.config("{out.table.separate_rows: false, out.table.width: 6}");
+    let rows = "[{a: 1, b: one two}, {b: x, c: 3}]";
+    let run = tree.saltern(&["call", "test.echo", rows, "--out=table"]).exits(0);
+    let lines =
+        ["| A |  B  | C |", "---------------", "| 1 | one |   |", "|   | two |   |", "|   |  x  | 3 |"];
+    assert_eq!(run.stdout.lines().skip(2).map(str::trim).collect::<Vec<_>>(), lines);
+    tree.saltern(&["call", "test.ping", "--out=table"]).exits(0).says("leaves out 1 other value");
+}

@@ -103,3 +103,15 @@ values:
 mixed_keys:
   data: {local: {10: a, 9: b, c: d, null: e}}
   options: [{out: nested}, {out: json}]
+tables:
+  data:
+    local:
+      routes:
+        - {addr_family: inet, destination: 0.0.0.0, recv-q: 0, up: true, via: [a, b]}
+        - {addr_family: inet6, destination: "::/0", recv-q: 12, up: null, via: {é: 1}}
+      deeper: {names: [one, three, four], pairs: [[a, bb], [ccc, d]], none: [], scalar: 1}
+      folded: ["Words that go on and on, well past the width of a cell, so that it has to fold them.", "a\nb"]
+  options:
+    - {out: table}
+    - {out: table, out.table.justify: left, out.table.separate_rows: false, out.table.delim: " ", out.table.width: 20}
+    - {out: table, out.table.justify: right, out.table.prefix: "", out.table.row_delimiter: "=", out.table.nested_indent: 2}

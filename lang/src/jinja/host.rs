@@ -19,6 +19,10 @@ pub trait Host {
     fn find_template(&self, name: &str) -> Option<PathBuf>;
 
     fn has_function(&self, name: &str) -> bool;
+    /// Says that a function is missing, beginning with its name in quotes.
+    fn explain_absence(&self, name: &str) -> String {
+        format!("'{name}' is not available")
+    }
     /// Whether a function is sure to do what Salt's own does.
     fn is_built_in(&self, name: &str) -> bool;
     fn function_names(&self) -> Result<Vec<String>>;

@@ -4,6 +4,7 @@ mod highstate;
 mod nested;
 mod paint;
 mod pprint;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -18,8 +19,19 @@ use paint::{Colour, Painter};
 use crate::config::Opts;
 
 /// The names that `--out` takes.
-pub const FORMATS: &[&str] =
-    &["highstate", "nested", "json", "yaml", "txt", "text", "quiet", "raw", "pprint", "newline_values_only"];
+pub const FORMATS: &[&str] = &[
+    "highstate",
+    "nested",
+    "json",
+    "yaml",
+    "table",
+    "txt",
+    "text",
+    "quiet",
+    "raw",
+    "pprint",
+    "newline_values_only",
+];
 
 /// A wider `output_indent` would only cost memory.
 const MAX_INDENT: i64 = 256;
@@ -35,6 +47,7 @@ pub fn format(format: &str, data: &Value, opts: &Opts, colour: bool) -> Result<S
         "nested" => nested(),
         "json" => as_json(data, indent, opts.output_indent.as_str() == Some("pretty")),
         "yaml" => as_yaml(data, indent)?,
+        "table" => table::format(data, opts.raw(), painter),
         "txt" | "text" => printable(&as_lines(data)).into_owned(),
         "raw" => printable(&data.text()).into_owned(),
         "pprint" => pprint::format(data, indent.and_then(|it| it.try_into().ok()).unwrap_or(1)),

@@ -9,6 +9,9 @@ pub enum Colour {
     Green,
     LightYellow,
     Cyan,
+    DarkGray,
+    LightGray,
+    White,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +28,9 @@ impl Painter {
             Colour::Green => "\x1b[0;32m",
             Colour::LightYellow => "\x1b[0;1;33m",
             Colour::Cyan => "\x1b[0;36m",
+            Colour::DarkGray => "\x1b[0;1;30m",
+            Colour::LightGray => "\x1b[0;37m",
+            Colour::White => "\x1b[0;1;37m",
         }
     }
 

@@ -92,6 +92,20 @@ impl Loader {
         self.0.find(cx, kind.into(), function, Search::Thorough).is_some()
     }
 
+    pub fn explain_absence(&self, cx: &Cx, kind: Kind, function: &str) -> Error {
+        self.0.explain(cx, kind.into(), function)
+    }
+
+    pub fn argspec(&self, cx: &Cx, kind: Kind, function: &str) -> Result<Value> {
+        let form = Form::from(kind);
+        match self.0.require(cx, form, function)? {
+            Target::BuiltIn(found) => Ok(found.signature.argspec().into()),
+            Target::Python { address, .. } => {
+                self.0.run(cx, Screen::Aside, "argspec", map! { "form" => form.name(), "address" => address })
+            }
+        }
+    }
+
     pub fn is_built_in(&self, cx: &Cx, function: &str) -> bool {
         matches!(self.0.find(cx, Form::Modules, function, Search::Thorough), Some(Target::BuiltIn(_)))
     }

@@ -17,6 +17,9 @@ use crate::modules::built_in;
 use crate::os::lock;
 use crate::tree::extensions::{self, File, Form};
 
+const FALLBACK_ADVICE: &str = "If Salt has it, an installed Salt can serve it: \
+    set 'salt_fallback: True' in the config, and 'python' to Salt's interpreter";
+
 #[derive(Default)]
 pub struct Resolver {
     pub index: Mutex<Index>,
@@ -126,7 +129,9 @@ impl Resolver {
         if namesake.is_some() && kind.is_some_and(|kind| built_in::is_replaced_by_namesake(kind, module)) {
             return None;
         }
-        if let Some(function) = kind.and_then(|kind| built_in::find(kind, function)) {
+        if let Some(function) = kind.and_then(|kind| built_in::find(kind, function))
+            && function.systems.include_this_one()
+        {
             return Some(Target::BuiltIn(function));
         }
         let is_built_in = kind.is_some_and(|kind| built_in::has_module(kind, module));
@@ -237,10 +242,15 @@ impl Resolver {
             ));
         }
         known.extend(form.kind().into_iter().flat_map(built_in::all).map(|(name, _)| name));
-        let hint = lang::suggest::hint(function, known);
+        let hint = match form.kind().and_then(|kind| built_in::find(kind, function)) {
+            Some(elsewhere) => format!("; saltern has it only on {}", elsewhere.systems.name()),
+            None => lang::suggest::hint(function, known),
+        };
         match lock(&self.index).in_salt.get(&(form, function.to_owned())) {
             Some(Err(reason)) => Error::unavailable(format!("{absent}{hint}: {}", reason.message)),
-            _ => Error::unavailable(format!("{absent}{hint}")),
+            _ if form.kind().is_none() || uses_fallback(cx, form) => Error::unavailable(absent + &hint),
+            _ if hint.ends_with('?') => Error::unavailable(format!("{absent}{hint} {FALLBACK_ADVICE}")),
+            _ => Error::unavailable(format!("{absent}{hint}. {FALLBACK_ADVICE}")),
         }
     }
 

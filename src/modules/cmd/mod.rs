@@ -39,6 +39,7 @@ pub fn register(module: &mut Module) {
     );
     module.function("which_bin", which_bin, "Where the first of these programs that exists is, or null.");
     module.function("has_exec", has_exec, "Whether a program is on the PATH.");
+    module.function("shells", shells, "Lists the login shells in /etc/shells.");
     script::register(module);
     states::register(module);
 }
@@ -107,4 +108,13 @@ fn powershell(
         true => lang::json::load(&printed.text(), "PowerShell's output"),
         false => Ok(printed),
     }
+}
+
+fn shells(_: &Cx, _: NoArgs) -> Result<Value> {
+    let lines = crate::tools::system::Lines::read("/etc/shells")?;
+    Ok(lines
+        .iter()
+        .map(|line| line.trim())
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect())
 }

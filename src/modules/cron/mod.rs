@@ -25,6 +25,7 @@ pub fn register(module: &mut Module) {
             "Returns a user's crontab as data.",
         );
     }
+    module.function("get_entry", get_entry, "Returns the job with an identifier or a command, or false.");
     module.function("set_job", set_job, "Adds or changes a job. Returns `new`, `updated` or `present`.");
     module.function("set_special", set_special, "As `set_job`, for a time such as `@reboot`.");
     module
@@ -40,6 +41,12 @@ pub fn register(module: &mut Module) {
 arguments! {
     struct User {
         user: String,
+    }
+
+    struct Entry {
+        user: String,
+        identifier: Option<String>,
+        cmd: Option<String>,
     }
 
     struct Timed {
@@ -178,4 +185,13 @@ fn rm_env(cx: &Cx, args: RemoveVariable) -> Result<&'static str> {
 fn write_cron_file(cx: &Cx, File { user, path }: File) -> Result<bool> {
     let text = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
     write(cx, &user, text).map(|()| true)
+}
+
+fn get_entry(cx: &Cx, Entry { user, identifier, cmd }: Entry) -> Result<Value> {
+    let (key, wanted) = if identifier.is_some() { ("identifier", identifier) } else { ("cmd", cmd) };
+    let tab = Value::from(load(cx, &user)?.describe());
+    let mut jobs =
+        ["crons", "special"].into_iter().filter_map(|kind| tab.get(kind)).flat_map(Value::as_items);
+    let found = wanted.and_then(|wanted| jobs.find(|job| job.get(key).is_some_and(|own| *own == *wanted)));
+    Ok(found.cloned().unwrap_or(false.into()))
 }

@@ -26,6 +26,10 @@ pub fn register(module: &mut Module) {
         .unsupported(&["util"]);
     module.function("remount", |cx, args| mount(cx, args, true), "Changes a mount's options, or mounts it.");
     module.function("umount", umount, "Unmounts a file system.").unsupported(&["util"]);
+    module.only_on(Systems::Unix, |module| {
+        module.function("get_mount_from_path", mount_point, "Returns the mount point above a path.");
+    });
+    module.function("get_device_from_path", device, "Returns the device that holds a path.");
     module.function("swaps", |cx, NoArgs| swaps(cx), "Returns the swap areas in use.");
     module.function("swapon", swapon, "Starts to use a swap area.");
     module.function("swapoff", swapoff, "Stops using a swap area.");
@@ -42,6 +46,10 @@ arguments! {
 
     struct Name {
         name: String,
+    }
+
+    struct Located {
+        path: String,
     }
 
     struct Mount {
@@ -119,6 +127,27 @@ fn describe_active(cx: &Cx, Active { extended }: Active) -> Result<Map> {
         table.child(&point).insert("alt_device", shown.get(&point).copied());
     }
     Ok(table)
+}
+
+/// The highest folder that is on the same file system. The path need not exist.
+fn mount_point(_: &Cx, Located { path }: Located) -> Result<String> {
+    let absolute = std::path::absolute(&path).with_context(|| format!("bad path '{path}'"))?;
+    let real =
+        absolute.ancestors().find_map(|it| it.canonicalize().ok()).context("cannot find the root folder")?;
+    let device_of = |path| crate::os::machine::device_of(path).ok();
+    let own = device_of(&real);
+    Ok(real
+        .ancestors()
+        .take_while(|above| device_of(above) == own)
+        .last()
+        .unwrap_or(&real)
+        .display()
+        .to_string())
+}
+
+fn device(cx: &Cx, path: Located) -> Result<Option<Value>> {
+    let point = escape(&mount_point(cx, path)?);
+    Ok(active(cx, false)?.get(&point).and_then(|entry| entry.get("device")).cloned())
 }
 
 fn as_user(program: &str, user: Option<String>) -> Command {

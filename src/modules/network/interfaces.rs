@@ -41,6 +41,11 @@ pub fn register(module: &mut Module) {
     );
     module.function("subnets", |_, it| subnets(it, V4), "As `network.ip_networks`, without its options.");
     module.function("subnets6", |_, it| subnets(it, V6), "As `network.ip_networks6`, without its options.");
+    module.function(
+        "ifacestartswith",
+        starting_with,
+        "Lists the interfaces whose IPv4 address begins with a text.",
+    );
     module.function("in_subnet", in_subnet, "Tells whether this machine has an address in a network.");
 }
 
@@ -183,4 +188,15 @@ fn subnets(Subnets { interfaces }: Subnets, family: Family) -> Result<Value> {
 fn in_subnet(_: &Cx, InSubnet { cidr }: InSubnet) -> Result<bool> {
     let within = within(&cidr);
     Ok(select(None, false, |_| true).any(|net| within(&net.addr())))
+}
+
+fn starting_with(_: &Cx, InSubnet { cidr }: InSubnet) -> Result<Value> {
+    let begins_so =
+        |address: &Address| V4(&address.net.addr()) && address.net.addr().to_string().starts_with(&cidr);
+    Ok(net::interfaces()
+        .into_iter()
+        .flat_map(|it| it.addresses)
+        .filter(begins_so)
+        .map(|it| it.label)
+        .collect())
 }

@@ -1,7 +1,11 @@
-//! `network`: this machine's interfaces, and arithmetic on addresses.
+//! `network`: this machine's interfaces, routes and sockets, and arithmetic on addresses.
 
 pub mod address;
+mod connect;
+mod hostname;
 mod interfaces;
+mod routes;
+mod sockets;
 
 use crate::function::prelude::*;
 use crate::os::net;
@@ -16,11 +20,20 @@ pub fn register(module: &mut Module) {
         "Returns the names of this machine's addresses.",
     );
     module.function("ping", ping, "Sends a host four pings, and returns what `ping` printed.");
+    module.function("dig", dig, "Returns what `dig` prints of a name.");
     address::register(module);
+    connect::register(module);
     interfaces::register(module);
+    for register in [hostname::register, routes::register, sockets::register] {
+        module.only_on(Systems::Linux, register);
+    }
 }
 
 arguments! {
+    struct Host {
+        host: String,
+    }
+
     struct Ping {
         host: String,
         /// Seconds to wait for each answer.
@@ -33,6 +46,10 @@ arguments! {
 fn get_fqdn(_: &Cx, _: NoArgs) -> Result<String> {
     let hostname = net::hostname();
     Ok(net::canonical_name(&hostname).unwrap_or(hostname))
+}
+
+fn dig(cx: &Cx, Host { host }: Host) -> Result<String> {
+    Ok(Command::new("dig").args(["-q", operand(&host)?]).run(cx)?.stdout.trim_end().to_owned())
 }
 
 fn ping(cx: &Cx, args: Ping) -> Result<Value> {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::manager::{self, Manager, RECORD_END, Status, Step, Versions};
+use super::manager::{self, Contents, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
 use super::version;
 use crate::function::prelude::*;
@@ -83,6 +83,33 @@ impl Manager for Apt {
         Ok(owners.and_then(|line| line.split(':').next()).unwrap_or_default().to_owned())
     }
 
+    fn files(&self, cx: &Cx, names: &[String]) -> Result<Contents> {
+        // A line that begins with a space is a file of the package above it.
+        let format = "--showformat=${db:Status-Status} ${binary:Package}\n${db-fsys:Files}";
+        let mut query = tool("dpkg-query").args([format, "--show"]).args(names);
+        query.is_unbounded = true;
+        let output = query.run(cx)?;
+        let mut found =
+            Contents { errors: output.stderr.lines().map(String::from).collect(), ..Contents::default() };
+        let mut files = None;
+        for line in output.stdout.lines() {
+            match line.split_once(' ') {
+                Some(("", path)) => {
+                    files.iter_mut().for_each(|files: &mut &mut Vec<_>| files.push(path.to_owned()))
+                }
+                Some(("installed", name)) => files = Some(found.packages.entry(name.to_owned()).or_default()),
+                _ => files = None,
+            }
+        }
+        Ok(found)
+    }
+
+    fn unneeded(&self, cx: &Cx) -> Result<Vec<String>> {
+        let plan = tool("apt-get").args(["--just-print", "autoremove"]).read(cx)?;
+        let removed = plan.lines().filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next());
+        Ok(removed.map(String::from).collect())
+    }
+
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value> {
         let age =
             std::fs::metadata("/var/lib/apt/lists").ok().and_then(|it| it.modified().ok()?.elapsed().ok());
@@ -159,6 +186,10 @@ impl Manager for Apt {
     fn remove(&self, cx: &Cx, packages: &[String], purge: bool, options: &Options) -> Result<()> {
         patiently(cx, &apt_get(cx, options).arg(if purge { "purge" } else { "remove" }).args(packages))
             .map(drop)
+    }
+
+    fn remove_unneeded(&self, cx: &Cx, purge: bool, options: &Options) -> Result<()> {
+        patiently(cx, &apt_get(cx, options).args(purge.then_some("--purge")).arg("autoremove")).map(drop)
     }
 
     fn upgrade(&self, cx: &Cx, names: &[String], whole: bool, options: &Options) -> Result<()> {

@@ -31,6 +31,7 @@ pub fn register(module: &mut Module) {
     module
         .function("purge", |cx, args| remove(cx, args, true), "Removes packages and their config files.")
         .lenient();
+    module.function("autoremove", autoremove, "Removes the packages that nothing needs any more.");
     module.function("upgrade", upgrade, "Upgrades all packages, or some.").lenient().unsupported(&[
         "downloadonly",
         "download_only",
@@ -62,6 +63,13 @@ with_options! {
         name: Option<String>,
         pkgs: Option<Vec<Value>>,
         version: Option<String>,
+    }
+
+    struct Autoremove {
+        /// Only list them.
+        list_only: bool = false,
+        /// apt: remove their config files too.
+        purge: bool = false,
     }
 
     struct Upgrade {
@@ -228,4 +236,15 @@ fn upgrade(cx: &Cx, args: Upgrade) -> Result<Map> {
         manager::find(cx)?.upgrade(cx, &names, args.dist_upgrade, &args.options())
     })?;
     Ok(inventory::difference(&before.installed, &after.installed))
+}
+
+fn autoremove(cx: &Cx, args: Autoremove) -> Result<Value> {
+    let manager = manager::find(cx)?;
+    if args.list_only {
+        let mut names = manager.unneeded(cx)?;
+        names.sort();
+        return Ok(names.into());
+    }
+    let (before, after) = transaction(cx, |_| manager.remove_unneeded(cx, args.purge, &args.options()))?;
+    Ok(inventory::difference(&before.installed, &after.installed).into())
 }

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
-use super::manager::{self, Manager, RECORD_END, Status, Step, Versions};
+use super::manager::{self, Contents, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
 use super::version;
 use crate::function::prelude::*;
@@ -69,6 +69,34 @@ impl Manager for Dnf {
         Ok(found.stdout.lines().next().filter(|_| found.succeeded()).unwrap_or_default().to_owned())
     }
 
+    fn files(&self, cx: &Cx, names: &[String]) -> Result<Contents> {
+        // A line that begins with a space is a file of the package above it.
+        let format = "--queryformat=%{NAME}\n[ %{FILENAMES}\n]";
+        let mut query = tool("rpm").args([if names.is_empty() { "-qa" } else { "-q" }, format]).args(names);
+        query.is_unbounded = true;
+        let (mut found, mut package) = (Contents::default(), "");
+        let output = query.run(cx)?;
+        found.errors.extend(output.stderr.lines().map(String::from));
+        for line in output.stdout.lines() {
+            match line.split_once(' ') {
+                Some(("", path)) => {
+                    found.packages.entry(package.to_owned()).or_default().push(path.to_owned())
+                }
+                Some(_) => found.errors.push(line.to_owned()),
+                None => {
+                    package = line;
+                    found.packages.entry(package.to_owned()).or_default();
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn unneeded(&self, cx: &Cx) -> Result<Vec<String>> {
+        let asked = ["--quiet", "repoquery", "--unneeded", "--queryformat=%{name}\n"];
+        Ok(tool(program(cx)).args(asked).read(cx)?.split_whitespace().map(String::from).collect())
+    }
+
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value> {
         query(cx, options).args(["clean", "expire-cache"]).read(cx)?;
         let check = query(cx, options).arg("check-update").run(cx)?;
@@ -107,6 +135,10 @@ impl Manager for Dnf {
 
     fn remove(&self, cx: &Cx, packages: &[String], _: bool, options: &Options) -> Result<()> {
         transaction(cx, options).arg("remove").args(packages).read(cx).map(drop)
+    }
+
+    fn remove_unneeded(&self, cx: &Cx, _: bool, options: &Options) -> Result<()> {
+        transaction(cx, options).arg("autoremove").read(cx).map(drop)
     }
 
     fn upgrade(&self, cx: &Cx, names: &[String], _: bool, options: &Options) -> Result<()> {

@@ -31,6 +31,13 @@ pub enum Step {
     Reinstall,
 }
 
+/// The files of each package, and a complaint of each that was asked for and is not installed.
+#[derive(Default)]
+pub struct Contents {
+    pub packages: BTreeMap<String, Vec<String>>,
+    pub errors: Vec<String>,
+}
+
 pub trait Manager {
     /// The files that change whenever a package does.
     fn database(&self) -> &'static [&'static str];
@@ -50,6 +57,10 @@ pub trait Manager {
     /// The descriptions of installed packages.
     fn describe(&self, cx: &Cx, names: &[String]) -> Result<Map>;
     fn owner(&self, cx: &Cx, path: &str) -> Result<String>;
+    /// Without names, all installed packages are meant.
+    fn files(&self, cx: &Cx, names: &[String]) -> Result<Contents>;
+    /// The packages that came as dependencies, and that nothing needs any more.
+    fn unneeded(&self, cx: &Cx) -> Result<Vec<String>>;
 
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value>;
     /// The version of each package that installing it would choose.
@@ -60,6 +71,7 @@ pub trait Manager {
 
     fn install(&self, cx: &Cx, step: Step, packages: &[String], options: &Options) -> Result<()>;
     fn remove(&self, cx: &Cx, packages: &[String], purge: bool, options: &Options) -> Result<()>;
+    fn remove_unneeded(&self, cx: &Cx, purge: bool, options: &Options) -> Result<()>;
     /// Upgrades the named packages, or all. A `whole` upgrade may also add and remove some.
     fn upgrade(&self, cx: &Cx, names: &[String], whole: bool, options: &Options) -> Result<()>;
 

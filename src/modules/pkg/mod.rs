@@ -5,6 +5,7 @@ mod options;
 
 mod apt;
 mod change;
+mod contents;
 mod dnf;
 mod hold;
 mod installed;
@@ -28,6 +29,7 @@ pub fn register(module: &mut Module) {
     let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
     module.state_facts = StateFacts { brings_code: |_| true, ..StateFacts::altering(alters) };
     query::register(module);
+    contents::register(module);
     change::register(module);
     hold::register(module);
     repo::register(module);

@@ -102,7 +102,7 @@ with_options! {
     }
 }
 
-fn operands(names: &Rest) -> Result<Vec<String>> {
+pub fn operands(names: &Rest) -> Result<Vec<String>> {
     names.0.iter().map(|name| operand(&name.text()).map(str::to_owned)).collect()
 }
 

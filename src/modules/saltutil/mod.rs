@@ -19,6 +19,12 @@ pub fn register(module: &mut Module) {
         |cx, Function { fun }| running(cx, &fun),
         "As `running`, for functions that match a glob.",
     );
+    module.function(
+        "find_job",
+        find_job,
+        "As `running`, for one job. The result is empty if it does not run.",
+    );
+    module.function("clear_cache", clear_cache, "Removes the downloads and the record of the last sync.");
     sync::register(module);
 }
 
@@ -32,6 +38,10 @@ arguments! {
         /// The environment of an orchestration.
         saltenv: Option<String>,
         kwargs: Keywords,
+    }
+
+    struct Job {
+        jid: String,
     }
 
     struct Function {
@@ -57,4 +67,18 @@ fn running(cx: &Cx, glob: &str) -> Result<Value> {
     let jobs = journal::list(cx.opts())
         .filter(|job| job.status() == Status::Running && lang::pattern::glob(glob, &job.header.function));
     Ok(jobs.map(|job| map! { "arg" => job.argument_list(), "fun" => job.header.function, "jid" => job.header.jid, "pid" => job.header.pid }).collect())
+}
+
+fn find_job(cx: &Cx, Job { jid }: Job) -> Result<Value> {
+    let all = running(cx, "*")?;
+    let found = all.as_items().iter().find(|job| job.get("jid").is_some_and(|own| *own == *jid));
+    Ok(found.cloned().unwrap_or_else(|| Map::new().into()))
+}
+
+/// The same folder has the journals, the backups and the run lock, which can't be fetched again.
+fn clear_cache(cx: &Cx, _: NoArgs) -> Result<bool> {
+    for cache in ["extrn_files", "rendered", "synced"] {
+        crate::tools::files::remove(&cx.opts().cachedir.join(cache))?;
+    }
+    Ok(true)
 }

@@ -3,6 +3,7 @@
 mod states;
 mod systemd;
 mod sysv;
+mod units;
 
 use std::collections::BTreeSet;
 
@@ -62,6 +63,7 @@ pub fn register(module: &mut Module) {
         "Whether systemd is installed but not booted.",
     );
     systemd::register(module);
+    units::register(module);
     states::register(module);
 }
 

@@ -8,7 +8,7 @@ use crate::function::prelude::*;
 use crate::tools::command::Output;
 use crate::tools::system::{self, has_tool, systemd_is_booted, tool};
 
-const UNIT_TYPES: &[&str] =
+pub const UNIT_TYPES: &[&str] =
     &["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice"];
 /// Where an administrator's own units are, and then those of packages.
 const FOLDERS: [&str; 4] =
@@ -90,7 +90,7 @@ pub fn is_offline(cx: &Cx) -> bool {
     !systemd_is_booted() && has_tool(cx, "systemctl")
 }
 
-fn unit(name: &str) -> String {
+pub fn unit(name: &str) -> String {
     let has_type = name.rsplit_once('.').is_some_and(|(_, ending)| UNIT_TYPES.contains(&ending));
     if has_type { name.to_owned() } else { format!("{name}.service") }
 }

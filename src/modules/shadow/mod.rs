@@ -27,6 +27,7 @@ pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["linux_shadow"];
     module.function("info", info, "Returns a user's entry in /etc/shadow.").unsupported(&["root"]);
+    module.function("list_users", list_users, "Lists the users in /etc/shadow.").unsupported(&["root"]);
     module.function("default_hash", |_, NoArgs| Ok("!"), "Returns what stands for no password.");
     module.function("gen_password", gen_password, "Returns a password's hash, for /etc/shadow.");
     module
@@ -82,6 +83,15 @@ fn info(_: &Cx, Name { name }: Name) -> Result<Map> {
     let mut info = map! { "name" => &name, "passwd" => fields.next().unwrap_or_default() };
     info.extend(AGES.map(|key| (key, fields.next().and_then(|days| days.parse::<i64>().ok()).unwrap_or(-1))));
     Ok(info)
+}
+
+fn list_users(cx: &Cx, _: NoArgs) -> Result<Vec<String>> {
+    system::require_linux(cx, "passwords")?;
+    let entries = Lines::read("/etc/shadow")?;
+    let mut names: Vec<_> =
+        entries.iter().filter_map(|entry| Some(entry.split_once(':')?.0.to_owned())).collect();
+    names.sort();
+    Ok(names)
 }
 
 fn gen_password(_: &Cx, args: Generate) -> Result<String> {

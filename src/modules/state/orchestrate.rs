@@ -6,6 +6,9 @@ use crate::function::prelude::*;
 use crate::job::plan::Shape;
 
 pub fn register(module: &mut Module) {
+    module
+        .function("orchestrate", orchestrate, "As the runner of this name, under the minion's config.")
+        .runs_states(&FROM_FILES);
     for name in ["orchestrate", "orch", "sls"] {
         module
             .runner(name, orchestrate, "Applies SLS files that call runners and run states.")

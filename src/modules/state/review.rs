@@ -87,11 +87,8 @@ impl<'a> Reviewer<'a> {
         let own = (facts.calls)(&chunk.low);
         for called in called_functions(chunk).chain(own.iter().map(String::as_str)) {
             if !self.cx.has(called) {
-                self.errors.push(self.place(
-                    chunk,
-                    called,
-                    &format!("the function '{called}' is not available"),
-                ));
+                let absence = self.cx.runtime.explain_absence(self.cx, Kind::Execution, called);
+                self.errors.push(self.place(chunk, called, &format!("the function {}", absence.message)));
             }
         }
         self.remember(chunk, facts, provides);

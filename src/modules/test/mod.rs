@@ -2,6 +2,7 @@
 
 mod runners;
 mod states;
+pub mod versions;
 
 use std::time::Duration;
 
@@ -23,7 +24,11 @@ pub fn register(module: &mut Module) {
     module.function("rand_sleep", rand_sleep, "Waits for a random number of seconds.");
     module.function("random_hash", random_hash, "Returns the digest of a random number.");
     module.function("rand_str", random_hash, "Returns the digest of a random number.");
-    module.function("version", |cx, NoArgs| cx.grain("saltversion"), "Returns the Salt version followed.");
+    module.function(
+        "version",
+        |cx, NoArgs| Ok(cx.grains()?.core().get("saltversion").cloned()),
+        "Returns the Salt version followed.",
+    );
     module.function("get_opts", get_opts, "Returns the options in force.");
     module.function(
         "conf_test",
@@ -43,6 +48,7 @@ pub fn register(module: &mut Module) {
     );
     states::register(module);
     runners::register(module);
+    versions::register(module);
 }
 
 arguments! {

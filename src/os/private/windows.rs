@@ -19,6 +19,11 @@ pub fn folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir_all(path)
 }
 
+/// Makes a folder that must not exist yet.
+pub fn new_folder(path: &Path) -> io::Result<()> {
+    std::fs::create_dir(path)
+}
+
 /// NTFS logs changes to folders by itself, and has no call for this.
 pub fn sync_folder(_: &Path) -> io::Result<()> {
     Ok(())

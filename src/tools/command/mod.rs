@@ -50,6 +50,8 @@ pub struct Command {
     pub is_users: bool,
     /// Keeps the output [verbatim](super::files::verbatim), for what is to be written back.
     pub verbatim: bool,
+    /// Keeps more than `max_command_output`, for a list that would be wrong without its middle.
+    pub is_unbounded: bool,
 }
 
 #[derive(Debug)]
@@ -226,7 +228,8 @@ impl Command {
         // Our own copies of the writing ends would keep the pipes from ever closing.
         drop((command, to_stderr));
 
-        let limit = cx.opts().max_command_output.map_or(u64::MAX, |size| size.bytes());
+        let limit =
+            cx.opts().max_command_output.filter(|_| !self.is_unbounded).map_or(u64::MAX, |size| size.bytes());
         let mut captures = [Capture::new(limit), Capture::new(limit)];
         let streamed = self.streamed && cx.opts().stream;
         let mut collect = |stream: usize, bytes: &[u8]| {

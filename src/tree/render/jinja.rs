@@ -93,6 +93,10 @@ impl jinja::Host for Host {
         self.cx.has(name) || self.watch.as_ref().is_some_and(|watch| watch.stands_in(name))
     }
 
+    fn explain_absence(&self, name: &str) -> String {
+        self.cx.runtime.explain_absence(&self.cx, Kind::Execution, name).message
+    }
+
     fn is_built_in(&self, name: &str) -> bool {
         self.cx.runtime.is_built_in(&self.cx, name)
     }

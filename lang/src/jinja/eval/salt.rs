@@ -26,7 +26,7 @@ impl Engine<'_> {
             })),
             _ if !name.contains('.') => Native::SaltModule(name.clone()).into(),
             _ if self.host.has_function(name) => Native::SaltFunction(name.clone()).into(),
-            _ => self.missing(format!("the function '{name}' is not available")),
+            _ => self.missing(format!("the function {}", self.host.explain_absence(name))),
         }
     }
 
