@@ -8,6 +8,10 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=python");
+    if env::var("TARGET")?.contains("linux-gnu") {
+        // With the unwinder linked in, the program needs no libgcc_s.
+        println!("cargo::rustc-link-lib=static:-bundle=gcc_eh");
+    }
     let mut entries = String::new();
     for file in glob::glob("python/*/**/*.py")? {
         let name = file?.strip_prefix("python")?.to_string_lossy().replace('\\', "/");

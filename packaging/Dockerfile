@@ -2,7 +2,7 @@
 #   docker build -f packaging/Dockerfile --build-arg TREE=examples/demo .
 FROM rust:1-bookworm AS build
 COPY . /src
-RUN cargo install --locked --path /src --root /out
+RUN cargo install --locked --profile dist --path /src --root /out
 
 FROM debian:bookworm-slim
 ARG TREE=examples/demo

@@ -16,7 +16,6 @@ mod tools;
 mod tree;
 
 fn main() {
-    os::tuning::share_one_heap();
     saltern_worker::enter::<execute::Executor>();
     tools::command::enter_helper();
     std::process::exit(cli::main());

@@ -25,6 +25,7 @@ macro_rules! declare_keys {
         impl Keys {
             /// A key that is missing or null has its default.
             pub(super) fn read(raw: &Map) -> Result<Self> {
+                #[inline(never)]
                 fn field<T: Setting>(raw: &Map, key: &str, default: Value) -> Result<T> {
                     let value = raw.get(key).filter(|value| !value.is_null()).unwrap_or(&default);
                     T::read(value).with_context(|| format!("option '{key}'"))

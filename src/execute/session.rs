@@ -19,7 +19,7 @@ use crate::function::{
 use crate::grains::Grains;
 use crate::job::pillar::Part;
 use crate::job::plan::Plan;
-use crate::job::protocol::{Caller, Compiled, Context, Inquiry, LockAnswer, PlanComing, Request};
+use crate::job::protocol::{Caller, Compiled, Context, Inquiry, LockAnswer, Request};
 use crate::job::{Packed, SharedLists};
 use crate::modules::built_in::runs_states;
 use crate::os::lock;
@@ -389,7 +389,6 @@ impl Runtime for Session {
     }
 
     fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
-        self.link.control.tell(&PlanComing { states: plan.nodes.len() }).context("cannot send the plan")?;
         let compiled = Compiled {
             inline_pillar: self.inline_pillar.clone(),
             index: crate::job::Opaque::new(&self.loader.index(cx))?,

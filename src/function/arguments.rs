@@ -194,6 +194,8 @@ fn convert<T: FromValue>(name: &str, value: Value) -> Result<T> {
 impl<T: FromValue> Parameter for T {
     const REQUIRED: bool = !T::IS_OPTIONAL;
 
+    // Inlined into every function's binding, this would be much of a release build.
+    #[inline(never)]
     fn take(binder: &mut Binder) -> Result<Self> {
         match binder.next_value()? {
             (name, None) if Self::REQUIRED => Err(Error::usage(format!("the argument '{name}' is missing"))),

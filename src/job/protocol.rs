@@ -77,12 +77,6 @@ pub enum Output {
     State(StateResult, Vec<Effect>),
 }
 
-/// Told a moment before [`Output::Planned`], so that the supervisor can make room.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct PlanComing {
-    pub states: usize,
-}
-
 /// What a running job asks of the supervisor. Each names the type of its answer.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {

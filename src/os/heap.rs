@@ -11,6 +11,15 @@ static ALLOCATOR: Counting = Counting;
 
 struct Counting;
 
+/// Returns the free pages to the system, where the allocator would keep them for good.
+pub fn give_back() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes a plain number.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
 /// A null block is a request that was refused.
 fn counted(block: *mut u8, old_size: usize, new_size: usize) -> *mut u8 {
     if !block.is_null() {

@@ -1,12 +1,11 @@
 //! This machine and this process, the same way on every system. Knows no Salt.
 
 pub mod accounts;
-mod heap;
+pub mod heap;
 pub mod machine;
 pub mod net;
 pub mod private;
 pub mod process;
-pub mod tuning;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -166,6 +166,7 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
             returned.value.map(|value| Results { value, public_value: None, retcode: returned.retcode })
         }
         (Some(Output::Planned(plan, context)), _) => {
+            lineage.supervisor.note_plan(plan.nodes.len());
             if plan.nodes.iter().any(|node| node.no_log) {
                 job.note_secrets();
             }

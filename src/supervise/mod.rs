@@ -37,9 +37,6 @@ use crate::os::lock;
 /// The stack of a job's thread, which prints and drops values of the greatest depth.
 pub const JOB_STACK: usize = 4 << 20;
 
-/// About how much memory a state takes here, with its node, its report and its part of the output.
-const BYTES_PER_STATE: usize = 4 << 10;
-
 /// A run of so many states leaves megabytes behind, here and in the worker that compiled it.
 const LARGE_RUN: usize = 1000;
 
@@ -171,8 +168,7 @@ impl Supervisor {
         job::run(job::Lineage::new(self.clone(), observer), order, inbox)
     }
 
-    fn make_room(&self, states: usize) {
-        crate::os::tuning::expect_growth(states.saturating_mul(BYTES_PER_STATE));
+    fn note_plan(&self, states: usize) {
         self.has_grown.fetch_or(states >= LARGE_RUN, Ordering::Relaxed);
     }
 
@@ -180,7 +176,7 @@ impl Supervisor {
     pub fn shrink(&self) {
         if self.has_grown.swap(false, Ordering::Relaxed) {
             self.pool.renew();
-            crate::os::tuning::give_back();
+            crate::os::heap::give_back();
         }
     }
 

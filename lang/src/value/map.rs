@@ -34,6 +34,12 @@ impl Map {
         map
     }
 
+    fn reserve(&mut self, more: usize) {
+        if more > 0 {
+            self.entries_mut().reserve(more);
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.entries().len()
     }
@@ -77,7 +83,17 @@ impl Map {
 
     /// A key that is there already keeps its place.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        self.entries_mut().insert(key.into(), value.into())
+        self.insert_values(key.into(), value.into())
+    }
+
+    /// Not generic, so that it is compiled once and not for each of a thousand callers.
+    fn insert_values(&mut self, key: Value, value: Value) -> Option<Value> {
+        self.entries_mut().insert(key, value)
+    }
+
+    /// For [`map!`](crate::map), which would otherwise be compiled for each length. It leaves nulls behind.
+    pub fn from_pairs(pairs: &mut [(Value, Value)]) -> Self {
+        Self((!pairs.is_empty()).then(|| Arc::new(pairs.iter_mut().map(std::mem::take).collect())))
     }
 
     /// The entry, which is added as null if it is missing.
@@ -149,12 +165,11 @@ impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        let mut added = entries.into_iter();
-        let Some((key, value)) = added.next() else { return };
-        let entries = self.entries_mut();
-        entries.reserve(1 + added.size_hint().0);
-        entries.insert(key.into(), value.into());
-        added.for_each(|(key, value)| drop(entries.insert(key.into(), value.into())));
+        let entries = entries.into_iter();
+        self.reserve(entries.size_hint().0);
+        for (key, value) in entries {
+            self.insert(key, value);
+        }
     }
 }
 

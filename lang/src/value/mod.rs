@@ -39,9 +39,7 @@ pub enum Value {
 #[macro_export]
 macro_rules! map {
     ($($key:expr => $value:expr),* $(,)?) => {
-        $crate::value::Map::from_iter::<[($crate::value::Value, $crate::value::Value); _]>([
-            $(($key.into(), $value.into())),*
-        ])
+        $crate::value::Map::from_pairs(&mut [$(($key.into(), $value.into())),*])
     };
 }
 

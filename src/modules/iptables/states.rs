@@ -116,12 +116,15 @@ impl Rule {
     }
 }
 
-fn preview(cx: &Cx, args: Rule) -> Result<()> {
-    if let Some(listed) = &args.rules {
-        return listed.iter().try_for_each(|own| preview(cx, args.listed(own)?));
+fn preview(_: &Cx, args: Rule) -> Result<()> {
+    let judge = |rule: Rule| {
+        rule.chain.context("the argument 'chain' is missing")?;
+        super::rule::options(rule.options.0).map(drop)
+    };
+    match &args.rules {
+        Some(listed) => listed.iter().try_for_each(|own| judge(args.listed(own)?)),
+        None => judge(args),
     }
-    args.chain.context("the argument 'chain' is missing")?;
-    super::rule::options(args.options.0).map(drop)
 }
 
 fn rules(cx: &Cx, args: Rule, action: Action) -> Result<StateResult> {

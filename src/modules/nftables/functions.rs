@@ -243,7 +243,7 @@ fn get_policy(cx: &Cx, chain: Chain) -> Result<Option<Value>> {
 
 fn set_policy(cx: &Cx, Policy { table, chain, policy, family }: Policy) -> Result<bool> {
     let place = Place::new(cx, family, &table, Some(&chain))?;
-    if !place.find()?.is_some_and(|found| found.get("hook").is_some()) {
+    if place.find()?.is_none_or(|found| found.get("hook").is_none()) {
         return Ok(false);
     }
     place.act("add", &format!("{{ policy {}; }}", word(&policy)?)).map(|()| true)

@@ -7,7 +7,7 @@ use saltern_worker::{Event as PoolEvent, JobError, Lane, Ticket};
 use super::{ActiveJob, Timer, Wakeup, next_id};
 use crate::execute::Executor;
 use crate::job::event::{self, Event};
-use crate::job::protocol::{Output, PlanComing, Task};
+use crate::job::protocol::{Output, Task};
 use crate::job::secret::MASK;
 use crate::supervise::{Message, locks, log};
 
@@ -114,11 +114,6 @@ impl ActiveJob {
                 }
                 let busy = Event::Busy { state: task.state?, id: task.id.clone(), worker: pid };
                 self.show(&busy);
-                None
-            }
-            PoolEvent::Told(message) => {
-                let PlanComing { states } = message.decode().ok()?;
-                self.lineage.supervisor.make_room(states);
                 None
             }
             PoolEvent::Asked(question) => self.on_request(id, question),

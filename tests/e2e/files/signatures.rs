@@ -16,7 +16,7 @@ fn shell(tree: &Tree, script: &str) -> String {
 
 fn needs(program: &str) {
     if Command::new(program).arg("--help").output().is_err() {
-        skip(&format!("needs {program}"));
+        skip(format!("needs {program}"));
     }
 }
 
