@@ -143,7 +143,8 @@ fn a_client_gets_heartbeats_only_if_it_asks() {
     let jid = plain.next()["jid"].take();
     let asking =
         Script::ask(&tree, json!({"request": "follow", "jid": jid, "progress": false, "heartbeat": true}));
-    assert_eq!([asking.next()["reply"].take(), asking.next()["reply"].take()], ["alive", "alive"]);
+    let replies = std::iter::repeat_with(|| asking.next()["reply"].take()).filter(|reply| reply != "event");
+    assert_eq!(Vec::from_iter(replies.take(2)), ["alive", "alive"]);
     tree.open_gates();
     assert_eq!([plain.next()["reply"].take(), plain.next()], [json!("done"), Value::Null]);
 }

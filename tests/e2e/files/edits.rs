@@ -171,7 +171,7 @@ set.key{{ n }}:
 config{{ n }}:
   file.append: [name: '@ROOT@/work/.git/config', text: '# landed {{ n }}', parallel: true]
 text{{ n }}:
-  file.append: [name: '@ROOT@/work/text', text: 'landed {{ n }}', parallel: true]
+  file.append: [name: '@ROOT@/work/text', text: 'landed as {{ n }}', parallel: true]
 {% if n == 2 %}
 '@ROOT@/work':
   file.patch: [source: 'salt://patch', parallel: true]
