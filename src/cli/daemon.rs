@@ -27,7 +27,9 @@ pub fn dispatch(setup: &Setup, command: Daemon) -> Result<i32> {
             Connection::open(opts, Request::Reload)?.reply()?;
             // The reload is done, even if the daemon is stopped right after it.
             let problems = ask_status(opts).map(|status| status::problems(&status)).unwrap_or_default();
-            problems.iter().for_each(|problem| tracing::warn!("{problem}"));
+            if !problems.is_empty() {
+                lang::bail!("the config is reloaded, but {}", problems.join("\n"));
+            }
         }
         Daemon::Pause { reason, span } => {
             let (user, since) = (process::person(std::env::var("SUDO_USER").ok()), event::now());

@@ -58,7 +58,19 @@ fn usual_saltfile() -> Option<PathBuf> {
         return (!path.is_empty()).then(|| path.into());
     }
     let at_home = std::env::home_dir().map(|home| home.join(".salt/Saltfile"));
-    [PathBuf::from("Saltfile")].into_iter().chain(at_home).find(|path| path.is_file())
+    [PathBuf::from("Saltfile")].into_iter().chain(at_home).find(|path| path.is_file() && is_trusted(path))
+}
+
+/// A Saltfile can name a config and modules, so one that another user left in the folder would run that user's code.
+fn is_trusted(path: &Path) -> bool {
+    let is_foreign = crate::os::private::is_foreign(path);
+    if is_foreign {
+        super::console::complain(&format!(
+            "saltern: {} belongs to another user, and is not read",
+            path.display()
+        ));
+    }
+    !is_foreign
 }
 
 fn from_saltfile(path: &Path, section: &str, given: &[OsString]) -> Result<Vec<OsString>> {

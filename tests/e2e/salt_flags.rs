@@ -140,3 +140,17 @@ fn under_salts_name_the_saltfile_is_looked_for_and_the_versions_are_reported() {
         salt_call(&[flag]).says("Salt: 3008.4\n").says("saltern: ");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_saltfile_that_another_user_left_in_the_folder_is_not_read() {
+    let tree = Tree::new();
+    tree.file("Saltfile", "salt-call: {id: planted}");
+    if std::os::unix::fs::chown(tree.path("Saltfile"), Some(65534), None).is_err() {
+        crate::fixture::skip("needs root");
+    }
+    std::os::unix::fs::symlink(crate::fixture::SALTERN, tree.path("salt-call")).unwrap();
+    let mut command = std::process::Command::new(tree.path("salt-call"));
+    command.args(["-c", "etc", "--out", "json", "grains.get", "id"]).current_dir(tree.root());
+    assert_eq!(Run::from(command.output().unwrap()).exits(0).says("another user").value(), "node1");
+}

@@ -116,7 +116,7 @@ fn bad_entries_are_named_and_the_others_run() {
     wait_until("it has run", || entry(&tree, "good")["last_result"] == "succeeded");
     assert_has(&entry(&tree, "by_cron")["error"], "bad cron");
     tree.saltern(&["daemon", "status"]).exits(0).says("'scalar' of the config does not run");
-    tree.saltern(&["daemon", "reload"]).exits(0).says("'night' of the config does not run");
+    tree.saltern(&["daemon", "reload"]).exits(1).says("'night' of the config does not run");
     tree.saltern(&["daemon", "status", "--out", "prometheus"]).says("\nsaltern_schedule_problems 6\n");
 }
 

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-pub use os::{folder, is_in_use, mark_in_use, new_folder, sync_folder};
+pub use os::{folder, is_foreign, is_in_use, mark_in_use, new_folder, sync_folder};
 
 /// Opens a file for reading and appending, and makes it if it is missing.
 pub fn append(path: &Path) -> io::Result<File> {

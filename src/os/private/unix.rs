@@ -24,6 +24,12 @@ pub fn folder(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether a file, or the link to it, belongs to neither this user nor root.
+pub fn is_foreign(path: &Path) -> bool {
+    let trusted = [0, crate::os::accounts::current_uid()];
+    [path.symlink_metadata(), path.metadata()].into_iter().flatten().any(|it| !trusted.contains(&it.uid()))
+}
+
 /// Makes a folder that must not exist yet.
 pub fn new_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(0o700).create(path)
