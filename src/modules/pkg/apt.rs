@@ -2,7 +2,6 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::manager::{self, Contents, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
@@ -11,9 +10,8 @@ use crate::function::prelude::*;
 use crate::tools::command::Command;
 use crate::tools::system::{scoped_tool, tool};
 
-/// How often, and how long each time, to wait for another program, such as unattended upgrades, to finish.
-const WAITS: u32 = 120;
-const WAIT: Duration = Duration::from_secs(5);
+/// Without this, apt takes a name that it does not know, such as `node.js`, for a regular expression.
+const NO_REGEX: &str = "--option=APT::Cmd::Pattern-Only=true";
 
 const UNATTENDED: [(&str, &str); 4] = [
     ("DEBIAN_FRONTEND", "noninteractive"),
@@ -31,6 +29,10 @@ impl Manager for Apt {
 
     fn sources(&self) -> &'static [&'static str] {
         &["/etc/apt/sources.list", "/etc/apt/sources.list.d", "/var/lib/dpkg/arch"]
+    }
+
+    fn extension(&self) -> &'static str {
+        "deb"
     }
 
     fn compare(&self, left: &str, right: &str) -> Ordering {
@@ -53,6 +55,7 @@ impl Manager for Apt {
             let status = match (selection, state) {
                 ("purge", "installed") => Status::Doomed,
                 (_, "installed" | "triggers-pending" | "triggers-awaited") => Status::Installed,
+                (_, "half-installed" | "unpacked" | "half-configured") => Status::Broken,
                 ("deinstall" | "purge", _) | (_, "config-files") => Status::Removed,
                 _ => return None,
             };
@@ -132,7 +135,8 @@ impl Manager for Apt {
     }
 
     fn candidates(&self, cx: &Cx, names: &[String], options: &Options) -> Result<BTreeMap<String, String>> {
-        let policy = tool("apt-cache").args(["-q", "policy"]).args(release(options)).args(names).read(cx)?;
+        let policy =
+            tool("apt-cache").args(["-q", NO_REGEX, "policy"]).args(release(options)).args(names).read(cx)?;
         let (mut candidates, mut package) = (BTreeMap::new(), "");
         for line in policy.lines() {
             match words(line)[..] {
@@ -150,8 +154,10 @@ impl Manager for Apt {
         let asked =
             if names.is_empty() { vec!["dump".to_owned()] } else { [&["show".into()], names].concat() };
         let (mut versions, mut package) = (Versions::new(), "");
+        // `NO_REGEX` turns off every wildcard but `*`.
+        let is_plain = !names.iter().any(|name| name.contains(['?', '[']));
         // It fails if it knows none of the names, which is an answer too.
-        let records = tool("apt-cache").args(asked).run(cx)?.stdout;
+        let records = tool("apt-cache").args(is_plain.then_some(NO_REGEX)).args(asked).run(cx)?.stdout;
         for line in records.lines() {
             match words(line)[..] {
                 ["Package:", name] => package = name,
@@ -252,24 +258,9 @@ fn apt_get(cx: &Cx, options: &Options) -> Command {
     let flags = flags.into_iter().filter(|(given, _)| *given == Some(true)).flat_map(|(_, flags)| flags);
     let command = manager::with_env(scoped_tool(cx, "apt-get"), options);
     let command = UNATTENDED.into_iter().fold(command, |command, (name, value)| command.env(name, value));
-    command.args(["-q", "-y"]).args(flags).args(release(options))
+    command.args(["-q", "-y", NO_REGEX]).args(flags).args(release(options))
 }
 
-/// Runs a command, and again while a program outside this run holds one of apt's locks.
 fn patiently(cx: &Cx, command: &Command) -> Result<String> {
-    let is_busy = |error: &Error| {
-        ["Could not get lock", "locked by another process"].iter().any(|sign| error.message.contains(sign))
-    };
-    for _ in 0..WAITS {
-        match command.read(cx) {
-            Err(error) if is_busy(&error) => {
-                tracing::info!("waiting for another program to finish with apt");
-                if !cx.runtime.control().sleep(WAIT) {
-                    return Err(error);
-                }
-            }
-            outcome => return outcome,
-        }
-    }
-    command.read(cx)
+    manager::patiently(cx, command, &["Could not get lock", "locked by another process"])
 }

@@ -1,6 +1,9 @@
 //! The execution functions that install, upgrade and remove packages.
 
+use std::path::Path;
+
 use lang::pattern;
+use tempfile::TempDir;
 
 use super::inventory::{self, Inventory};
 use super::manager::{self, Manager, Step};
@@ -8,7 +11,7 @@ use super::options::{HasOptions, Options};
 use super::targets::{self, PackageFile, Target};
 use super::version::Requirement;
 use crate::function::prelude::*;
-use crate::tools::system;
+use crate::tools::{files, system};
 
 pub fn register(module: &mut Module) {
     module
@@ -96,6 +99,8 @@ struct Order {
     name: String,
     operand: String,
     step: Step,
+    /// Keeps the link that the operand names, if it names one, until the install is over.
+    _link: Option<TempDir>,
 }
 
 fn install(cx: &Cx, args: Install) -> Result<Map> {
@@ -146,13 +151,15 @@ fn plan(cx: &Cx, manager: &dyn Manager, args: &Install, inventory: &Inventory) -
             },
             _ => Step::Install,
         };
-        Order { name, operand, step }
+        Order { name, operand, step, _link: None }
     };
     let from_file = |target: &Target| {
-        PackageFile::fetch(cx, target).map(|file| order(file.name, file.path, Some(&file.version)))
+        let file = PackageFile::fetch(cx, target)?;
+        let (path, folder) = with_extension(cx, file.path, manager.extension())?;
+        Ok(Order { _link: folder, ..order(file.name, path, Some(&file.version)) })
     };
     let from_repository = |target: &Target| {
-        let version = resolve(cx, manager, target, args)?;
+        let version = resolve(cx, manager, target, args, inventory)?;
         let operand =
             version.as_ref().map_or_else(|| target.name.clone(), |it| manager.pin(&target.name, it));
         Ok(order(target.name.clone(), operand, version.as_deref()))
@@ -171,11 +178,32 @@ fn plan(cx: &Cx, manager: &dyn Manager, args: &Install, inventory: &Inventory) -
     }
 }
 
-/// The one version to ask for: of a range or a glob, the newest on offer.
-fn resolve(cx: &Cx, manager: &dyn Manager, target: &Target, args: &Install) -> Result<Option<String>> {
+/// The path if it has the extension, or else a link to it that has, in a folder of its own.
+fn with_extension(cx: &Cx, path: String, extension: &str) -> Result<(String, Option<TempDir>)> {
+    if Path::new(&path).extension().is_some_and(|own| own == extension) {
+        return Ok((path, None));
+    }
+    let folder = TempDir::with_prefix("saltern-").context("cannot make a temporary folder")?;
+    let link = folder.path().join("package").with_extension(extension);
+    files::replace_link(&files::lock(cx, &link)?, Path::new(&path))?;
+    Ok((link.display().to_string(), Some(folder)))
+}
+
+/// The one version to ask for: of a range, a glob or one that leaves the epoch open, the newest on offer.
+fn resolve(
+    cx: &Cx,
+    manager: &dyn Manager,
+    target: &Target,
+    args: &Install,
+    inventory: &Inventory,
+) -> Result<Option<String>> {
     let Some(wanted) = target.detail.as_ref().filter(|wanted| *wanted != "latest") else { return Ok(None) };
     let requirement = Requirement::parse(wanted)?;
-    if let Some(exact) = requirement.exact().filter(|exact| !pattern::is_glob(exact)) {
+    let has_epoch = inventory.versions(&target.name).iter().any(|version| version.contains(':'));
+    let is_open = |exact: &str| {
+        pattern::is_glob(exact) || args.ignore_epoch.unwrap_or(has_epoch && !exact.contains(':'))
+    };
+    if let Some(exact) = requirement.exact().filter(|exact| !is_open(exact)) {
         return Ok(Some(exact.to_owned()));
     }
     let offered = manager.available(cx, std::slice::from_ref(&target.name), &args.options())?;
@@ -193,7 +221,7 @@ fn remove(cx: &Cx, args: Remove, purge: bool) -> Result<Map> {
     let targets = targets::named(cx, args.name.as_deref(), args.version.as_ref(), args.pkgs.as_ref(), true)?;
     let (before, after) = transaction(cx, |before| {
         let mut operands = Vec::new();
-        for (name, versions) in before.installed.iter().chain(before.removed.iter().filter(|_| purge)) {
+        for (name, versions) in before.removable().iter().chain(before.removed.iter().filter(|_| purge)) {
             let (name, versions) = (name.to_string(), system::texts(versions));
             let Some(target) = targets.iter().find(|target| pattern::glob(&target.name, &name)) else {
                 continue;
@@ -214,9 +242,19 @@ fn remove(cx: &Cx, args: Remove, purge: bool) -> Result<Map> {
                 }
             }
         }
-        if operands.is_empty() { Ok(()) } else { manager.remove(cx, &operands, purge, &args.options()) }
+        if operands.is_empty() {
+            return Ok(());
+        }
+        // A hold yields to a package's own name, but not to a glob or to the removal of what it needs.
+        let mut held = if manager.lifts_holds() { manager.holds(cx)? } else { Vec::new() };
+        held.retain(|name| operands.contains(name) && targets.iter().any(|target| target.name == *name));
+        let outcome = held.iter().try_for_each(|name| manager.set_hold(cx, name, false));
+        let outcome = outcome.and_then(|()| manager.remove(cx, &operands, purge, &args.options()));
+        let left = Inventory::current(cx)?.removable();
+        held.retain(|name| left.contains(name));
+        outcome.and(held.iter().try_for_each(|name| manager.set_hold(cx, name, true)))
     })?;
-    let installed = inventory::difference(&before.installed, &after.installed);
+    let installed = inventory::difference(&before.removable(), &after.removable());
     let removed = inventory::difference(&before.removed, &after.removed);
     let in_two_parts = purge && !(installed.is_empty() && removed.is_empty());
     Ok(if in_two_parts {

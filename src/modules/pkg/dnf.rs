@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::manager::{self, Contents, Manager, RECORD_END, Status, Step, Versions};
 use super::options::Options;
@@ -14,16 +15,34 @@ const NAME_AND_VERSION: &str = "--queryformat=%{NAME}.%{ARCH} %{EPOCHNUM}:%{VERS
 const ARCHES: &[&str] =
     &["noarch", "x86_64", "i386", "i586", "i686", "aarch64", "armv7hl", "ppc64le", "s390x", "riscv64"];
 
+/// The exit status of `check-update` if it found some.
+const HAS_UPGRADES: i32 = 100;
+
+/// Where repositories are defined. Only dnf 5 knows more than the first.
+pub const FOLDERS: [&str; 3] = ["/etc/yum.repos.d", "/etc/distro.repos.d", "/usr/share/dnf5/repos.d"];
+/// Where dnf 5 finds settings that take the place of a repository's own.
+pub const OVERRIDE_FOLDERS: [&str; 2] = ["/usr/share/dnf5/repos.override.d", "/etc/dnf/repos.override.d"];
+
 pub struct Dnf;
 
 impl Manager for Dnf {
     fn database(&self) -> &'static [&'static str] {
-        // Not the whole folder: reading the database touches SQLite's other files.
-        &["/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages", "/usr/lib/sysimage/rpm/rpmdb.sqlite"]
+        // Not the whole folder, as reading touches `-shm`. While another program reads, commits stay in `-wal`.
+        &[
+            "/var/lib/rpm/Packages",
+            "/var/lib/rpm/rpmdb.sqlite",
+            "/var/lib/rpm/rpmdb.sqlite-wal",
+            "/usr/lib/sysimage/rpm/rpmdb.sqlite",
+            "/usr/lib/sysimage/rpm/rpmdb.sqlite-wal",
+        ]
     }
 
     fn sources(&self) -> &'static [&'static str] {
-        &["/etc/yum.repos.d"]
+        &[FOLDERS[0], FOLDERS[1], FOLDERS[2], OVERRIDE_FOLDERS[0], OVERRIDE_FOLDERS[1]]
+    }
+
+    fn extension(&self) -> &'static str {
+        "rpm"
     }
 
     fn compare(&self, left: &str, right: &str) -> Ordering {
@@ -101,7 +120,7 @@ impl Manager for Dnf {
         query(cx, options).args(["clean", "expire-cache"]).read(cx)?;
         let check = query(cx, options).arg("check-update").run(cx)?;
         Ok(match check.retcode {
-            100 => true.into(),
+            HAS_UPGRADES => true.into(),
             0 => Value::Null,
             // One broken repository need not stop an install from another.
             _ => false.into(),
@@ -109,8 +128,8 @@ impl Manager for Dnf {
     }
 
     fn candidates(&self, cx: &Cx, names: &[String], options: &Options) -> Result<BTreeMap<String, String>> {
-        let offered = listed(cx, query(cx, options).args(["list", selector(cx, "--available")]).args(names))?;
-        Ok(offered.into_iter().map(|(name, mut versions)| (name, versions.swap_remove(0))).collect())
+        // With `--available`, dnf 4 would leave out the version that is installed.
+        Ok(newest(listed(cx, query(cx, options).arg("list").args(names))?).collect())
     }
 
     fn available(&self, cx: &Cx, names: &[String], options: &Options) -> Result<Versions> {
@@ -118,31 +137,38 @@ impl Manager for Dnf {
     }
 
     fn upgrades(&self, cx: &Cx, _: bool, options: &Options) -> Result<Map> {
-        let offered = listed(cx, query(cx, options).args(["list", selector(cx, "--upgrades")]))?;
-        Ok(offered.into_iter().map(|(name, mut versions)| (name, versions.swap_remove(0))).collect())
+        // `list --upgrades` would ignore holds.
+        Ok(newest(listed(cx, query(cx, options).arg("check-update"))?).collect())
     }
 
     fn install(&self, cx: &Cx, step: Step, packages: &[String], options: &Options) -> Result<()> {
+        let is_yum = program(cx) == "yum";
         let verb = match step {
-            Step::Install => "install",
-            Step::Downgrade => "downgrade",
             Step::Reinstall => "reinstall",
+            // dnf's `install` goes either way, and puts an older kernel beside a newer one.
+            Step::Downgrade if is_yum => "downgrade",
+            _ => "install",
         };
         // Without `--best`, dnf may leave an installed package as it is rather than upgrade it.
-        let resolve = if program(cx) == "dnf" { &["--best", "--allowerasing"][..] } else { &[] };
-        transaction(cx, options).arg(verb).args(resolve).args(packages).read(cx).map(drop)
+        let command = transaction(cx, options).arg(verb).args((!is_yum).then_some("--best"));
+        match patiently(cx, &command.clone().args(packages)) {
+            Err(error) if !is_yum && is_rivalry(&error.message) => {
+                patiently(cx, &command.arg("--allowerasing").args(packages))
+            }
+            outcome => outcome,
+        }
     }
 
     fn remove(&self, cx: &Cx, packages: &[String], _: bool, options: &Options) -> Result<()> {
-        transaction(cx, options).arg("remove").args(packages).read(cx).map(drop)
+        patiently(cx, &transaction(cx, options).arg("remove").args(packages))
     }
 
     fn remove_unneeded(&self, cx: &Cx, _: bool, options: &Options) -> Result<()> {
-        transaction(cx, options).arg("autoremove").read(cx).map(drop)
+        patiently(cx, &transaction(cx, options).arg("autoremove"))
     }
 
     fn upgrade(&self, cx: &Cx, names: &[String], _: bool, options: &Options) -> Result<()> {
-        transaction(cx, options).arg("upgrade").args(names).read(cx).map(drop)
+        patiently(cx, &transaction(cx, options).arg("upgrade").args(names))
     }
 
     fn purges(&self) -> bool {
@@ -173,13 +199,20 @@ pub fn program(cx: &Cx) -> &'static str {
     if !has_tool(cx, "dnf") && has_tool(cx, "yum") { "yum" } else { "dnf" }
 }
 
-/// yum has words where dnf has flags.
-fn selector(cx: &Cx, flag: &'static str) -> &'static str {
-    match (program(cx), flag) {
-        ("yum", "--upgrades") => "updates",
-        ("yum", _) => flag.trim_start_matches('-'),
-        _ => flag,
-    }
+pub fn is_dnf5() -> bool {
+    Path::new("/usr/bin/dnf").canonicalize().is_ok_and(|program| program.ends_with("dnf5"))
+}
+
+/// Whether a package is in the way because it conflicts with a wanted one, as `curl-minimal` does with `curl`,
+/// and not because it needs another version of something.
+fn is_rivalry(complaint: &str) -> bool {
+    complaint.contains(" conflicts with ") && !complaint.contains("cannot install both")
+}
+
+/// dnf 4 waits for another dnf but not for rpm, and dnf 5 before 5.4 waits for neither.
+fn patiently(cx: &Cx, command: &Command) -> Result<()> {
+    let signs = ["Failed to obtain rpm transaction lock", ".rpm.lock (Resource temporarily unavailable)"];
+    manager::patiently(cx, command, &signs).map(drop)
 }
 
 fn query(cx: &Cx, options: &Options) -> Command {
@@ -199,10 +232,15 @@ fn with_flags(command: Command, options: &Options) -> Command {
         Some(only) => vec!["--disablerepo=*".to_owned(), format!("--enablerepo={only}")],
         None => [each("disablerepo", &options.disablerepo), each("enablerepo", &options.enablerepo)].concat(),
     };
+    let excludes = options.disableexcludes.as_deref().map(|which| match which {
+        _ if !is_dnf5() => format!("--disableexcludes={which}"),
+        "all" => "--setopt=disable_excludes=*".to_owned(),
+        _ => format!("--setopt=disable_excludes={which}"),
+    });
     manager::with_env(command, options)
         .arg("-y")
         .args(repositories)
-        .args(options.disableexcludes.as_ref().map(|which| format!("--disableexcludes={which}")))
+        .args(excludes)
         .args(each("setopt", &options.setopt))
 }
 
@@ -211,16 +249,17 @@ fn name_and_version(line: &str) -> Option<(String, String)> {
     Some((name.to_owned(), version.strip_prefix("0:").unwrap_or(version).to_owned()))
 }
 
-/// Reads `dnf list`: under headings, a name, a version and a repository each, which may wrap onto more lines.
+/// Reads `dnf list` or `check-update`: under headings, a name with its architecture, a version and a repository
+/// each, which may wrap onto more lines.
 fn listed(cx: &Cx, command: Command) -> Result<Versions> {
     let output = command.run(cx)?;
-    if !output.succeeded() && !output.stderr.to_lowercase().contains("no matching packages") {
-        bail!("{} list failed: {}", program(cx), output.stderr.trim());
+    let is_answer = output.succeeded() || output.retcode == HAS_UPGRADES;
+    if !is_answer && !output.stderr.to_lowercase().contains("no matching packages") {
+        bail!("{} cannot list packages: {}", program(cx), output.stderr.trim());
     }
-    let is_heading =
-        |line: &&str| line.to_lowercase().trim_end().ends_with(" packages") || line.starts_with("Available ");
-    let words: Vec<_> =
-        output.stdout.lines().filter(|line| !is_heading(line)).flat_map(str::split_whitespace).collect();
+    let is_row = |line: &&str| line.split(' ').next().is_some_and(|it| it.is_empty() || it.contains('.'));
+    let lines = output.stdout.lines().take_while(|line| !line.starts_with("Obsoleting "));
+    let words: Vec<_> = lines.filter(is_row).flat_map(str::split_whitespace).collect();
     let mut found = Versions::new();
     for [name, version, _] in words.as_chunks().0 {
         let version = version.strip_prefix("0:").unwrap_or(version);
@@ -231,6 +270,10 @@ fn listed(cx: &Cx, command: Command) -> Result<Versions> {
         versions.dedup();
     }
     Ok(found)
+}
+
+fn newest(offered: Versions) -> impl Iterator<Item = (String, String)> {
+    offered.into_iter().map(|(name, mut versions)| (name, versions.swap_remove(0)))
 }
 
 /// From dnf 5's `Package name: vim`, dnf 4's `vim-2:9.0-1.el9.*` or yum's `2:vim-9.0-1.el7.*`.

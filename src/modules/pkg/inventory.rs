@@ -16,6 +16,7 @@ pub struct Inventory {
     stamp: String,
     pub installed: Map,
     pub doomed: Map,
+    pub broken: Map,
     pub removed: Map,
 }
 
@@ -38,8 +39,9 @@ impl Inventory {
             Some(known) => known,
             None => Self::read(cx)?,
         };
-        let Self { stamp, installed, doomed, removed } = inventory.clone();
-        shared.value = vec![Value::from(stamp), installed.into(), doomed.into(), removed.into()].into();
+        let Self { stamp, installed, doomed, broken, removed } = inventory.clone();
+        shared.value =
+            vec![Value::from(stamp), installed.into(), doomed.into(), broken.into(), removed.into()].into();
         Ok(kept.insert(inventory).clone())
     }
 
@@ -47,14 +49,24 @@ impl Inventory {
         self.installed.get(name).map(system::texts).unwrap_or_default()
     }
 
+    /// The packages that a removal would take files of, whole or broken.
+    pub fn removable(&self) -> Map {
+        self.installed.iter().chain(&self.broken).collect()
+    }
+
     fn from_shared(value: &Value) -> Option<Self> {
-        let [Value::Str(stamp), Value::Map(installed), Value::Map(doomed), Value::Map(removed)] =
-            value.as_items()
+        let [
+            Value::Str(stamp),
+            Value::Map(installed),
+            Value::Map(doomed),
+            Value::Map(broken),
+            Value::Map(removed),
+        ] = value.as_items()
         else {
             return None;
         };
-        let [installed, doomed, removed] = [installed, doomed, removed].map(Map::clone);
-        Some(Self { stamp: stamp.to_string(), installed, doomed, removed })
+        let [installed, doomed, broken, removed] = [installed, doomed, broken, removed].map(Map::clone);
+        Some(Self { stamp: stamp.to_string(), installed, doomed, broken, removed })
     }
 
     fn read(cx: &Cx) -> Result<Self> {
@@ -74,6 +86,7 @@ impl Inventory {
             stamp,
             installed: having(&[Status::Installed, Status::Doomed]),
             doomed: having(&[Status::Doomed]),
+            broken: having(&[Status::Broken]),
             removed: having(&[Status::Removed]),
         })
     }
@@ -117,12 +130,13 @@ pub fn refresh_if_due(cx: &Cx, refresh: Option<&Value>, keywords: Map) -> Result
 }
 
 /// The sizes and times of files, and of the files in folders. Empty if there are none.
+/// A file with nothing in it does not count, since each reader of rpm's database touches one.
 fn stamp(paths: &[&str]) -> String {
     let mut stamp = String::new();
     for path in paths.iter().map(Path::new) {
         let inside = system::names_in(path).into_iter().map(|name| path.join(name));
         for file in inside.chain([path.to_owned()]) {
-            if let Some(found) = file.metadata().ok().filter(|found| found.is_file()) {
+            if let Some(found) = file.metadata().ok().filter(|found| found.is_file() && found.len() > 0) {
                 _ = writeln!(stamp, "{} {} {:?}", file.display(), found.len(), found.modified().ok());
             }
         }

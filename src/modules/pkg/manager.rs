@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::apt::Apt;
 use super::dnf::Dnf;
@@ -9,6 +10,10 @@ use super::options::Options;
 use crate::function::prelude::*;
 use crate::tools::command::Command;
 use crate::tools::system;
+
+/// How often, and how long each time, to wait for another program, such as unattended upgrades, to finish.
+const WAITS: u32 = 120;
+const WAIT: Duration = Duration::from_secs(5);
 
 /// Each package with its versions.
 pub type Versions = BTreeMap<String, Vec<String>>;
@@ -19,6 +24,8 @@ pub enum Status {
     Installed,
     /// Installed, but selected for purging.
     Doomed,
+    /// Has files here, but its installation or removal broke off.
+    Broken,
     /// Gone, but for its config files.
     Removed,
 }
@@ -43,6 +50,8 @@ pub trait Manager {
     fn database(&self) -> &'static [&'static str];
     /// The files and folders that say where packages come from.
     fn sources(&self) -> &'static [&'static str];
+    /// The ending by which it tells a package file from a name.
+    fn extension(&self) -> &'static str;
 
     fn compare(&self, left: &str, right: &str) -> Ordering;
     /// The name without an architecture that goes without saying.
@@ -113,6 +122,22 @@ pub fn plain_name(cx: &Cx, name: &str) -> Result<String> {
 pub fn with_env(command: Command, options: &Options) -> Command {
     let variables = options.env.iter().flatten().flatten();
     variables.fold(command, |command, (name, value)| command.env(name.to_string(), value.to_string()))
+}
+
+/// Runs a command, and again while it fails with one of the `signs` that another program holds a lock.
+pub fn patiently(cx: &Cx, command: &Command, signs: &[&str]) -> Result<String> {
+    for _ in 0..WAITS {
+        match command.read(cx) {
+            Err(error) if signs.iter().any(|sign| error.message.contains(sign)) => {
+                tracing::info!("waiting for another program to finish with the package manager");
+                if !cx.runtime.control().sleep(WAIT) {
+                    return Err(error);
+                }
+            }
+            outcome => return outcome,
+        }
+    }
+    command.read(cx)
 }
 
 /// Reads records of `key:value` lines, each with its description last and then [`RECORD_END`].

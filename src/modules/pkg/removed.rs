@@ -1,9 +1,10 @@
 //! The states `pkg.removed` and `pkg.purged`.
 
-use super::attempt;
+use super::inventory::Inventory;
 use super::options::HasOptions;
 use super::targets::{self, Target};
 use super::version::Requirement;
+use super::{attempt, manager};
 use crate::function::prelude::*;
 use crate::tools::system;
 
@@ -71,9 +72,13 @@ fn present(cx: &Cx, unwanted: &[Target], purge: bool, ignore_epoch: Option<bool>
     let list =
         |removed: bool| cx.call("pkg.list_pkgs", args![; "versions_as_list" => true, "removed" => removed]);
     let (installed, leftovers) = (list(false)?, if purge { list(true)? } else { Value::Null });
+    let broken = match manager::find(cx) {
+        Ok(manager) if manager.purges() => Inventory::current(cx)?.broken,
+        _ => Map::new(),
+    };
     let mut present = Vec::new();
     for Target { name, detail } in unwanted {
-        let versions = installed.get(name).map(system::texts).unwrap_or_default();
+        let versions = installed.get(name).or(broken.get(name)).map(system::texts).unwrap_or_default();
         let found = match detail {
             _ if leftovers.get(name).is_some() => Some(None),
             None => versions.first().map(|_| None),

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::systemd::Mask;
-use super::{Name, sysv};
+use super::systemd::{self, Mask};
+use super::sysv;
 use crate::function::prelude::*;
 use crate::tools::system::{demand, is_true, systemd_is_booted};
 
@@ -20,14 +20,16 @@ pub fn register(module: &mut Module) {
         .lenient();
     module
         .state("enabled", |cx, args| at_boot(cx, args, true), "Makes sure that a service starts at boot.")
-        .lenient();
+        .lenient()
+        .unsupported(&["root"]);
     module
         .state(
             "disabled",
             |cx, args| at_boot(cx, args, false),
             "Makes sure that a service does not start at boot.",
         )
-        .lenient();
+        .lenient()
+        .unsupported(&["root"]);
     module.state("masked", |cx, args| masking(cx, args, true), "Makes sure that a systemd unit is masked.");
     module.state(
         "unmasked",
@@ -69,6 +71,19 @@ arguments! {
         /// The watching state's function, which a `watch` fills in.
         sfun: Option<String>,
     }
+
+    struct AtBoot {
+        name: String,
+        /// systemd: lift a mask before enabling it.
+        unmask: bool = false,
+        /// systemd: lift a mask that lasts until the next boot before enabling it.
+        unmask_runtime: bool = false,
+    }
+}
+
+/// The keywords that have a function lift masks first. A user's own function gets none that were not given.
+fn unmasking(unmask: bool, unmask_runtime: bool) -> Map {
+    [("unmask", unmask), ("unmask_runtime", unmask_runtime)].into_iter().filter(|(_, set)| *set).collect()
 }
 
 fn ask(cx: &Cx, question: &str, name: &str) -> Result<bool> {
@@ -80,10 +95,21 @@ impl Service {
         Ok(cx.call("service.status", args![&self.name, self.sig.clone()])?.is_truthy())
     }
 
+    /// Whether it runs, or else is dead. A unit on its way up or down is neither.
+    fn is(&self, cx: &Cx, running: bool) -> Result<bool> {
+        Ok(self.runs(cx)? == running && (running || !systemd::is_in_transit(cx, &self.name)?))
+    }
+
+    /// Whether systemd was told not to wait for a job, and that may still be queued or at work.
+    fn is_under_way(&self, cx: &Cx) -> Result<bool> {
+        Ok(self.no_block == Some(true)
+            && systemd_is_booted()
+            && (self.init_delay.is_none() || systemd::is_in_transit(cx, &self.name)?))
+    }
+
     fn act(&self, cx: &Cx, verb: &str) -> Result<()> {
         let mut call = args![&self.name];
-        let flags = [("unmask", self.unmask), ("unmask_runtime", self.unmask_runtime)];
-        call.keywords.extend(flags.into_iter().filter(|(_, set)| *set));
+        call.keywords.extend(unmasking(self.unmask, self.unmask_runtime));
         call.keywords.extend(self.no_block.map(|given| ("no_block", given)));
         demand(cx, &format!("service.{verb}"), call)?;
         self.init_delay.map(|delay| cx.runtime.control().sleep(delay));
@@ -107,7 +133,7 @@ fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
         return Ok(unavailable(name, if cx.test() { None } else { Some(!running) }));
     }
     let (verb, state) = if running { ("start", "running") } else { ("stop", "dead") };
-    let mut result = if service.runs(cx)? == running {
+    let mut result = if service.is(cx, running)? {
         if running && service.unmask && !cx.test() {
             cx.call("service.unmask", args![name, service.unmask_runtime])?;
         }
@@ -116,15 +142,18 @@ fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
         return Ok(StateResult::pending(format!("Service {name} is set to {verb}")));
     } else {
         service.act(cx, verb)?;
-        if service.runs(cx)? == running {
+        if service.is(cx, running)? {
             StateResult::ok(format!("The service {name} is now {state}"))
+                .with_changes(map! { name => running })
+        } else if service.is_under_way(cx)? {
+            StateResult::ok(format!("The service {name} was told to {verb}"))
                 .with_changes(map! { name => running })
         } else {
             StateResult::failed(format!("The service {name} did not {verb}"))
         }
     };
     if let Some(enable) = &service.enable {
-        switch(cx, name, is_true(enable), &mut result)?;
+        switch(cx, name, is_true(enable), unmasking(service.unmask, service.unmask_runtime), &mut result)?;
     }
     Ok(result)
 }
@@ -135,14 +164,15 @@ fn unavailable(name: &str, result: Option<bool>) -> StateResult {
 }
 
 /// Sets whether a service starts at boot, and adds that to the result.
-fn switch(cx: &Cx, name: &str, enable: bool, result: &mut StateResult) -> Result<()> {
+fn switch(cx: &Cx, name: &str, enable: bool, unmasking: Map, result: &mut StateResult) -> Result<()> {
+    let call = Args { positional: vec![name.into()], keywords: if enable { unmasking } else { Map::new() } };
     let (function, state) = if enable { ("enable", "enabled") } else { ("disable", "disabled") };
     if ask(cx, "enabled", name)? == enable {
         result.note(&format!("Service {name} is already {state}"));
     } else if cx.test() {
         result.result = None;
         result.note(&format!("Service {name} set to be {state}"));
-    } else if let Err(error) = demand(cx, &format!("service.{function}"), args![name]) {
+    } else if let Err(error) = demand(cx, &format!("service.{function}"), call) {
         result.result = Some(false);
         result.note(&format!("Cannot {function} {name}: {error}"));
     } else if ask(cx, "enabled", name)? == enable {
@@ -155,12 +185,12 @@ fn switch(cx: &Cx, name: &str, enable: bool, result: &mut StateResult) -> Result
     Ok(())
 }
 
-fn at_boot(cx: &Cx, Name { name }: Name, enable: bool) -> Result<StateResult> {
+fn at_boot(cx: &Cx, AtBoot { name, unmask, unmask_runtime }: AtBoot, enable: bool) -> Result<StateResult> {
     if !ask(cx, "available", &name)? {
         return Ok(unavailable(&name, if enable && cx.test() { None } else { Some(!enable) }));
     }
     let mut result = StateResult::ok("");
-    switch(cx, &name, enable, &mut result).map(|()| result)
+    switch(cx, &name, enable, unmasking(unmask, unmask_runtime), &mut result).map(|()| result)
 }
 
 fn masking(cx: &Cx, Mask { name, runtime }: Mask, masked: bool) -> Result<StateResult> {
@@ -194,8 +224,10 @@ fn mod_watch(cx: &Cx, service: Service) -> Result<StateResult> {
         return Ok(StateResult::ok(OFFLINE));
     }
     let (verb, done) = match (running, service.runs(cx)?) {
-        (false, false) => return Ok(StateResult::ok("Service is already stopped")),
-        (false, true) => ("stop", "stopped"),
+        (false, false) if !systemd::is_in_transit(cx, name)? => {
+            return Ok(StateResult::ok("Service is already stopped"));
+        }
+        (false, _) => ("stop", "stopped"),
         (true, false) => ("start", "started"),
         _ if service.reload && service.force => ("force_reload", "forcefully reloaded"),
         _ if service.reload => ("reload", "reloaded"),

@@ -1,12 +1,12 @@
 //! systemd, through `systemctl`.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Init, init_of};
 use crate::function::prelude::*;
-use crate::tools::command::Output;
-use crate::tools::system::{self, has_tool, systemd_is_booted, tool};
+use crate::tools::command::{Output, operand};
+use crate::tools::system::{self, Lines, has_tool, systemd_is_booted, tool};
 
 pub const UNIT_TYPES: &[&str] =
     &["service", "socket", "device", "mount", "automount", "swap", "target", "path", "timer", "slice"];
@@ -48,7 +48,7 @@ pub struct Systemd;
 impl Init for Systemd {
     fn is_available(&self, cx: &Cx, name: &str) -> Result<bool> {
         if !systemd_is_booted() {
-            return Ok(has_file(name));
+            return Ok(file_of(name).is_some());
         }
         let status = current_status(cx, name)?;
         if status.retcode != 0 && status.stdout.is_empty() && status.stderr.contains("Failed to connect") {
@@ -71,14 +71,20 @@ impl Init for Systemd {
     }
 
     fn is_enabled(&self, cx: &Cx, name: &str) -> Result<bool> {
-        let answer = ask(cx, "is-enabled", name)?;
-        if answer.stdout.trim() != "alias" {
-            return Ok(answer.succeeded());
-        }
+        let (mut name, mut answer) = (name.to_owned(), ask(cx, "is-enabled", name)?);
         // An alias says so whether or not the unit behind it is enabled.
-        let target = FOLDERS.iter().find_map(|folder| Path::new(folder).join(unit(name)).canonicalize().ok());
-        let target = target.as_deref().and_then(Path::file_name).map(|name| name.to_string_lossy());
-        target.map_or(Ok(false), |target| Ok(ask(cx, "is-enabled", &target)?.succeeded()))
+        if answer.stdout.trim() == "alias" {
+            let target = file_of(&name).and_then(|link| link.canonicalize().ok());
+            let Some(target) = target.as_deref().and_then(Path::file_name) else { return Ok(false) };
+            name = target.to_string_lossy().into_owned();
+            answer = ask(cx, "is-enabled", &name)?;
+        }
+        match answer.stdout.trim() {
+            // Its links are in /run, and go with the next boot.
+            "enabled-runtime" => Ok(false),
+            "indirect" => is_enabled_indirectly(cx, &name),
+            _ => Ok(answer.succeeded()),
+        }
     }
 
     fn set_enabled(&self, cx: &Cx, name: &str, enabled: bool) -> Result<()> {
@@ -99,17 +105,39 @@ fn ask(cx: &Cx, question: &str, name: &str) -> Result<Output> {
     tool("systemctl").args([question, &unit(name)]).run(cx)
 }
 
-/// Whether the unit, or the template of which it is an instance, has a file.
-fn has_file(name: &str) -> bool {
+/// Whether a unit is on its way up or down, as one is that crashes and is restarted over and over.
+pub fn is_in_transit(cx: &Cx, name: &str) -> Result<bool> {
+    Ok(systemd_is_booted()
+        && matches!(ask(cx, "is-active", name)?.stdout.trim(), "activating" | "deactivating"))
+}
+
+/// A unit that only names others with `Also=` is `indirect` whether or not they are enabled. One without `Also=`
+/// is so because it is enabled under another name.
+fn is_enabled_indirectly(cx: &Cx, name: &str) -> Result<bool> {
+    let lines = file_of(name).map(Lines::read).transpose()?.unwrap_or_default();
+    let settings = lines.iter().filter_map(|line| line.split_once('='));
+    let also = settings.filter(|(key, _)| key.trim() == "Also").flat_map(|(_, it)| it.split_whitespace());
+    let (others, unit): (Vec<_>, _) = (also.collect(), unit(name));
+    let stem = unit.rsplit_once('.').map_or(&*unit, |(stem, _)| stem);
+    let (prefix, instance) = stem.split_once('@').unwrap_or((stem, ""));
+    for other in &others {
+        let other = other.replace("%N", stem).replace("%p", prefix).replace("%i", instance);
+        if ask(cx, "is-enabled", operand(&other)?)?.stdout.trim() == "enabled" {
+            return Ok(true);
+        }
+    }
+    Ok(others.is_empty())
+}
+
+/// The file of the unit, or of the template of which it is an instance.
+fn file_of(name: &str) -> Option<PathBuf> {
     let unit = unit(name);
     let template = unit
         .split_once('@')
         .zip(unit.rsplit_once('.'))
         .map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
-    template
-        .iter()
-        .chain([&unit])
-        .any(|file| FOLDERS.iter().any(|folder| Path::new(folder).join(file).exists()))
+    let names = [unit].into_iter().chain(template);
+    names.flat_map(|file| FOLDERS.map(|folder| Path::new(folder).join(&file))).find(|path| path.exists())
 }
 
 /// `systemctl status`, once systemd has read any unit file that an earlier state added or changed.
@@ -118,7 +146,7 @@ fn current_status(cx: &Cx, name: &str) -> Result<Output> {
     let status = look()?;
     let changed =
         [&status.stdout, &status.stderr].iter().any(|text| text.contains("'systemctl daemon-reload'"));
-    if changed || (status.retcode == NO_SUCH_UNIT && has_file(name)) {
+    if changed || (status.retcode == NO_SUCH_UNIT && file_of(name).is_some()) {
         reload_units(cx)?;
         return look();
     }

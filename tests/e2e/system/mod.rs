@@ -35,6 +35,7 @@ mod in_a_throwaway_root {
         setting_functions ssh_functions
     }
     cases! { departing_calls dnf_functions machine_functions runbook_functions }
+    cases! { apt_departures apt_stanzas dnf5 dnf_departures dnf_locks systemd_transit }
     cases! { apache postgres postgres_clusters postgres_departures postgres_functions rabbitmq }
 
     macro_rules! cases_needing {
@@ -63,6 +64,7 @@ mod in_a_throwaway_root {
         key_departures: "command -v openssl; command -v gpg-agent",
         logrotate: "command -v logrotate",
         nftables: FIREWALL,
+        systemd_files: "command -v systemctl",
         x509: "command -v openssl",
         x509_functions: "command -v openssl",
     }

@@ -19,7 +19,7 @@ stand_in_if_missing() {
 
 booted_systemd() {
     stand_in systemd systemctl systemd-run
-    mkdir -p /run/systemd/system /run/units/active /run/units/enabled /run/units/loaded
+    mkdir -p /run/systemd/system /run/units/active /run/units/activating /run/units/enabled /run/units/loaded
 }
 
 no_systemd() {
@@ -67,6 +67,30 @@ deb() {
         printf '%s\n' "Filename: ./${file##*/}" "Size: $(stat -c %s "$file")" \
             "SHA256: $(sha256sum <"$file" | cut -c-64)" ''
     } >>/srv/repo/Packages
+}
+
+# The real dnf and rpm on what looks like Rocky Linux, with nothing installed and the one repository /srv/repo.
+empty_dnf() {
+    remove_programs apt-get dpkg dpkg-query lsb_release
+    rm -f /etc/os-release /etc/lsb-release /etc/debian_version
+    printf '%s\n' 'NAME="Rocky Linux"' ID=rocky 'ID_LIKE="rhel centos fedora"' VERSION_ID=9.4 >/etc/os-release
+    mkdir -p /etc/rpm /etc/yum.repos.d /etc/dnf/vars /var/lib/rpm /srv/repo
+    printf '%s\n' '%_dbpath /var/lib/rpm' '%_rpmdir /srv/repo' '%_rpmfilename %%{NAME}-%%{VERSION}.rpm' \
+        '%__os_install_post %{nil}' >/etc/rpm/macros
+    printf '%s\n' '[main]' gpgcheck=0 pluginpath=/usr/lib/dnf-plugins >/etc/dnf/dnf.conf
+    # The other plugins would only slow each start.
+    mkdir /usr/lib/dnf-plugins && cp /usr/lib/python3/dist-packages/dnf-plugins/versionlock.py /usr/lib/dnf-plugins
+    echo 9 >/etc/dnf/vars/releasever
+    printf '%s\n' '[base]' name=Base baseurl=file:///srv/repo >/etc/yum.repos.d/base.repo
+    rpm --initdb
+}
+
+# rpm_package NAME VERSION [TAG]: puts a package with one file in /srv/repo, for `createrepo_c` to offer.
+rpm_package() {
+    printf '%s\n' "Name: $1" "Version: $2" "Release: ${release:-1}" 'Summary: none' 'License: none' \
+        'BuildArch: noarch' 'AutoReqProv: no' "${3-}" %description %install \
+        "mkdir -p %{buildroot}/etc && touch %{buildroot}/etc/$1.conf" %files "/etc/$1.conf" >/tmp/package.spec
+    rpmbuild --quiet -bb /tmp/package.spec
 }
 
 # Puts a folder in the place of /proc, in which the mounts, swap areas and settings are plain files.

@@ -54,7 +54,9 @@ impl Repositories for Apt {
             set_ppa(cx, repo, settings)?;
             return refresh(cx, settings);
         }
-        let entry = configure(cx, repo, settings, locate(cx, repo, settings)?.as_ref())?;
+        let found = locate(cx, repo, settings)?;
+        let entry = configure(cx, repo, settings, found.as_ref())?;
+        sources::check_fit(file.or(found.as_ref().map(|it| &*it.file)).unwrap_or_default(), &entry)?;
         keys::add(cx, &entry, settings)?;
         if settings.flag("clean_file") {
             files::replace(cx, Path::new(file.context("clean_file needs a file")?), b"")?;
@@ -149,8 +151,10 @@ fn configure(cx: &Cx, repo: &str, settings: &Map, old: Option<&Source>) -> Resul
     if entry.comment.is_empty() || sources::is_deb822(file) {
         entry.comment.clone_from(&old.comment);
     }
-    if let Some(keyring) = old.keyring().filter(|_| sources::is_deb822(file)) {
-        entry.options.entry("signed-by".into()).or_insert_with(|| keyring.to_owned());
+    // A stanza keeps the fields that the line says nothing of, but for these two.
+    let is_kept = |option: &str| sources::is_deb822(file) && !["arch", "trusted"].contains(&option);
+    for (option, value) in old.options.iter().filter(|(option, _)| is_kept(option)) {
+        entry.options.entry(option.clone()).or_insert_with(|| value.clone());
     }
     // Neither an order nor a final slash is a difference.
     if sorted(entry.components.clone()) == sorted(old.components.clone()) {

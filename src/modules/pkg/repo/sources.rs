@@ -9,9 +9,29 @@ use crate::tools::system::{self, Lines};
 pub const MAIN_FILE: &str = "/etc/apt/sources.list";
 pub const FOLDER: &str = "/etc/apt/sources.list.d";
 
-/// The options of a line, each with the field that a stanza has for it.
-const OPTIONS: [(&str, &str); 3] =
-    [("arch", "Architectures"), ("signed-by", "Signed-By"), ("trusted", "Trusted")];
+/// The options of a line, each with the field that a stanza has for it. sources.list(5) also names fields for
+/// `allow-*` and `inrelease-path`, but apt 2.6 does not read them.
+const OPTIONS: [(&str, &str); 19] = [
+    ("arch", "Architectures"),
+    ("arch+", "Architectures-Add"),
+    ("arch-", "Architectures-Remove"),
+    ("lang", "Languages"),
+    ("lang+", "Languages-Add"),
+    ("lang-", "Languages-Remove"),
+    ("target", "Targets"),
+    ("target+", "Targets-Add"),
+    ("target-", "Targets-Remove"),
+    ("signed-by", "Signed-By"),
+    ("trusted", "Trusted"),
+    ("pdiffs", "PDiffs"),
+    ("by-hash", "By-Hash"),
+    ("check-valid-until", "Check-Valid-Until"),
+    ("valid-until-min", "Valid-Until-Min"),
+    ("valid-until-max", "Valid-Until-Max"),
+    ("check-date", "Check-Date"),
+    ("date-max-future", "Date-Max-Future"),
+    ("snapshot", "Snapshot"),
+];
 
 /// An entry and its place. A stanza yields one for each of its types, addresses and suites.
 pub struct Source {
@@ -54,7 +74,7 @@ fn parse(file: &str, lines: &[String]) -> Vec<Source> {
         let siblings = ["Types", "URIs", "Suites"].map(|key| field(stanza, key));
         let options = OPTIONS.iter().map(|(option, key)| (option.to_string(), field(stanza, key).join(",")));
         let shared = Entry {
-            disabled: field(stanza, "Enabled") == ["no"],
+            disabled: is_disabled(stanza),
             options: options.filter(|(_, value)| !value.is_empty()).collect(),
             components: field(stanza, "Components"),
             ..Entry::default()
@@ -76,19 +96,24 @@ fn combinations([kinds, uris, suites]: &[Vec<String>; 3]) -> impl Iterator<Item 
     })
 }
 
-/// The lines of a field: its own, and the indented ones after it.
+/// The lines of a field: its own, the indented ones after it, and any comments among those.
 fn field_lines(stanza: &[String], key: &str) -> Option<Range<usize>> {
     let start = stanza
         .iter()
         .position(|line| line.split_once(':').is_some_and(|(it, _)| it.eq_ignore_ascii_case(key)))?;
-    Some(
-        start
-            ..start + 1 + stanza[start + 1..].iter().take_while(|line| line.starts_with([' ', '\t'])).count(),
-    )
+    let after = &stanza[start + 1..];
+    let folded = after.iter().take_while(|line| line.starts_with([' ', '\t', '#'])).count();
+    let folded = after[..folded].iter().rposition(|line| !is_comment(line)).map_or(0, |last| last + 1);
+    Some(start..start + 1 + folded)
+}
+
+fn is_comment(line: &str) -> bool {
+    line.starts_with('#')
 }
 
 fn field(stanza: &[String], key: &str) -> Vec<String> {
-    let text = field_lines(stanza, key).map(|lines| stanza[lines].join(" ")).unwrap_or_default();
+    let lines = stanza[field_lines(stanza, key).unwrap_or_default()].iter().map(String::as_str);
+    let text = lines.filter(|line| !is_comment(line)).collect::<Vec<_>>().join(" ");
     text.get(key.len() + 1..).unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }
 
@@ -97,7 +122,25 @@ fn set_field(stanza: &mut Vec<String>, key: &str, words: &[impl AsRef<str>]) {
     let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
     if field(stanza, key) != words {
         let place = field_lines(stanza, key).unwrap_or(stanza.len()..stanza.len());
-        stanza.splice(place, (!words.is_empty()).then(|| format!("{key}: {}", words.join(" "))));
+        let mut new: Vec<_> = stanza[place.clone()].iter().filter(|it| is_comment(it)).cloned().collect();
+        new.extend((!words.is_empty()).then(|| format!("{key}: {}", words.join(" "))));
+        stanza.splice(place, new);
+    }
+}
+
+/// By each of apt's words for no.
+fn is_disabled(stanza: &[String]) -> bool {
+    let enabled = field(stanza, "Enabled").join(" ").to_lowercase();
+    matches!(&*enabled, "no" | "false" | "off" | "without" | "disable" | "0")
+}
+
+/// Refuses an entry with an option that `file` has no way to say.
+pub fn check_fit(file: &str, entry: &Entry) -> Result<()> {
+    match entry.options.keys().find(|given| OPTIONS.iter().all(|(option, _)| option != given)) {
+        Some(option) if is_deb822(file) => {
+            bail!("{file} has no field for the option '{option}'; use a .list file")
+        }
+        _ => Ok(()),
     }
 }
 
@@ -113,7 +156,7 @@ fn write_stanza(stanza: &mut Vec<String>, entry: &Entry) {
             &entry.options.get(option).map_or(Vec::new(), |value| value.split(',').collect()),
         );
     }
-    if entry.disabled != (field(stanza, "Enabled") == ["no"]) {
+    if entry.disabled != is_disabled(stanza) {
         set_field(stanza, "Enabled", &[if entry.disabled { "no" } else { "yes" }]);
     }
 }

@@ -1,7 +1,10 @@
 //! The repositories of dnf and yum: sections of `.repo` files.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
+
+use lang::pattern;
 
 use super::Repositories;
 use crate::function::prelude::*;
@@ -16,6 +19,9 @@ const LINKS: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
 const NOT_SETTINGS: [&str; 6] =
     ["basedir", "saltenv", "strict_config", "aptkey", "allow_insecure_key", "clean_file"];
 
+/// Where `dnf config-manager setopt` writes.
+const OWN_OVERRIDES: &str = "/etc/dnf/repos.override.d/99-config_manager.repo";
+
 pub struct Yum;
 
 struct Section {
@@ -27,15 +33,18 @@ struct Section {
 
 impl Repositories for Yum {
     fn list(&self, settings: &Map) -> Result<Map> {
-        let described = sections(settings)?.into_iter().map(|mut section| {
-            section.settings.insert("file", section.file);
-            (section.id, section.settings)
+        let overrides = overrides()?;
+        let described = sections(settings)?.into_iter().map(|section| {
+            let mut settings = in_force(&section.id, section.settings, &overrides);
+            settings.insert("file", section.file);
+            (section.id, settings)
         });
         Ok(described.collect())
     }
 
     fn get(&self, _: &Cx, repo: &str, settings: &Map) -> Result<Map> {
-        Ok(locate(repo, settings)?.map(|section| section.settings).unwrap_or_default())
+        let Some(section) = locate(repo, settings)? else { return Ok(Map::new()) };
+        Ok(in_force(&section.id, section.settings, &overrides()?))
     }
 
     fn wanted(&self, _: &Cx, _: &str, settings: &Map, current: &Map) -> Result<Map> {
@@ -62,7 +71,7 @@ impl Repositories for Yum {
         {
             system::tool(dnf::program(cx)).args(["-y", "copr", "enable", operand(project)?]).read(cx)?;
         }
-        let (_file, old) = locate_to_change(cx, repo, settings)?.unzip();
+        let (file, old) = locate_to_change(cx, repo, settings)?.unzip();
         let mut new = old.as_ref().map(|old| old.settings.clone()).unwrap_or_default();
         new.retain(|key, _| {
             links.is_empty() || !LINKS.contains(&&*key.text()) || links.contains(&&*key.text())
@@ -76,14 +85,16 @@ impl Repositories for Yum {
         if !new.contains("name") || !LINKS.iter().any(|link| new.contains(link)) {
             bail!("the repository {repo} needs a name, and one of {}", LINKS.join(", "));
         }
-        let text = render(&id_of(repo), new)?;
+        let text = render(&id_of(repo), new.clone())?;
         match old {
-            Some(old) => Lines::edit(cx, &old.file, |lines| drop(lines.splice(old.lines, text))),
+            Some(old) => old.rewrite(cx, text)?,
             None if repo.contains('/') => bail!("'{repo}' is not a valid id for a repository"),
             None => {
-                Lines::edit(cx, format!("{}/{repo}.repo", folders(settings)[0]), |lines| lines.extend(text))
+                Lines::edit(cx, format!("{}/{repo}.repo", folders(settings)[0]), |lines| lines.extend(text))?
             }
         }
+        drop(file);
+        overrule(cx, &id_of(repo), &new, settings)
     }
 
     fn delete(&self, cx: &Cx, repo: &str, settings: &Map) -> Result<String> {
@@ -95,6 +106,62 @@ impl Repositories for Yum {
             Lines::edit(cx, &file, |all| drop(all.drain(lines)))?;
         }
         Ok(file)
+    }
+}
+
+impl Section {
+    /// The heading stays as it is, with any comment after it.
+    fn rewrite(&self, cx: &Cx, text: Vec<String>) -> Result<()> {
+        let body = self.lines.start + 1..self.lines.end;
+        Lines::edit(cx, &self.file, |lines| drop(lines.splice(body, text.into_iter().skip(1))))
+    }
+}
+
+/// The sections that dnf 5 lays over those of the repositories, in order. A file in /etc hides its namesake.
+fn overrides() -> Result<Vec<Section>> {
+    let folders = dnf::OVERRIDE_FOLDERS.iter().filter(|_| dnf::is_dnf5());
+    let files: BTreeMap<_, _> = folders.flat_map(|folder| repo_files(folder)).collect();
+    let mut sections = Vec::new();
+    for file in files.values() {
+        sections.extend(in_file(file)?);
+    }
+    Ok(sections)
+}
+
+fn in_force(id: &str, mut settings: Map, overrides: &[Section]) -> Map {
+    let matching = overrides.iter().filter(|section| pattern::glob(&section.id, id));
+    for (key, value) in matching.flat_map(|section| &section.settings).filter(|(key, _)| *key != "comments") {
+        match written(key, value) {
+            Some(value) => settings.insert(key, value),
+            None => settings.remove_key(key),
+        };
+    }
+    settings
+}
+
+/// Repeats, as overrides of our own, those of the `given` settings in `section` that an override would undo.
+fn overrule(cx: &Cx, id: &str, section: &Map, given: &Map) -> Result<()> {
+    let undone = || -> Result<Map> {
+        let actual = in_force(id, section.clone(), &overrides()?);
+        let keys = own(given).map(|(key, _)| key).filter(|key| actual.lookup(key) != section.lookup(key));
+        Ok(keys.map(|key| (key, section.lookup(key).cloned().unwrap_or("".into()))).collect())
+    };
+    let due = undone()?;
+    if due.is_empty() {
+        return Ok(());
+    }
+    let _file = files::lock(cx, Path::new(OWN_OVERRIDES))?;
+    let old = in_file(OWN_OVERRIDES)?.into_iter().find(|section| section.id == id);
+    let mut new = old.as_ref().map(|old| old.settings.clone()).unwrap_or_default();
+    new.extend(due);
+    let text = render(id, new)?;
+    match old {
+        Some(old) => old.rewrite(cx, text)?,
+        None => Lines::edit(cx, OWN_OVERRIDES, |lines| lines.extend(text))?,
+    }
+    match undone()?.keys().next() {
+        Some(key) => bail!("an override that dnf reads after ours in {OWN_OVERRIDES} sets {key} for {id}"),
+        None => Ok(()),
     }
 }
 
@@ -121,7 +188,7 @@ fn written(key: &Value, value: &Value) -> Option<Value> {
 }
 
 fn uncommented(line: &str) -> &str {
-    line.trim_start_matches('#').trim()
+    line.trim_start_matches(['#', ';']).trim()
 }
 
 fn render(id: &str, mut settings: Map) -> Result<Vec<String>> {
@@ -142,7 +209,14 @@ fn folders(settings: &Map) -> Vec<String> {
     };
     let given =
         settings.get("basedir").map(comma_list).or_else(configured).filter(|folders| !folders.is_empty());
-    given.unwrap_or_else(|| vec!["/etc/yum.repos.d".to_owned()])
+    let usual = if dnf::is_dnf5() { &dnf::FOLDERS[..] } else { &dnf::FOLDERS[..1] };
+    given.unwrap_or_else(|| usual.iter().map(|&folder| folder.to_owned()).collect())
+}
+
+/// The name and the path of each.
+fn repo_files(folder: &str) -> impl Iterator<Item = (String, String)> {
+    let names = system::names_in(folder).into_iter().filter(|name| name.ends_with(".repo"));
+    names.map(move |name| (name.clone(), format!("{folder}/{name}")))
 }
 
 fn locate(repo: &str, settings: &Map) -> Result<Option<Section>> {
@@ -159,18 +233,23 @@ fn locate_to_change<'a>(cx: &'a Cx, repo: &str, settings: &Map) -> Result<Option
 fn sections(settings: &Map) -> Result<Vec<Section>> {
     let mut sections = Vec::new();
     for folder in folders(settings) {
-        for name in system::names_in(&folder).iter().filter(|name| name.ends_with(".repo")) {
-            sections.extend(in_file(&format!("{folder}/{name}"))?);
+        for (_, file) in repo_files(&folder) {
+            sections.extend(in_file(&file)?);
         }
     }
     Ok(sections)
+}
+
+/// The id in `[id]`, which a comment may follow.
+fn heading(text: &str) -> Option<&str> {
+    text.strip_prefix('[')?.split(['#', ';']).next()?.trim_end().strip_suffix(']')
 }
 
 fn in_file(file: &str) -> Result<Vec<Section>> {
     let (mut sections, mut last_key) = (Vec::<Section>::new(), None);
     for (at, line) in Lines::read(file)?.iter().enumerate() {
         let text = line.trim();
-        if let Some(id) = line.strip_prefix('[').and_then(|rest| rest.trim_end().strip_suffix(']')) {
+        if let Some(id) = heading(text) {
             sections.push(Section {
                 id: id.to_owned(),
                 file: file.to_owned(),
@@ -181,7 +260,7 @@ fn in_file(file: &str) -> Result<Vec<Section>> {
         }
         let Some(Section { lines, settings, .. }) = sections.last_mut() else { continue };
         lines.end = at + 1;
-        if text.starts_with('#') {
+        if text.starts_with(['#', ';']) {
             let comments = settings.entry("comments");
             *comments = comments.as_items().iter().cloned().chain([uncommented(text).into()]).collect();
         } else if let Some(key) =
