@@ -39,7 +39,7 @@ pub struct Lineage {
 }
 
 impl Lineage {
-    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>) -> Self {
+    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, secrets: Arc<Secrets>) -> Self {
         Self {
             supervisor,
             observer,
@@ -47,7 +47,7 @@ impl Lineage {
             parent: None,
             ancestors: Vec::new(),
             secret: false,
-            secrets: Arc::default(),
+            secrets,
             run_locks: Arc::default(),
         }
     }

@@ -26,6 +26,7 @@ pub use job::JobEnd;
 use lang::error::{Context as _, Result};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
+pub use secrets::Secrets;
 
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
@@ -74,6 +75,8 @@ pub struct Order {
     pub earlier: Option<Earlier>,
     /// Keep its arguments out of the journal, as for a run with `no_log` states.
     pub has_secrets: bool,
+    /// What is masked from the start. A job without a parent adds what it learns.
+    pub secrets: Arc<Secrets>,
     /// Unless that is a parent job.
     pub started_by: Option<Starter>,
 }
@@ -87,6 +90,7 @@ impl Order {
             queue: false,
             earlier: None,
             has_secrets: false,
+            secrets: Arc::default(),
             started_by: None,
         }
     }
@@ -165,7 +169,7 @@ impl Supervisor {
 
     /// Carries out a job on this thread.
     pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> JobEnd {
-        job::run(job::Lineage::new(self.clone(), observer), order, inbox)
+        job::run(job::Lineage::new(self.clone(), observer, order.secrets.clone()), order, inbox)
     }
 
     fn note_plan(&self, states: usize) {

@@ -15,9 +15,11 @@ odd: "it's \"brine\" \\ é"
 key: "-----BEGIN-----\nbrine-line-1\n  brine-line-2\n-----END-----\n"
 document: '{"token": "brine-inside"}'
 short: "on1"
+markup: "brine <&> 'é' €"
+phrase: "brine one brine two brine three brine four brine five brine six brine seven brine eight brine nine"
 "#;
 
-const PILLAR: &str = "{% for key in 'word other odd key document short'.split() %}
+const PILLAR: &str = "{% for key in 'word other odd key document short markup phrase'.split() %}
 {{ key }}: {{ salt['sdb.get']('sdb://store/' ~ key) | json }}
 {% endfor %}";
 
@@ -181,4 +183,67 @@ note: {file.managed: [name: '@ROOT@/work/note', contents_pillar: word, show_chan
     assert_hidden(&tree, &run);
     tree.file(&kept(&jid), "{");
     retry(&jid).exits(1).says("give it again as pillar=");
+}
+
+#[test]
+fn a_secret_is_masked_where_it_is_escaped_folded_or_part_of_base64() {
+    let tree = tree();
+    tree.file(
+        "salt/main.sls",
+        "text: {file.managed: [name: '@ROOT@/work/text', source: salt://forms, template: jinja]}
+data: {file.serialize: [name: '@ROOT@/work/data', dataset: {{ pillar | json }}]}
+wrapped: {cmd.run: [name: 'echo \"$P\" | base64 | fold -w 20', env: {P: {{ pillar.phrase }} }]}",
+    );
+    tree.file(
+        "salt/forms",
+        "{% set it = pillar.markup %}{{ it | tojson }} {{ it | e }} {{ it | regex_escape }}
+{{ it | yaml_dquote }} {{ {'key': it} | urlencode }}
+{{ {'key': pillar.phrase ~ ' é'} | yaml(False) }}
+{% for user in ['ann', 'anne', 'annie'] %}Basic {{ (user ~ ':' ~ pillar.word ~ '!!!') | base64_encode }}
+{% endfor %}",
+    );
+    let run = tree.apply(&["test=True"]).exits(0);
+    assert_hidden(&tree, &run);
+    let logins =
+        "+Basic YW5uOm**********SEhIQ==\n+Basic YW5uZTp**********UhISE=\n+Basic YW5uaWU6**********ISEh";
+    assert_has(&run.state("text")["comment"], logins);
+    assert_has(&run.state("data")["comment"], "+phrase: **********\n+  **********\n");
+    let wrapped = tree.apply(&[]).exits(0).state("wrapped")["changes"]["stdout"].clone();
+    assert_eq!(wrapped.as_str().unwrap().replace(['*', '\n'], ""), "UK");
+}
+
+#[test]
+fn the_secrets_of_a_pillars_schedule_are_masked_in_its_jobs() {
+    let tree = tree();
+    tree.file(
+        "pillar/p.sls",
+        "{% set word = salt['sdb.get']('sdb://store/word') %}
+schedule:
+  fails: {function: cmd.run, args: ['echo {{ word }}; false'], days: 1}
+  bad: {function: test.ping, when: {{ word }} }",
+    );
+    let daemon = tree.start_daemon(&[]);
+    wait_until("it has run", || tree.daemon_status()["schedule"][0]["last_result"] == "failed");
+    assert_hidden(&tree, &tree.saltern(&["daemon", "status"]).says("'**********' is no date"));
+    assert_hidden(&tree, &tree.saltern(&["jobs", "show", "last"]).says("**********"));
+    tree.saltern(&["daemon", "stop"]).exits(0);
+    assert_hidden(&tree, &daemon.finish().says("stdout: **********"));
+}
+
+#[test]
+fn an_inline_pillar_is_not_kept_as_long_as_the_history() {
+    let tree = Tree::with_main("a: test.fail_with_changes");
+    tree.apply(&["pillar={word: brine}"]).exits(1);
+    let (jid, jobs) = (tree.last_jid(), tree.path("var/cache/salt/minion/saltern/jobs"));
+    let two_days_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(2 * 86400);
+    for name in [&format!("{jid}.jsonl"), "pruned"] {
+        std::fs::File::options()
+            .append(true)
+            .open(jobs.join(name))
+            .unwrap()
+            .set_modified(two_days_ago)
+            .unwrap();
+    }
+    assert_hidden(&tree, &tree.apply(&[]).exits(1));
+    tree.saltern(&["jobs", "retry", &jid]).exits(1).says("give it again as pillar=");
 }

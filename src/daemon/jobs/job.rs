@@ -6,25 +6,25 @@ use std::sync::{Arc, Mutex};
 use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
 use crate::modules::built_in::runs_states;
-use crate::supervise::{Handle, Inbox};
-use crate::tools::schedule::Source;
+use crate::supervise::{Handle, Inbox, Secrets};
 
 /// Why a job was accepted, which decides what is kept of it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub enum Origin {
     Waiting,
     Async,
     /// It is due again after a restart, so it is not stored.
     Scheduled {
         entry: String,
-        source: Source,
+        /// For an entry of the pillar: those that came up when it was rendered.
+        pillar_secrets: Option<Arc<Secrets>>,
     },
 }
 
 impl Origin {
     /// The arguments of such a job are pillar values, and so may be secrets.
     pub fn is_pillar(&self) -> bool {
-        matches!(self, Self::Scheduled { source: Source::Pillar, .. })
+        matches!(self, Self::Scheduled { pillar_secrets: Some(_), .. })
     }
 }
 
@@ -45,7 +45,7 @@ impl Job {
     pub fn new(jid: String, submission: Submission, origin: Origin) -> Arc<Self> {
         let (call, (handle, inbox)) = (submission.call(), Handle::new());
         let is_state_run = runs_states(call.kind, &call.function);
-        let is_stored = origin == Origin::Async || (origin == Origin::Waiting && is_state_run);
+        let is_stored = matches!((&origin, is_state_run), (Origin::Async, _) | (Origin::Waiting, true));
         let takes_turns = is_state_run && !call.args.keywords.flag("concurrent");
         Arc::new(Self {
             jid,

@@ -87,8 +87,11 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     let Relay { jobs, job, .. } = &*relay;
     let end = whatever_happens(&job.jid, || {
         let mut order = generation.order(&job.jid, &job.submission)?;
-        order.always_journal = job.origin != Origin::Waiting;
+        order.always_journal = !matches!(job.origin, Origin::Waiting);
         order.has_secrets = job.origin.is_pillar();
+        if let Origin::Scheduled { pillar_secrets: Some(secrets), .. } = &job.origin {
+            order.secrets = secrets.handed_on();
+        }
         order.started_by = Some(match &job.origin {
             Origin::Scheduled { entry, .. } => Starter::schedule(entry),
             _ => Starter::client(&job.submission.environment),

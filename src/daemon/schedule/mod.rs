@@ -13,7 +13,7 @@ pub use board::Board;
 use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::Map;
-use pillar::Renderer;
+use pillar::{Rendered, Renderer};
 pub use record::time_text;
 use timetable::Now;
 
@@ -23,7 +23,7 @@ use super::protocol::Submission;
 use crate::config::{Config, Role};
 use crate::job::protocol::Caller;
 use crate::os::lock;
-use crate::tools::schedule::{self, FromPillar, Item};
+use crate::tools::schedule::{self, Item, Source};
 
 /// How long a start or a reload waits for the pillar. One that takes longer joins in when it is there.
 const WAIT_FOR_PILLAR: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ pub struct Scheduler {
     renderer: Renderer,
     from_config: Map,
     /// Missing until it has been rendered without an error.
-    from_pillar: Option<FromPillar>,
+    from_pillar: Option<Rendered>,
 }
 
 impl Scheduler {
@@ -100,7 +100,9 @@ impl Scheduler {
             board.timetable().slots.iter().map(|slot| &slot.item).find(|item| item.name == name).cloned();
         let Item { entry, source, .. } =
             item.context("the daemon has no such entry; 'schedule.reload' has it read the schedule again")?;
-        let (entry, origin) = (entry?, Origin::Scheduled { entry: name.to_owned(), source });
+        let rendered = self.from_pillar.as_ref().filter(|_| source == Source::Pillar);
+        let pillar_secrets = rendered.map(|rendered| rendered.secrets.clone());
+        let (entry, origin) = (entry?, Origin::Scheduled { entry: name.to_owned(), pillar_secrets });
         if self.jobs.count_scheduled(name) >= entry.max_running {
             bail!("'maxrunning' of it have not ended");
         }
@@ -126,8 +128,9 @@ impl Scheduler {
     }
 
     fn gather(&self, is_start: bool) -> Result<()> {
-        let pillar = self.from_pillar.clone().unwrap_or_default();
-        let items = schedule::read(&self.jobs.generation()?.opts, &self.from_config, &pillar);
+        let Rendered { pillar, secrets } = self.from_pillar.clone().unwrap_or_default();
+        let mut items = schedule::read(&self.jobs.generation()?.opts, &self.from_config, &pillar);
+        items.iter_mut().filter_map(|item| item.entry.as_mut().err()).for_each(|it| secrets.mask_error(it));
         let mut timetable = self.jobs.board.timetable();
         let fresh = timetable.replace(items, is_start, Now::read());
         let fresh: Vec<_> = fresh.into_iter().map(|place| timetable.slots[place].item.clone()).collect();

@@ -13,7 +13,7 @@ use crate::daemon::protocol::Submission;
 use crate::job::event::{Event, Observer};
 use crate::job::protocol::Caller;
 use crate::job::{Args, Call, Kind, journal};
-use crate::supervise::{Handle, JOB_STACK};
+use crate::supervise::{Handle, JOB_STACK, Secrets};
 use crate::tools::schedule::FromPillar;
 
 /// In seconds. A pillar that hangs must not keep all later ones from being rendered.
@@ -22,11 +22,18 @@ const DEADLINE: u32 = 300;
 /// How soon a render that failed is tried again, at the latest.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
 
+#[derive(Clone, Default)]
+pub struct Rendered {
+    pub pillar: FromPillar,
+    /// An entry's job may never render the pillar, and so can't find these out for itself.
+    pub secrets: Arc<Secrets>,
+}
+
 pub struct Renderer {
     /// Is woken when a render has ended.
     orders: Sender<Order>,
     caller: Caller,
-    running: Option<(Handle, Receiver<Result<FromPillar>>)>,
+    running: Option<(Handle, Receiver<Result<Rendered>>)>,
     next: Option<Instant>,
 }
 
@@ -53,7 +60,7 @@ impl Renderer {
     }
 
     /// Begins a render if one is due, and returns one that ends within `patience`.
-    pub fn poll(&mut self, generation: &Arc<Generation>, patience: Duration) -> Option<Result<FromPillar>> {
+    pub fn poll(&mut self, generation: &Arc<Generation>, patience: Duration) -> Option<Result<Rendered>> {
         let mut outcome = None;
         if self.patience() == Some(Duration::ZERO) {
             self.next = None;
@@ -82,11 +89,12 @@ impl Renderer {
         let (order, orders) = (generation.order(&journal::new_jid(), &job)?, self.orders.clone());
         let ((handle, inbox), (sender, outcome)) = (Handle::new(), mpsc::channel());
         let render = move || {
+            let secrets = order.secrets.clone();
             let value = generation.supervisor.run(order, inbox, Arc::new(Unobserved)).returned.value;
             generation.supervisor.release_ended_jobs();
             drop(generation);
-            let _ =
-                sender.send(value.map(|value| value.as_map().map(FromPillar::from_map).unwrap_or_default()));
+            let pillar = value.map(|value| value.as_map().map(FromPillar::from_map).unwrap_or_default());
+            let _ = sender.send(pillar.map(|pillar| Rendered { pillar, secrets }));
             let _ = orders.send(Order::Wake);
         };
         std::thread::Builder::new().stack_size(JOB_STACK).spawn(render).context("cannot start a thread")?;

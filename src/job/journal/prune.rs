@@ -24,6 +24,10 @@ pub fn prune(folder: &Path, opts: &Opts) {
     for jid in index::ids_in(folder) {
         let path = index::file(folder, &jid);
         let Some(age) = age(&path).filter(|&age| age > shorter) else { continue };
+        // An inline pillar is no part of the history, and does not share its longer term.
+        if age > plain {
+            super::retry::discard(&path);
+        }
         let term = || {
             Job::counted(&jid, &path)
                 .map_or(longer, |job| if may_have_changed(&job) { changed } else { plain })

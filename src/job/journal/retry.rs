@@ -1,5 +1,5 @@
 //! The arguments of a state run with their inline pillar, which no event has. They lie beside the journal until
-//! the run has succeeded, so that a retry need not ask for them.
+//! the run has succeeded or `keep_jobs_seconds` have passed, so that a retry need not ask for them.
 
 use std::fs;
 use std::io;

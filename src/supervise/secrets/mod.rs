@@ -37,14 +37,26 @@ pub fn mask_those_of_any_run(text: &mut String) {
 }
 
 impl Secrets {
-    pub fn learn(self: &Arc<Self>, values: &[String]) {
-        let texts = self.0.get_or_init(|| {
+    fn texts(self: &Arc<Self>) -> &Mutex<Texts> {
+        self.0.get_or_init(|| {
             let mut runs = lock(&IN_USE);
             runs.retain(|run| run.strong_count() > 0);
             runs.push(Arc::downgrade(self));
             Mutex::default()
-        });
-        let mut texts = lock(texts);
+        })
+    }
+
+    /// For another run, which starts with these and keeps to itself what it learns.
+    pub fn handed_on(&self) -> Arc<Self> {
+        let heir = Arc::<Self>::default();
+        if let Some(known) = self.0.get().map(|texts| lock(texts).clone()) {
+            *lock(heir.texts()) = known;
+        }
+        heir
+    }
+
+    pub fn learn(self: &Arc<Self>, values: &[String]) {
+        let mut texts = lock(self.texts());
         values.iter().flat_map(|value| spellings::of(value)).for_each(|spelling| texts.add(&spelling));
     }
 
