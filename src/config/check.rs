@@ -30,8 +30,15 @@ const REFUSED: &[&str] = &[
     "whitelist_modules",
 ];
 
-/// These start services in Salt's daemons. They change no run, so only `check` and the daemon speak of them.
-const UNUSED: &[&str] = &["beacons", "engines", "mine_functions", "reactor"];
+/// Salt acts on these without a master, if they are set. A run goes on, so only `check` and the daemon speak of them.
+const UNUSED: &str = "append_minionid_config_dirs beacons color_theme cython_enable enable_zip_modules engines \
+    fips_mode gpg_cache grains_cache id_function log_datefmt log_datefmt_console log_datefmt_logfile log_fmt_console \
+    log_fmt_jid log_fmt_logfile log_granular_levels log_rotate_backup_count log_rotate_max_bytes mine_functions \
+    minion_id_lowercase minion_id_remove_domain outputter_dirs pidfile pillar_cache random_startup_delay reactor \
+    returner_dirs state_events use_os_truststore whitelist_state_modules";
+
+/// The same, for those that are on unless the config switches them off.
+const ALWAYS_ON: &[&str] = &["autoload_dynamic_modules"];
 
 /// These are needed before there is a worker, and only a worker looks values up.
 const NEEDED_AT_ONCE: &[&str] =
@@ -48,7 +55,8 @@ pub fn has_sdb_address(value: &Value) -> bool {
 }
 
 pub fn unused_keys(opts: &Opts) -> impl Iterator<Item = &'static str> {
-    UNUSED.iter().copied().filter(|key| opts.raw().flag(key))
+    let is_off = |key: &&str| opts.raw().get(key).is_some_and(|value| !value.is_null() && !value.is_truthy());
+    UNUSED.split(' ').filter(|key| opts.raw().flag(key)).chain(ALWAYS_ON.iter().copied().filter(is_off))
 }
 
 pub fn check(key: &str, value: &Value) -> Result<()> {

@@ -111,13 +111,25 @@ fn succeeds(cx: &Cx, command: &str, options: &Map) -> Result<bool> {
     Ok(cx.call("cmd.retcode", Args { positional: vec![command.into()], keywords })? == Value::Int(0))
 }
 
+/// The calls that a state's argument makes as a condition. A slot may stand for any number of `args`.
+pub fn calls<'a>(key: &Value, argument: &'a Value) -> impl Iterator<Item = (String, Args)> + use<'a> {
+    let conditions = if matches!(&*key.text(), "onlyif" | "unless") { argument.as_items() } else { &[] };
+    let is_known = |call: &&Map| !call.get("args").is_some_and(slot::is_marked);
+    conditions.iter().filter_map(Value::as_map).filter(is_known).cloned().map(function_call)
+}
+
+fn function_call(mut keywords: Map) -> (String, Args) {
+    let [function, args, _] =
+        ["fun", "args", "get_return"].map(|key| keywords.remove(key).unwrap_or_default());
+    (function.to_string(), Args { positional: args.as_items().to_vec(), keywords })
+}
+
 fn function_holds(session: &Session, cx: &Cx, mut call: Map) -> Result<bool> {
     call.values_mut().try_for_each(|argument| slot::expand(cx, argument))?;
-    let function = call.remove("fun").unwrap_or_default();
-    let (positional, path) =
-        (call.remove("args").unwrap_or_default().as_items().to_vec(), call.remove("get_return"));
+    let path = call.get("get_return").cloned();
+    let (function, args) = function_call(call);
     session.take_retcode();
-    let value = cx.call(&function.text(), Args { positional, keywords: call })?;
+    let value = cx.call(&function, args)?;
     let answer = path.map_or(Some(&value), |path| value.traverse(&path.text(), ":"));
     Ok(session.take_retcode() == 0 && answer.is_some_and(Value::is_truthy))
 }

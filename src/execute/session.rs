@@ -343,6 +343,13 @@ impl Runtime for Session {
     fn review_state(&self, cx: &Cx, function: &str, low: &Map) {
         if let Some(review) = &cx.frame.review {
             super::attempt::review(review, low);
+            for (key, argument) in low {
+                let calls = super::conditions::calls(key, argument).chain(super::slot::calls(argument));
+                for (called, args) in calls {
+                    let outcome = self.loader.check_call(cx, &called, &args);
+                    review.note(outcome.with_context(|| format!("argument '{key}'")));
+                }
+            }
             self.loader.review_state(cx, review, function, low);
         }
     }

@@ -297,6 +297,20 @@ impl Signature {
         parts.into_iter().map(|(key, value)| (key, Some(value).filter(Value::is_truthy))).collect()
     }
 
+    /// Refuses arguments by their number and their names, whatever their values turn out to be.
+    pub fn expect_to_fit(&self, function: &str, Args { positional, keywords }: &Args) -> Result<()> {
+        self.check(function, keywords)?;
+        let named = || self.parameters.iter().filter(|parameter| parameter.stars == 0);
+        let spare = positional.len().saturating_sub(named().count());
+        if spare > 0 && !self.parameters.iter().any(|parameter| parameter.stars == 1) {
+            return Err(Error::usage(format!("{function} is given {spare} positional argument(s) too many")));
+        }
+        match named().skip(positional.len()).find(|it| it.is_required() && !keywords.contains(it.name())) {
+            Some(missing) => Err(Error::usage(format!("{function} needs the argument '{}'", missing.name()))),
+            None => Ok(()),
+        }
+    }
+
     /// Refuses keywords that can't be honoured, and returns a warning for each that has no effect.
     pub fn check(&self, function: &str, keywords: &Map) -> Result<Vec<String>> {
         let collects = self.parameters.iter().any(|parameter| parameter.stars == 2);

@@ -17,6 +17,7 @@ pub fn register(module: &mut Module) {
              the id, and each keyword is a setting of the repository.",
         )
         .validates(validate)
+        .previews(preview)
         .unsupported(repo::UNSUPPORTED);
     module
         .state("absent", absent, "Makes sure that a repository is not configured.")
@@ -65,6 +66,13 @@ fn validate(_: &Cx, args: Managed) -> Result<()> {
         bail!("the repository goes in 'name', not in 'repo'");
     }
     Ok(())
+}
+
+fn preview(cx: &Cx, args: Managed) -> Result<()> {
+    if !super::pkg::family(cx).is_ok_and(|family| family == "Debian") {
+        return Ok(());
+    }
+    repo::expect_apt_source(cx, &address(true, &args.name, args.ppa, args.copr))
 }
 
 fn managed(cx: &Cx, args: Managed) -> Result<StateResult> {

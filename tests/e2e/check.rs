@@ -299,3 +299,55 @@ c:\n  file.managed:\n    - name: /none/c\n    - source: salt://call.j2\n    - te
     );
     tree.saltern(&["check", "main"]).says("000.conf:2: error").says("nightly").says("3 states, 5 errors");
 }
+
+#[test]
+fn the_calls_of_conditions_and_slots_must_fit_their_functions() {
+    let tree = Tree::with_main(
+        "a: {test.nop: [unless: [{fun: test.echo, txet: x}]]}
+b: {test.nop: [onlyif: [{fun: file.file_exists}]]}
+c: {test.nop: [name: '__slot__:salt:test.echo(x, y)']}
+sound:
+  test.nop:
+    - name: __slot__:salt:test.arg(x, y, z=1).args.0
+    - onlyif: [{fun: test.echo, text: x}, {fun: test.arg, args: [1, 2], get_return: args}]
+    - unless: [{fun: test.ping, args: '__slot__:salt:test.arg().args'}]",
+    );
+    let run = tree.saltern(&["check", "main"]).exits(1).says("4 states, 3 errors, 0 warnings");
+    run.says("main.sls:1: error: ID 'a': argument 'unless': test.echo has no argument 'txet'")
+        .says("file.file_exists needs the argument 'path'")
+        .says("test.echo is given 1 positional argument(s) too many");
+    let run = tree.apply(&["test=True"]);
+    assert_eq!(
+        ["a", "b", "c", "sound"].map(|id| run.state(id)["result"] == true),
+        [false, false, false, true]
+    );
+}
+
+#[test]
+fn keys_that_only_salt_acts_on_are_named() {
+    let tree = Tree::with_main("a: test.nop");
+    tree.config("log_fmt_console: '%(message)s'\nlog_granular_levels: {salt: debug}\ngrains_cache: False");
+    tree.config("minion_id_lowercase: True\nautoload_dynamic_modules: False\nour_own: 1");
+    let run = tree.saltern(&["check", "main"]).exits(0).says("0 errors, 4 warnings");
+    for key in ["log_fmt_console", "log_granular_levels", "minion_id_lowercase", "autoload_dynamic_modules"] {
+        assert!(run.stdout.contains(&format!("does not support the option '{key}'")), "{}", run.stdout);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_replacement_and_a_source_of_apt_are_judged() {
+    let tree = Tree::with_main(
+        r"a: {file.replace: [name: /none, pattern: '(x)', repl: '\2']}
+b: {file.replace: [name: /none, pattern: '(?i)(?P<it>x)(y)', repl: '\2\g<it>']}
+c: {file.replace: [name: /none, pattern: x, repl: 'C:\dir', backslash_literal: True]}
+d: {pkgrepo.managed: [name: 'http://example.org stable main']}
+e: {pkgrepo.managed: [name: 'deb [arch=amd64] http://example.org stable main']}
+f: {pkgrepo.managed: [ppa: some/where]}",
+    );
+    let run = tree.config("grains: {os_family: Debian}").saltern(&["check", "main"]).exits(1);
+    run.says("ID 'a': argument 'repl': the pattern has no group '2'")
+        .says("ID 'd': 'http://example.org stable main' is not a line of sources.list")
+        .says("6 states, 2 errors");
+    tree.config("grains: {os_family: RedHat}").saltern(&["check", "main"]).says("6 states, 1 error,");
+}

@@ -203,6 +203,15 @@ impl Loader {
         }
     }
 
+    /// Refuses a call that a built-in execution function would refuse, without making it.
+    pub fn check_call(&self, cx: &Cx, function: &str, args: &Args) -> Result<()> {
+        let plain = &cx.with(|frame| frame.review = None);
+        match self.0.find(plain, Form::Modules, function, Search::Thorough) {
+            Some(Target::BuiltIn(found)) => found.signature.expect_to_fit(function, args),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether a state function names this argument among its own.
     pub fn state_takes(&self, cx: &Cx, function: &str, argument: &str) -> bool {
         self.0.find(cx, Form::States, function, Search::Thorough).is_some_and(|target| match target {

@@ -27,7 +27,23 @@ pub fn is_in(argument: &Value) -> bool {
         .any(|item| is_marked(item) || item.as_map().is_some_and(|map| map.values().any(is_marked)))
 }
 
-fn is_marked(value: &Value) -> bool {
+/// The calls that [`expand`] would make.
+pub fn calls(argument: &Value) -> impl Iterator<Item = (String, Args)> {
+    let items = argument.as_items().iter();
+    let values = items.flat_map(|item| item.as_map().into_iter().flat_map(|map| map.values()).chain([item]));
+    values
+        .filter_map(|value| parse::parse(value.as_str()?))
+        .map(|slot| (slot.function.clone(), arguments(&slot)))
+}
+
+fn arguments(slot: &parse::Slot) -> Args {
+    Args {
+        positional: slot.positional.iter().cloned().map(Value::from).collect(),
+        keywords: slot.keywords.iter().cloned().collect(),
+    }
+}
+
+pub fn is_marked(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.starts_with(parse::MARK))
 }
 
@@ -39,12 +55,8 @@ fn expand_text(cx: &Cx, value: &mut Value) -> Result<()> {
         tracing::warn!("this slot is malformed or names no function, and stays as text: {value}");
         return Ok(());
     };
-    let args = Args {
-        positional: slot.positional.into_iter().map(Value::from).collect(),
-        keywords: slot.keywords.into_iter().collect(),
-    };
     *value = cx
-        .call(&slot.function, args)
+        .call(&slot.function, arguments(&slot))
         .with_context(|| format!("the slot that calls {} failed", slot.function))?;
     if let Some(path) = slot.path {
         *value = value.traverse(&path, ".").into();

@@ -124,7 +124,13 @@ fn preview(cx: &Cx, args: Replaced) -> Result<()> {
     cx.note(expect_one_purpose([false, args.append_if_not_found, args.prepend_if_not_found]));
     cx.note(Option::<Encoding>::from_value(args.encoding.into()).context("argument 'encoding'"));
     let Flags(flags) = Flags::from_value(args.flags).context("argument 'flags'")?;
-    Regex::with_flags(&args.pattern, &flags).map(drop).context("argument 'pattern'")
+    Regex::with_flags(&args.pattern, &flags).context("argument 'pattern'")?;
+    if args.backslash_literal {
+        return Ok(());
+    }
+    // With an empty alternative it has the same groups, and matches without a file.
+    let matching = Regex::with_flags(&format!("{}|", args.pattern), &flags)?;
+    matching.replace("", &args.repl.text(), 1).map(drop).context("argument 'repl'")
 }
 
 fn expect_one_purpose(purposes: [bool; 3]) -> Result<()> {

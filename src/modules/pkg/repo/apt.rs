@@ -108,7 +108,7 @@ fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
     items
 }
 
-fn parse(cx: &Cx, repo: &str) -> Result<Entry> {
+pub fn parse(cx: &Cx, repo: &str) -> Result<Entry> {
     let line = match repo.strip_prefix("ppa:") {
         Some(archive) if !archive.contains('/') => bail!("'{repo}' must have the form ppa:OWNER/NAME"),
         Some(archive) => {

@@ -48,6 +48,11 @@ pub fn find(cx: &Cx) -> Result<&'static dyn Repositories> {
     Ok(if super::family(cx)? == "Debian" { &apt::Apt } else { &yum::Yum })
 }
 
+/// Refuses what can be no source of apt's.
+pub fn expect_apt_source(cx: &Cx, repo: &str) -> Result<()> {
+    apt::parse(cx, repo).map(drop)
+}
+
 arguments! {
     struct Settings {
         kwargs: Keywords,
