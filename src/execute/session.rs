@@ -493,6 +493,14 @@ impl Runtime for Session {
         self.tell(&Request::Release(name.to_owned(), value));
     }
 
+    fn acquire_many(&self, names: &[String]) -> Result<Option<String>> {
+        self.ask(&Request::AcquireMany(names.to_vec()))
+    }
+
+    fn release_many(&self, names: Vec<String>) {
+        self.tell(&Request::ReleaseMany(names));
+    }
+
     fn memo(&self, key: TypeId, make: fn() -> Arc<dyn Any + Send + Sync>) -> Arc<dyn Any + Send + Sync> {
         lock(&self.memos).entry(key).or_insert_with(make).clone()
     }

@@ -89,6 +89,9 @@ pub trait Runtime: Send + Sync {
     fn acquire(&self, name: &str) -> Result<Value>;
     /// Without a `value`, the lock keeps the one that it has.
     fn release(&self, name: &str, value: Option<Value>);
+    /// Takes all, or else none and names one that is in use.
+    fn acquire_many(&self, names: &[String]) -> Result<Option<String>>;
+    fn release_many(&self, names: Vec<String>);
     fn memo(&self, key: TypeId, make: fn() -> Arc<dyn Any + Send + Sync>) -> Arc<dyn Any + Send + Sync>;
 }
 
@@ -190,11 +193,35 @@ impl Cx {
         Ok(Lock { received: value.clone(), value, name: name.to_owned(), runtime: &*self.runtime })
     }
 
+    /// Waits until all are free at once, and holds none meanwhile. Any number cost about as much as one.
+    pub fn lock_many(&self, names: Vec<String>) -> Result<Locks<'_>> {
+        while !names.is_empty()
+            && let Some(busy) = self.runtime.acquire_many(&names)?
+        {
+            self.lock(&busy)?;
+        }
+        Ok(Locks { names, runtime: &*self.runtime })
+    }
+
     /// This worker's one `T` for this run: the place for a cache or a live client. No result may depend on it,
     /// since the next state may run in another worker.
     pub fn memo<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
         let memo = self.runtime.memo(TypeId::of::<T>(), || Arc::new(T::default()));
         memo.downcast().expect("memos are keyed by their type")
+    }
+}
+
+/// Held locks, without their values.
+pub struct Locks<'a> {
+    names: Vec<String>,
+    runtime: &'a dyn Runtime,
+}
+
+impl Drop for Locks<'_> {
+    fn drop(&mut self) {
+        if !self.names.is_empty() {
+            self.runtime.release_many(std::mem::take(&mut self.names));
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub mod review;
 mod secret;
 
 pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
-pub use context::{Cx, Frame, Lock, Runtime};
+pub use context::{Cx, Frame, Lock, Locks, Runtime};
 pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;

@@ -90,10 +90,13 @@ pub enum Request {
         name: String,
         wait: bool,
     },
+    /// `Option<String>`: one that is in use, if none is granted.
+    AcquireMany(Vec<String>),
     /// `bool`: whether the job has an event bus.
     Fire(String, Map),
     /// `()`, as are the rest. Waiting for it keeps a job from outrunning the terminal.
     Release(String, Option<Value>),
+    ReleaseMany(Vec<String>),
     Print(String),
     Stream(Vec<u8>),
     /// Texts to mask from now on, in this job and in all others of its run.

@@ -3,9 +3,12 @@
 mod entries;
 mod states;
 
+use std::path::PathBuf;
+
 use entries::{Class, Listing};
 
 use crate::function::prelude::*;
+use crate::tools::files;
 use crate::tools::system::tool;
 
 /// `setfacl` reads a list and writes it back, and with `-R` on files that no other state names.
@@ -56,7 +59,19 @@ impl Files {
 
     fn set(&self, cx: &Cx, options: &[&str]) -> Result<bool> {
         let _lists = cx.lock(LOCK)?;
+        // An edit that is under way would put the old list back.
+        let _files = files::lock_found(cx, &self.named_and_below()?)?;
         self.run(cx, "setfacl", options).map(|_| true)
+    }
+
+    fn named_and_below(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for top in self.paths.0.iter().map(|it| PathBuf::from(it.to_string())) {
+            let below = if self.recursive { files::walk(&top, None)? } else { Vec::new() };
+            paths.extend(below.into_iter().map(|it| it.path));
+            paths.push(files::real_path(&top));
+        }
+        Ok(paths)
     }
 }
 

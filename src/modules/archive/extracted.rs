@@ -114,9 +114,17 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     if !cx.test() {
         trust_of!(args).verify_source(cx, &mut fetched, &location)?;
     }
-    let archive = Archive { path: &fetched.path, format, password: args.password.as_deref() };
-    let plan = unpack::plan(&archive, &options).context(&location)?;
+    let path = fetched.path.clone();
+    let archive = Archive { path: &path, format, password: args.password.as_deref() };
+    // A damaged download that stayed in the cache would fail every later run too.
+    let mut distrust = || {
+        if checksum.is_none() {
+            fetched.discard();
+        }
+    };
+    let plan = unpack::plan(&archive, &options).context(&location).inspect_err(|_| distrust())?;
     if plan.is_empty() {
+        distrust();
         bail!("there is nothing to unpack in {location}");
     }
     if args.enforce_toplevel
@@ -129,12 +137,11 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
 
     let _lock = files::lock(cx, top)?;
     let (missing, clashes) = args.compare(top, &plan)?;
-    let outdated = args.source_hash_update
-        && checksum.is_some()
-        && last.as_ref().is_some_and(|it| !it.matches(&fetched.path));
+    let outdated =
+        args.source_hash_update && checksum.is_some() && last.as_ref().is_some_and(|it| !it.matches(&path));
     let mut result = StateResult::ok("All files in archive are already present");
     if args.overwrite || missing || outdated || !clashes.is_empty() || unfinished.is_noted() {
-        checksum.iter().filter(|_| is_local).try_for_each(|it| it.verify(&fetched.path, &location))?;
+        checksum.iter().filter(|_| is_local).try_for_each(|it| it.verify(&path, &location))?;
         if cx.test() {
             return Ok(StateResult::pending(format!("{location} would be extracted to {}", top.display())));
         }
@@ -144,7 +151,7 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         let existing = if args.clean_parent { Existing::Replace } else { Existing::Merge };
         let mut unpacker = Unpacker::new(cx, &options, top, existing, owner)?;
         result.changes = args.make_way(&mut unpacker, top, &plan, clashes)?;
-        let staging = unpacker.stage(&archive).context(&location)?;
+        let staging = unpacker.stage(&archive).context(&location).inspect_err(|_| distrust())?;
         unfinished.note(cx);
         staging.commit()?;
         result.changes.insert("extracted_files", args.reported_names(format, &plan));
@@ -154,9 +161,7 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         result.result = (!cx.test()).then_some(true);
     }
     let is_kept = (args.source_hash_update || args.skip_files_list_verify) && !cx.test();
-    if let Some(checksum) =
-        checksum.filter(|it| is_kept && Some(it) != last.as_ref() && it.matches(&fetched.path))
-    {
+    if let Some(checksum) = checksum.filter(|it| is_kept && Some(it) != last.as_ref() && it.matches(&path)) {
         record.write(cx, &checksum)?;
     }
     if !cx.test() {
@@ -329,8 +334,11 @@ impl Extracted {
             let stat =
                 tree.stat(&path).with_context(|| format!("cannot set the owner of {}", path.display()))?;
             // From the inside out, so that the new owner can change nothing that is yet to be done.
-            for found in tree.walk(&path, None)?.into_iter().rev().chain([Found { path, stat }]) {
-                wrong |= !ownership.enforce_in(cx, &mut tree, &found)?.is_empty();
+            let all = tree.walk(&path, None)?.into_iter().rev().chain([Found { path, stat }]);
+            let others: Vec<_> = all.filter(|it| !ownership.differences(it.stat).is_empty()).collect();
+            let _files = files::lock_found(cx, others.iter().map(|it| &it.path))?;
+            for found in &others {
+                wrong |= !ownership.enforce_in(cx, &mut tree, found)?.is_empty();
             }
         }
         Ok(wrong)

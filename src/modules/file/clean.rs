@@ -114,7 +114,8 @@ pub fn record<'a>(cx: &Cx, top: &Path, managed: impl Iterator<Item = &'a PathBuf
 }
 
 /// Returns those that were not inside another.
-pub fn remove_all(tree: &mut Tree, strays: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+pub fn remove_all(cx: &Cx, tree: &mut Tree, strays: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    let _files = files::lock_found(cx, &strays)?;
     let mut removed: Vec<PathBuf> = Vec::new();
     for stray in strays {
         if removed.last().is_none_or(|last| !stray.starts_with(last)) {

@@ -270,6 +270,10 @@ impl Existing<'_> {
             changes = map! { "recursion" => "Changes silenced" };
         }
         let Some(mut tree) = tree else { return Ok(changes) };
+        let real = |it: &Wrong| {
+            if it.is_behind_link { files::real_path(&it.found.path) } else { it.found.path.clone() }
+        };
+        let locks = files::lock_found(cx, &wrong.iter().map(real).collect::<Vec<_>>())?;
         for Wrong { found, wanted, is_behind_link } in wrong {
             if !is_behind_link {
                 changes.extend(wanted.enforce_in(cx, &mut tree, &found)?);
@@ -277,8 +281,9 @@ impl Existing<'_> {
                 changes.extend(wanted.enforce(cx, &found.path, &behind, Links::Follow)?);
             }
         }
+        drop(locks);
         if !self.strays.is_empty() {
-            changes.insert("removed", clean::remove_all(&mut tree, self.strays)?);
+            changes.insert("removed", clean::remove_all(cx, &mut tree, self.strays)?);
         }
         Ok(changes)
     }

@@ -73,6 +73,8 @@ fn find(cx: &Cx, args: Find) -> Result<Vec<Value>> {
     for top in expand(&args.path) {
         let mut tree = top.is_dir().then(|| files::Tree::open(&top, files::Links::Follow)).transpose()?;
         let below = tree.as_mut().map_or(Ok(Vec::new()), |tree| tree.walk(&top, args.maxdepth))?;
+        let at_risk = below.iter().map(|it| &it.path).chain([&top]);
+        let _files = delete.map(|_| files::lock_found(cx, at_risk)).transpose()?;
         let below = below.into_iter().map(|it| it.path);
         let depth = |path: &PathBuf| path.strip_prefix(&top).map_or(0, |it| it.components().count());
         'paths: for path in std::iter::once(top.clone()).chain(below).filter(|it| depth(it) >= args.mindepth)

@@ -10,7 +10,7 @@ use super::placement::{Check, Origin, Placement};
 use super::template::{self, Rendered};
 use crate::function::prelude::*;
 use crate::function::{Arguments, ParameterInfo, is_global};
-use crate::tools::files::{self, Encoding, FilePath, Links};
+use crate::tools::files::{self, Access, Encoding, FilePath, Links};
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location, Trust, trust_of};
 
@@ -119,6 +119,7 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
         new_file_diff: args.new_file_diff,
         layout: args.layout(),
         check,
+        is_written_once: !args.replace,
         ..Placement::new(args.name.absolute()?, ownership)
     };
     let keeps_contents = !args.replace || (inline.is_none() && source.is_none());
@@ -209,7 +210,10 @@ impl Managed {
         };
         let mut fetched = fetch.get(cx, &location).context(UNABLE)?;
         if matches!(self.mode, Some(FileMode::Keep)) && !is_remote {
-            placement.ownership.mode = Some(mode_of(&fetched.path)?);
+            placement.ownership.mode = Some(match location {
+                Location::Local(_) => mode_for_copy(&fetched.path, placement)?,
+                _ => mode_of(&fetched.path)?,
+            });
         }
         let mut content = Content::File(fetched.path.clone());
         // A template can run commands, so it is checked even where it would change nothing.
@@ -278,6 +282,14 @@ pub fn checksum_of(
 
 pub fn mode_of(path: &Path) -> Result<Mode> {
     path.metadata().map(|it| Mode::of(&it)).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Outside the file roots a source may be any user's, so its set-id bits pass to no other owner or group.
+fn mode_for_copy(source: &Path, placement: &Placement) -> Result<Mode> {
+    let original = source.metadata().with_context(|| format!("cannot read {}", source.display()))?;
+    let now = placement.look()?.map_or_else(Access::ours, |found| Access::of(&found));
+    let owner = Access { mode: None, ..placement.ownership.access().or(now) };
+    Ok(owner.or(Access::of(&original)).mode.map_or(Mode::of(&original), Mode))
 }
 
 pub fn rendered(cx: &Cx, engine: &str, location: &Location, path: &Path, variables: Map) -> Result<Content> {

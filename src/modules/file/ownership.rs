@@ -173,10 +173,13 @@ impl Ownership {
         self.correction(stat).apply_to(stat.kind, path, links).map(|()| changes)
     }
 
-    /// As [`Self::enforce`], for what a walk has found. What has gone or been replaced since has no differences.
+    /// As [`Self::enforce`], for what a walk has found and [`lock_found`](crate::tools::files::lock_found) has locked.
+    /// What has gone or been replaced since has no differences.
     pub fn enforce_in(&self, cx: &Cx, tree: &mut Tree, found: &Found) -> Result<Map> {
         let changes = self.differences(found.stat);
-        let holds = changes.is_empty() || cx.test() || tree.set_access(found, self.correction(found.stat))?;
+        let holds = changes.is_empty()
+            || cx.test()
+            || tree.set_access_of_edited(found, self.correction(found.stat))?;
         Ok(if holds { changes } else { Map::new() })
     }
 

@@ -45,6 +45,8 @@ pub struct Placement<'a> {
     /// With this, only a change of the contents in other respects sets off the states that depend on the file.
     pub layout: Option<Layout<'a>>,
     pub check: Check,
+    /// No later run looks at the contents of a file that exists.
+    pub is_written_once: bool,
 }
 
 impl<'a> Placement<'a> {
@@ -61,6 +63,7 @@ impl<'a> Placement<'a> {
             preview: true,
             layout: None,
             check: Check::default(),
+            is_written_once: false,
         }
     }
 
@@ -198,7 +201,12 @@ impl<'a> Placement<'a> {
             let mode = self.dir_mode.or(self.ownership.mode.map(Mode::for_folder));
             files::create_dirs(cx, folder, self.ownership.with_mode(mode).access())?;
         }
-        content.commit(Draft::with_links(file, self.links, self.ownership.access())?)?;
+        let draft = Draft::with_links(file, self.links, self.ownership.access())?;
+        content.commit(if !self.is_written_once && runs_every_time(cx) {
+            draft.unsynced()
+        } else {
+            draft
+        })?;
         let unasked = || self.path.metadata().ok().filter(|_| origin == Origin::Source && cfg!(unix));
         let mode = self.ownership.mode.or_else(|| unasked().map(|it| Mode::of(&it)));
         changes.extend(self.ownership.with_mode(mode).differences_of_new(self.path, PRIVATE));
@@ -214,7 +222,7 @@ impl<'a> Placement<'a> {
         let trial = tempfile::Builder::new().prefix("saltern-").suffix(tmp_ext).tempfile_in(&folder);
         let trial = trial.context("cannot make a copy for check_cmd")?.into_temp_path();
         let access = self.ownership.access().or(Access::with_mode(PRIVATE.0));
-        content.commit(Draft::anew(&files::lock(cx, &trial)?, access)?)?;
+        content.commit(Draft::anew(&files::lock(cx, &trial)?, access)?.unsynced())?;
         let path = trial.to_string_lossy();
         let quoted = if cfg!(windows) {
             format!("\"{path}\"").into()
@@ -239,6 +247,15 @@ impl<'a> Placement<'a> {
         let mode = Some(self.backup).filter(|it| !it.is_empty()).or(cx.opts().backup_mode.as_deref());
         if matches!(mode, Some("minion" | "both")) { backups::make(cx, self.path, found) } else { Ok(()) }
     }
+}
+
+/// Whether the running state is a `file` state without a condition. Another, as for a private key, may well take
+/// any file that it finds for its own.
+fn runs_every_time(cx: &Cx) -> bool {
+    cx.frame.low.as_ref().is_some_and(|low| {
+        low.get_str("state") == Some("file")
+            && !["creates", "unless", "onlyif"].iter().any(|it| low.contains(*it))
+    })
 }
 
 fn quiet_if(is_quiet: bool, mut result: StateResult) -> StateResult {

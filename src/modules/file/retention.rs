@@ -115,6 +115,8 @@ fn retention_schedule(cx: &Cx, args: RetentionSchedule) -> Result<StateResult> {
     let kept = args.retain.kept(&found.iter().filter_map(|(time, _)| *time).collect());
     let (mut retained, mut deleted, mut ignored) =
         (Vec::new(), Vec::new(), vec![".".to_owned(), "..".to_owned()]);
+    let doomed = found.iter().filter(|(time, _)| !cx.test() && time.is_some_and(|it| !kept.contains(&it)));
+    let _files = files::lock_found(cx, doomed.map(|(_, it)| &it.path))?;
     let mut failure = None;
     for (time, it) in &found {
         match time {

@@ -120,6 +120,7 @@ fn tidied(cx: &Cx, args: Tidied) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending(format!("{name} is set for tidy")).with_changes(listed(&doomed)));
     }
+    let _files = files::lock_found(cx, doomed.iter().map(|it| &it.found.path))?;
     let mut count = 0;
     let removal = doomed.chunk_by(|a, b| a.top == b.top).try_for_each(|neighbours| {
         let mut tree = Tree::open(&neighbours[0].top, Links::Follow)?;

@@ -14,6 +14,8 @@ const LONGEST_LINE: usize = 64 << 10;
 impl ActiveJob {
     /// An answer fails only if it can't be encoded, and then the job learns that it has none.
     pub(super) fn on_request(&mut self, id: u64, question: Question) -> Option<Wakeup> {
+        let claimant =
+            || Claimant { task: id, ancestors: self.lineage.ancestors.clone(), run: self.lineage.run };
         match question.message.decode().ok()? {
             Request::Run(inquiry) => {
                 return Some(Wakeup::Asked(self.tasks.get(&id)?.state, inquiry, question));
@@ -23,10 +25,14 @@ impl ActiveJob {
                 return self.start_children(id, question, *context, calls).and(None);
             }
             Request::Acquire { name, wait } => {
-                let by =
-                    Claimant { task: id, ancestors: self.lineage.ancestors.clone(), run: self.lineage.run };
-                locks::feed(Input::Acquire { name, by, wait, reply: question });
+                locks::feed(Input::Acquire { name, by: claimant(), wait, reply: question });
                 return None;
+            }
+            Request::AcquireMany(names) => {
+                return question.answer(&locks::acquire_many(names, &claimant()).err()).ok().and(None);
+            }
+            Request::ReleaseMany(names) => {
+                names.into_iter().for_each(|name| locks::feed(Input::Release { name, task: id, value: None }))
             }
             Request::Fire(tag, data) => {
                 if !self.tasks.get(&id)?.secret {

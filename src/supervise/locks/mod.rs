@@ -23,3 +23,8 @@ pub fn feed(input: Input<Question>) {
         let _ = question.answer(&answer);
     }
 }
+
+/// Grants all, or else none and names one that is in use.
+pub fn acquire_many(names: Vec<String>, by: &Claimant) -> Result<(), String> {
+    lock(&TABLE).acquire_many(names, by)
+}

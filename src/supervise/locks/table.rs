@@ -88,6 +88,15 @@ impl<R> LockTable<R> {
         std::mem::take(&mut self.answers)
     }
 
+    /// Makes no cycle: whoever waits for one of these waits for the claimant or an ancestor already.
+    pub fn acquire_many(&mut self, names: Vec<String>, by: &Claimant) -> Result<(), String> {
+        match names.iter().find(|name| self.locks.get(*name).is_some_and(|lock| !lock.admits(by))) {
+            Some(busy) => return Err(busy.clone()),
+            None => names.into_iter().for_each(|name| self.add_holder(name, by.clone())),
+        }
+        Ok(())
+    }
+
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
         self.locks.is_empty() && self.values.is_empty()
@@ -108,9 +117,13 @@ impl<R> LockTable<R> {
     fn grant(&mut self, name: &str, to: Claimant, reply: R) {
         let (task, value) = (to.task, self.values.get(&to.run).and_then(|values| values.get(name)));
         self.answers.push((reply, LockAnswer::Granted(value.cloned().unwrap_or_default())));
-        let free = || Lock { holders: Vec::new(), waiters: VecDeque::new() };
-        self.locks.entry(name.to_owned()).or_insert_with(free).holders.push(to);
+        self.add_holder(name.to_owned(), to);
         self.break_cycles(task);
+    }
+
+    fn add_holder(&mut self, name: String, holder: Claimant) {
+        let free = || Lock { holders: Vec::new(), waiters: VecDeque::new() };
+        self.locks.entry(name).or_insert_with(free).holders.push(holder);
     }
 
     fn release(&mut self, name: &str, task: TaskId, value: Option<Value>) {

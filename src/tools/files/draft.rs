@@ -21,6 +21,7 @@ pub struct Draft<'a> {
     access: Access,
     /// Whether the draft can be renamed over the target, as far as is known before trying.
     beside: bool,
+    syncs_new: bool,
     /// Borrowed from the lock, so that the file stays locked until the draft is in place.
     cx: &'a Cx,
 }
@@ -65,7 +66,12 @@ impl<'a> Draft<'a> {
                 file => (file?, true),
             },
         };
-        Ok(Self { file, target, old, access, beside, cx })
+        Ok(Self { file, target, old, access, beside, syncs_new: true, cx })
+    }
+
+    /// Spares a new file the wait for the disk. For one that the next run mends, or that no later run reads.
+    pub fn unsynced(self) -> Self {
+        Self { syncs_new: false, ..self }
     }
 
     pub fn commit_bytes(mut self, bytes: &[u8]) -> Result<()> {
@@ -90,6 +96,10 @@ impl<'a> Draft<'a> {
     fn finish(mut self) -> io::Result<()> {
         let Some(old) = self.old.as_ref().map(Access::of) else {
             os::set_open(self.file.as_file(), self.access)?;
+            // Or a power cut could leave an empty file, which would pass for the whole.
+            if self.syncs_new && self.file.as_file().metadata()?.len() > 0 {
+                self.file.as_file().sync_data()?;
+            }
             return rename(self.file, &self.target).map_err(|(error, _)| error);
         };
         if self.beside {

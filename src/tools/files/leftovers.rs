@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::folder::Folder;
 use super::tree::Tree;
 use super::{Stat, remove, unless_missing};
 use crate::os::accounts;
@@ -26,6 +27,20 @@ fn scratch_name(subject: &OsStr, role: &str) -> String {
     let digest = Sha256::digest(subject.as_encoded_bytes());
     let number = digest[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
     format!("{PREFIX}{number:016x}.{role}{SUFFIX}")
+}
+
+fn is_scratch(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    name.starts_with(PREFIX.as_bytes()) && name.ends_with(SUFFIX.as_bytes())
+}
+
+/// Whether a file is a draft or a ledger whose maker still lives, or has just put it in place.
+pub fn is_in_use(folder: &Folder, name: &OsStr) -> bool {
+    is_scratch(name)
+        && match folder.open_file(name, false) {
+            Ok(file) => matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        }
 }
 
 fn beside(target: &Path, role: &str) -> PathBuf {
@@ -159,8 +174,7 @@ fn remove_listed(tree: &mut Tree, ledger: &File) {
     const MAX_READ: u64 = 256 << 20;
     for entry in BufReader::new(io::Read::take(ledger, MAX_READ)).split(0).map_while(Result::ok) {
         let path = tree.path().join(&*String::from_utf8_lossy(&entry));
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if name.starts_with(PREFIX) && name.ends_with(SUFFIX) {
+        if path.file_name().is_some_and(is_scratch) {
             let _ = tree.remove(&path);
         }
     }

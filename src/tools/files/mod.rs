@@ -21,6 +21,7 @@ pub mod probe;
 mod staging;
 mod transfer;
 mod tree;
+mod unsynced;
 pub mod verbatim;
 
 use std::fs;
@@ -35,7 +36,7 @@ use lang::error::{Context, Result};
 pub use lang::path::normalize;
 pub use lang::text::looks_binary;
 pub use leftovers::sweep;
-pub use lock::{FileLock, lock, lock_all};
+pub use lock::{FileLock, lock, lock_all, lock_found};
 pub use os::set_times;
 pub use path::{FilePath, real_path};
 pub use staging::{Attributes, Existing, Staging};

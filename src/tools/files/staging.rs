@@ -17,6 +17,7 @@ use lang::error::{Context, Result};
 use super::folder::Folder;
 use super::leftovers::{Ledger, sweep};
 use super::tree::Tree;
+use super::unsynced::Unsynced;
 use super::{Access, FileLock, Links, lock, os, unless_missing};
 use crate::function::Cx;
 
@@ -56,6 +57,7 @@ pub struct Staging<'a> {
     replaced: BTreeSet<PathBuf>,
     /// What was in the way, under a draft's name.
     displaced: Vec<PathBuf>,
+    unsynced: Unsynced,
     /// The target's, if there are other workers to keep out.
     held: Option<FileLock<'a>>,
 }
@@ -84,6 +86,7 @@ impl<'a> Staging<'a> {
             folders: [(tree.path().to_owned(), Attributes::default())].into(),
             replaced: (existing == Existing::Replace).then(|| target.clone()).into_iter().collect(),
             displaced: Vec::new(),
+            unsynced: Unsynced::default(),
             target,
             tree,
             held,
@@ -120,8 +123,10 @@ impl<'a> Staging<'a> {
         let written = self.add(&path, |folder, name| folder.create_file(name, mode)).and_then(|mut file| {
             fill(&mut file)?;
             os::set_open(&file, access)?;
-            let Some([accessed, modified]) = times else { return Ok(()) };
-            file.set_times(FileTimes::new().set_accessed(accessed).set_modified(modified))
+            if let Some([accessed, modified]) = times {
+                file.set_times(FileTimes::new().set_accessed(accessed).set_modified(modified))?;
+            }
+            self.unsynced.add(file)
         });
         written.with_context(|| cannot_write(&path))
     }
@@ -145,6 +150,7 @@ impl<'a> Staging<'a> {
     }
 
     pub fn commit(mut self) -> Result<()> {
+        self.unsynced.sync().with_context(|| cannot_write(&self.target))?;
         let mut kept_folders = Vec::new();
         for (path, attributes) in std::mem::take(&mut self.folders).into_iter().rev() {
             match self.staged(&path) {

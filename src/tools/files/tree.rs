@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use lang::error::{Context, Result};
 
 use super::folder::Folder;
+use super::leftovers::is_in_use;
 use super::{Access, Links, Stat, unless_missing};
 
 /// Something below a folder. The status of a symlink is its own.
@@ -61,7 +62,8 @@ impl Tree {
     }
 
     /// Everything up to `max_depth` levels below `start`, sorted, with each folder before what is in it.
-    /// What vanishes meanwhile, as the files of a running service do, is left out.
+    /// What vanishes meanwhile, as the files of a running service do, is left out. So is the draft of a file
+    /// that another state is writing.
     pub fn walk(&mut self, start: &Path, max_depth: Option<usize>) -> Result<Vec<Found>> {
         let (mut found, mut folders) = (Vec::new(), vec![(start.to_owned(), 0)]);
         while let Some((folder, depth)) = folders.pop() {
@@ -85,9 +87,9 @@ impl Tree {
     pub(super) fn list(&mut self, path: &Path) -> io::Result<Vec<Found>> {
         let (folder, mut found) = (self.enter(path)?, Vec::new());
         for name in folder.names()? {
-            found.extend(
-                unless_missing(folder.stat(&name))?.map(|stat| Found { path: path.join(name), stat }),
-            );
+            let stat = unless_missing(folder.stat(&name))?;
+            let stat = stat.filter(|it| it.kind != "file" || !is_in_use(folder, &name));
+            found.extend(stat.map(|stat| Found { path: path.join(name), stat }));
         }
         Ok(found)
     }
@@ -96,6 +98,19 @@ impl Tree {
     pub fn set_access(&mut self, found: &Found, access: Access) -> Result<bool> {
         let set = self.locate(&found.path).and_then(|(at, name)| at.set_access(name, &found.stat, access));
         Ok(unless_missing(set).with_context(|| access.cannot_change(&found.path))?.unwrap_or(false))
+    }
+
+    /// As [`Self::set_access`], for a file that may have been edited between the walk and the taking of its lock.
+    /// An edit leaves another file, of the same owner and mode.
+    pub fn set_access_of_edited(&mut self, found: &Found, access: Access) -> Result<bool> {
+        if self.set_access(found, access)? {
+            return Ok(true);
+        }
+        let is_alike = |now: &Stat| now.kind == found.stat.kind && Access::from(*now) == found.stat.into();
+        match self.stat(&found.path).ok().filter(|now| now.kind == "file" && is_alike(now)) {
+            Some(stat) => self.set_access(&Found { path: found.path.clone(), stat }, access),
+            None => Ok(false),
+        }
     }
 
     /// Removes a file, a symlink or a whole folder. Tells whether there was anything.

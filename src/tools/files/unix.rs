@@ -272,3 +272,16 @@ fn copy_acl(draft: &File, old: &Path, _mode: u32) -> io::Result<()> {
 pub fn is_held_open(_: &io::Error) -> bool {
     false
 }
+
+/// A plain `fsync`. On macOS the standard library's also empties the drive's cache, which is too slow for each
+/// of many files.
+pub fn write_out(file: &File) -> io::Result<()> {
+    Ok(nix::unistd::fsync(file)?)
+}
+
+/// Only Linux can do more than sync the file itself.
+pub fn sync_file_system(file: &File) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    nix::unistd::syncfs(file)?;
+    write_out(file)
+}

@@ -107,3 +107,12 @@ pub fn is_held_open(error: &io::Error) -> bool {
     const SHARING_VIOLATION: i32 = 32;
     matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
 }
+
+pub fn write_out(file: &File) -> io::Result<()> {
+    file.sync_data()
+}
+
+/// Only Linux can do more than sync the file itself.
+pub fn sync_file_system(file: &File) -> io::Result<()> {
+    write_out(file)
+}

@@ -40,7 +40,7 @@ pub struct Fetched<'a> {
 
 impl Fetched<'_> {
     /// Has a download removed from the cache after its use.
-    pub(super) fn discard(&mut self) {
+    pub fn discard(&mut self) {
         self.discard = self.lock.is_some();
     }
 }

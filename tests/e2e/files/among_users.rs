@@ -34,6 +34,7 @@ fn a_new_owner_or_group_clears_the_set_id_bits_unless_a_mode_is_given() {
     if !nix::unistd::geteuid().is_root() {
         skip("needs root");
     }
+    const KEEP: &str = "name: W/to/tool, source: W/from/tool, mode: keep, makedirs: true, dir_mode: 2755";
     let cases = [
         ("from", "file.directory: [name: W/from, user: 0, recurse: [user]]", 0o755),
         ("from", "file.directory: [name: W/from, group: 0, recurse: [group]]", 0o755),
@@ -47,6 +48,8 @@ fn a_new_owner_or_group_clears_the_set_id_bits_unless_a_mode_is_given() {
         ("to", "file.copy: [name: W/to, source: W/from]", 0o755),
         ("to", "file.copy: [name: W/to, source: W/from, preserve: true]", 0o6755),
         ("to", "file.copy: [name: W/to/tool, source: W/from/tool, makedirs: true, dir_mode: 2755]", 0o755),
+        ("to", &format!("file.managed: [{KEEP}]"), 0o755),
+        ("to", &format!("file.managed: [{KEEP}, user: 65534, group: 65534]"), 0o6755),
         ("to", "archive.extracted: [name: W/, source: W/from.tar]", 0o6755),
         ("to", "archive.extracted: [name: W/, source: W/from.tar, user: 0]", 0o755),
         ("to", "archive.extracted: [name: W/, source: W/from.tar, options: --no-same-owner]", 0o755),

@@ -7,6 +7,10 @@ mod archives;
 mod cut_short;
 mod edits;
 mod housekeeping;
+#[cfg(target_os = "linux")]
+mod in_turn;
+#[cfg(target_os = "linux")]
+mod power_cut;
 #[cfg(unix)]
 mod replacing;
 #[cfg(unix)]

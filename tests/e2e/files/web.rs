@@ -191,3 +191,18 @@ fn a_download_is_cached_once_and_dropped_on_request() {
     tree.call(&["state.single", "file.not_cached", &format!("{}/file", server.url())]).says("was deleted");
     assert_eq!((&tree.apply(&[]).state("it")["changes"], server.count("GET /file")), (&first, 2));
 }
+
+#[test]
+fn a_download_that_is_no_archive_is_fetched_anew_by_the_next_run() {
+    let server = Server::start();
+    for (done, format) in ["tar", "zip"].into_iter().enumerate() {
+        let tree = server.tree(&format!(
+            "it:
+  archive.extracted: [name: '@ROOT@/work/target', source: '@URL@/file', archive_format: {format}, skip_verify: true]"
+        ));
+        for run in 1..=2 {
+            assert_eq!(tree.apply(&[]).state("it")["result"], false);
+            assert_eq!(server.count("GET /file"), 2 * done + run);
+        }
+    }
+}

@@ -156,7 +156,7 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
                 .iter()
                 .for_each(|path| include(&mut total, path, Ok(StateResult::pending("would be removed"))));
         } else if !strays.is_empty() {
-            total.changes.insert("removed", clean::remove_all(&mut tree, strays)?);
+            total.changes.insert("removed", clean::remove_all(cx, &mut tree, strays)?);
         }
     }
     if total.comment.is_empty() {
@@ -208,6 +208,7 @@ impl Recurse {
             show_changes: self.show_changes,
             new_file_diff: self.new_file_diff,
             check: Check { commands: self.check_cmd.clone().unwrap_or_default(), ..Check::default() },
+            is_written_once: !self.replace,
             ..Placement::new(path, ownership.with_mode(self.file_mode.and_then(FileMode::given)))
         }
     }
