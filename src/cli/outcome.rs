@@ -7,6 +7,7 @@ use lang::error::Result;
 use lang::value::Value;
 
 use crate::job::Call;
+use crate::job::event::has_changes;
 use crate::modules::built_in::runs_states;
 
 const ERROR: i32 = 1;
@@ -29,10 +30,7 @@ pub fn status(value: &Value, has_failed: bool) -> i32 {
     if !has_report(value, |_| true) {
         return if has_failed { ERROR } else { 0 };
     }
-    let changes = |report: &Value| {
-        report.get("changes").is_some_and(Value::is_truthy)
-            || report.get("result").is_some_and(Value::is_null)
-    };
+    let changes = |report: &Value| has_changes(report) || report.get("result").is_some_and(Value::is_null);
     i32::from(has_report(value, changes)) * CHANGED + i32::from(has_failed) * FAILED
 }
 

@@ -228,8 +228,14 @@ pub struct Finished {
 
 impl Finished {
     pub fn has_changes(&self) -> bool {
-        self.report.0.get("changes").is_some_and(Value::is_truthy)
+        has_changes(&self.report.0)
     }
+}
+
+/// Whether a report has changes, or that of a further state that it ran has.
+pub fn has_changes(report: &Value) -> bool {
+    report.get("changes").is_some_and(Value::is_truthy)
+        || report.get("sub_state_run").is_some_and(|inner| inner.as_items().iter().any(has_changes))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

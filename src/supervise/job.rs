@@ -171,7 +171,7 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
                 job.note_secrets();
             }
             job.emit_arguments(order);
-            let result = states::run(job, &plan, &context, &lane, order.earlier.as_ref());
+            let result = states::run(job, &call.function, &plan, &context, &lane, order.earlier.as_ref());
             *has_plan = result.is_ok();
             result
         }

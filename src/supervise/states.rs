@@ -31,6 +31,7 @@ pub struct Results {
 
 pub fn run(
     job: &mut ActiveJob,
+    function: &str,
     plan: &Plan,
     context: &Context,
     lane: &Lane,
@@ -72,7 +73,7 @@ pub fn run(
     run.drive();
     let failed = run.has_failed();
     let shaped = |reports| {
-        let mut reports = crate::job::journal::assemble(reports).into();
+        let mut reports = crate::job::journal::assemble(function, reports).into();
         secrets.mask_value(&mut reports);
         plan.shape.wrap(reports, &opts.id, failed)
     };

@@ -33,7 +33,7 @@ impl Outcome {
         match report.get("result").and_then(Value::as_bool) {
             Some(false) => Self::Failed,
             None => Self::Pending,
-            Some(true) if report.get("changes").is_some_and(Value::is_truthy) => Self::Changed,
+            Some(true) if crate::job::event::has_changes(report) => Self::Changed,
             Some(true) => Self::Unchanged,
         }
     }

@@ -82,7 +82,9 @@ pub fn describe_running(function: &str, pid: u32, jid: &str) -> String {
 }
 
 /// The reports of a run by tag, numbered in the order in which they started.
-pub fn assemble(mut reports: Vec<(String, Map)>) -> Map {
+pub fn assemble(function: &str, mut reports: Vec<(String, Map)>) -> Map {
+    // Salt gives these one report, with those of any further states inside it.
+    let is_nested = matches!(function, "state.single" | "state.low" | "state.orchestrate_single");
     reports.sort_by_cached_key(|(_, report)| report.get("__run_num__").and_then(Value::as_i64));
     let mut states = Map::with_capacity(reports.len());
     let mut passed_over = 0;
@@ -96,8 +98,8 @@ pub fn assemble(mut reports: Vec<(String, Map)>) -> Map {
         states.insert(tag, report);
     };
     for (tag, mut report) in reports {
-        // A Python state may report on further states that it ran itself.
-        let inner = report.remove("sub_state_run").unwrap_or_default();
+        // A state may report on further states that it ran itself.
+        let inner = if is_nested { Value::Null } else { report.remove("sub_state_run").unwrap_or_default() };
         add(tag, report.clone());
         for run in inner.as_items().iter().filter_map(Value::as_map) {
             let low =

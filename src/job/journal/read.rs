@@ -194,7 +194,7 @@ impl Job {
             report.extend(map! { "name" => tag.split("_|-").nth(2), "__id__" => id, "__sls__" => sls.clone(), "__run_num__" => i64::MAX });
             (tag.clone(), report)
         });
-        super::assemble(finished.chain(lost).collect())
+        super::assemble(&self.header.function, finished.chain(lost).collect())
     }
 
     /// What the function returned, or as much of that as there is.
