@@ -55,7 +55,10 @@ fn uninstalled(cx: &Cx, args: Uninstalled, purge: bool) -> Result<StateResult> {
             StateResult::pending(format!("Would be {done}: {}", names.join(", "))).with_changes(changes)
         );
     }
-    let keywords = args.keywords(map! { "pkgs" => targets::entries(&due) });
+    // A provider in Python gets bare names from Salt, where the state has no versions.
+    let is_bare = due.iter().all(|target| target.detail.is_none());
+    let pkgs = if is_bare { names.iter().copied().collect() } else { targets::entries(&due) };
+    let keywords = args.keywords(map! { "pkgs" => pkgs });
     let mut result = attempt(cx, || cx.call(function, Args { positional: Vec::new(), keywords }))?;
     match present(cx, &unwanted, purge, args.ignore_epoch)?.as_slice() {
         [] => result.note(&format!("These packages were {done}: {}", names.join(", "))),

@@ -93,7 +93,9 @@ impl Init for Systemd {
 }
 
 pub fn is_offline(cx: &Cx) -> bool {
-    !systemd_is_booted() && has_tool(cx, "systemctl")
+    // Another init system, such as runit in a container, does not need systemd to run.
+    let is_in_charge = cx.opts().providers.get("service").is_none_or(|name| name.starts_with("systemd"));
+    is_in_charge && !systemd_is_booted() && has_tool(cx, "systemctl")
 }
 
 pub fn unit(name: &str) -> String {
