@@ -100,6 +100,8 @@ class WithLibrary(Functions):
         if self._form == "utils" and super().__contains__(name):
             return super().__getitem__(name)
         module, _, attribute = name.partition(".")
+        if (self._form, module) == ("serializers", "toml"):
+            module = "tomlmod"
         try:
             found: Function = getattr(importlib.import_module(f"salt.{self._form}.{module}"), attribute)
         except (ImportError, AttributeError):

@@ -53,3 +53,42 @@ fn every_provided_module_imports_and_another_points_to_the_fallback() {
         .exits(255)
         .says("salt_fallback");
 }
+
+#[test]
+fn the_serializers_write_and_read_toml_and_ini() {
+    let tree = with_module(
+        r#"
+import io
+from salt.serializers import DeserializationError, SerializationError, configparser
+def look():
+    found = []
+    for name in ("toml", "configparser"):
+        write, read = __serializers__[name + ".serialize"], __serializers__[name + ".deserialize"]
+        text = write({"s": {"k": 1}})
+        found += [text, read(text.encode()), read(io.StringIO(text))]
+        try:
+            read("[")
+        except DeserializationError:
+            found.append("refused")
+    stream = io.StringIO()
+    configparser.serialize({"s": {"k": 1}}, fp=stream, delimiters=[":"])
+    try:
+        configparser.serialize([1])
+    except SerializationError:
+        return found + [stream.getvalue()]
+"#,
+    );
+    let (toml, ini) = (json!({"s": {"k": 1}}), json!({"s": {"k": "1"}}));
+    let expected = json!([
+        "[s]\nk = 1\n",
+        toml,
+        toml,
+        "refused",
+        "[s]\nk = 1\n\n",
+        ini,
+        ini,
+        "refused",
+        "[s]\nk : 1\n\n"
+    ]);
+    assert_eq!(tree.call(&["own.look"]).exits(0).value(), expected);
+}
