@@ -189,7 +189,7 @@ impl Managed {
     }
 
     fn put_source(&self, cx: &Cx, placement: &mut Placement, sources: &Value) -> Result<StateResult> {
-        let (source, listed_hash) = fileserver::choose(cx, sources, cx.saltenv())?;
+        let (source, listed_hash) = fileserver::choose_verifying(cx, sources, cx.saltenv(), self.verify_ssl)?;
         let location = Location::parse(&source, cx.saltenv())?;
         let is_remote = matches!(location, Location::Web(_));
         let trust = Trust { skip_tls_check: !self.verify_ssl, ..trust_of!(self) };

@@ -2,21 +2,20 @@
 
 mod states;
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use lang::error::ErrorKind;
 use lang::text::MAX_SOURCE;
 use lang::{json, yaml};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 
 use crate::function::prelude::*;
-use crate::tools::download::{Request, Response};
+use crate::tools::download::{RESERVED, Request, Response};
 use crate::tools::files;
 use crate::tools::patience::Patience;
-
-/// What a form's names and values must have escaped.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 const UNSUPPORTED: &[&str] = &[
     "auth",
@@ -180,6 +179,7 @@ impl Query {
             .limit(MAX_SOURCE)
             .read_to_vec()
             .context("cannot read the response")?;
+        let bytes = unpacked(&response, bytes).context("cannot undo the response's Content-Encoding")?;
         let body = match String::from_utf8(bytes.clone()) {
             Ok(text) if self.decode_body => text.into(),
             _ => Value::Bytes(bytes.clone()),
@@ -221,6 +221,23 @@ impl Query {
         }
         result.extend((self.text || format == Some("plain")).then_some(("text", body)));
         Ok(result)
+    }
+}
+
+/// Some servers compress a body although they were not asked to.
+fn unpacked(response: &Response, body: Vec<u8>) -> io::Result<Vec<u8>> {
+    let coding = response.headers().get("content-encoding").map(|it| it.as_bytes().to_ascii_lowercase());
+    let decoder: Box<dyn Read> = match (coding.as_deref(), &body[..]) {
+        (Some(b"gzip" | b"x-gzip"), [_, ..]) => Box::new(MultiGzDecoder::new(&body[..])),
+        // It should have zlib's header (RFC 9110, 8.4.1.2), and often has none.
+        (Some(b"deflate"), [first, ..]) if first & 0xf == 8 => Box::new(ZlibDecoder::new(&body[..])),
+        (Some(b"deflate"), [_, ..]) => Box::new(DeflateDecoder::new(&body[..])),
+        _ => Box::new(&body[..]),
+    };
+    let mut plain = Vec::new();
+    match decoder.take(MAX_SOURCE + 1).read_to_end(&mut plain)? as u64 {
+        ..=MAX_SOURCE => Ok(plain),
+        _ => Err(io::Error::other("it is too large")),
     }
 }
 

@@ -1,13 +1,19 @@
 //! HTTP requests with the run's time-outs, proxies and trusted certificates.
 
 mod proxy;
+mod redirect;
+#[cfg(target_os = "linux")]
+mod self_signed;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lang::error::{Context, Error, Result};
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+#[cfg(target_os = "linux")]
+use self_signed::connector;
 use ureq::Agent;
 use ureq::http::{self, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsConfigBuilder};
@@ -20,6 +26,11 @@ pub type Response = http::Response<ureq::Body>;
 /// What people leave in a URL although it may not be there.
 const NOT_IN_URLS: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
+/// What must be escaped within one part of a URL or a form.
+pub const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const MAX_REDIRECTS: usize = 10;
+
+#[derive(Clone)]
 pub struct Request {
     method: String,
     /// Without a user and a password.
@@ -50,28 +61,47 @@ impl Request {
         }
     }
 
-    /// Follows redirects, which carry no credentials. Any status is a response; the body is not read yet.
+    /// Follows redirects. Any other status is a response; the body is not read yet.
     pub fn send(&self, cx: &Cx) -> Result<Response> {
-        let uri =
-            utf8_percent_encode(&self.url, NOT_IN_URLS).to_string().parse::<Uri>().context("bad URL")?;
+        let (began, limit) = (Instant::now(), self.timeout.or(cx.opts().http_request_timeout));
+        let mut request = Cow::Borrowed(self);
+        for _ in 0..=MAX_REDIRECTS {
+            let response = request.send_once(cx, limit.map(|it| it.saturating_sub(began.elapsed())))?;
+            match request.redirected(&response)? {
+                Some(next) => request = Cow::Owned(next),
+                None => return Ok(response),
+            }
+        }
+        Err(Error::new("the request failed: too many redirects"))
+    }
+
+    fn uri(&self) -> Result<Uri> {
+        utf8_percent_encode(&self.url, NOT_IN_URLS).to_string().parse::<Uri>().context("bad URL")
+    }
+
+    fn send_once(&self, cx: &Cx, timeout: Option<Duration>) -> Result<Response> {
+        let uri = self.uri()?;
         let opts = cx.opts();
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .allow_non_standard_methods(true)
             .user_agent(concat!("saltern/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(opts.http_connect_timeout)
-            .timeout_global(self.timeout.or(opts.http_request_timeout))
+            .timeout_global(timeout)
+            .max_redirects(0)
             .proxy(proxy::choose(cx, &uri).context("bad proxy")?)
             .tls_config(self.tls(cx)?)
             .max_idle_connections(0)
             .build();
-        let agent = Agent::with_parts(config, proxy::Forwarding::default(), DefaultResolver::default());
+        let agent = Agent::with_parts(config, proxy::Forwarding(connector()), DefaultResolver::default());
         let mut request = http::Request::builder().method(&*self.method).uri(uri);
         if let Some((user, password)) = &self.credentials {
             request = request.header("Authorization", basic_auth(user, password));
         }
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        let response = match &self.body {
+        // Without a body, ureq would send these in chunks, which many servers refuse.
+        let empty = matches!(&*self.method, "POST" | "PUT" | "PATCH").then_some(&[][..]);
+        let response = match self.body.as_deref().or(empty) {
             Some(body) => agent.run(request.body(body).context("bad request")?),
             None => agent.run(request.body(()).context("bad request")?),
         };
@@ -101,13 +131,27 @@ impl Request {
 
 #[cfg(target_os = "linux")]
 #[allow(deprecated, reason = "the other provider is a large C library")]
+fn cryptography() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
+#[cfg(target_os = "linux")]
 fn tls_library() -> TlsConfigBuilder {
-    TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+    TlsConfig::builder().unversioned_rustls_crypto_provider(cryptography())
 }
 
 #[cfg(not(target_os = "linux"))]
 fn tls_library() -> TlsConfigBuilder {
     TlsConfig::builder().provider(ureq::tls::TlsProvider::NativeTls)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn connector() -> ureq::unversioned::transport::DefaultConnector {
+    Default::default()
+}
+
+fn port_of(uri: &Uri) -> u16 {
+    uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 })
 }
 
 pub(super) fn basic_auth(user: &str, password: &str) -> String {

@@ -3,18 +3,18 @@
 use std::ffi::OsStr;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
 use lang::bail;
 use lang::error::{Context, Result};
 use ureq::http::Uri;
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, DefaultConnector, NextTimeout, Transport,
-};
+use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 use ureq::{Agent, Proxy, ProxyProtocol};
 
-use super::{basic_auth, split_credentials};
+use super::{basic_auth, port_of, split_credentials};
 use crate::function::Cx;
 
-/// The config's `proxy_host`, or else the run's `http_proxy` or `https_proxy`, which are not for this machine.
+/// The config's `proxy_host`, or else the run's `http_proxy`, `https_proxy` or `all_proxy`, which are not
+/// for this machine.
 pub fn choose(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
     let (opts, environment) = (cx.opts(), cx.runtime.environment());
     let variable = |name: &str| {
@@ -29,17 +29,18 @@ pub fn choose(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
             opts.proxy_username.clone().map(|user| (user, opts.proxy_password.clone().unwrap_or_default())),
         )
     } else if let Some(url) = variable(&format!("{}_proxy", uri.scheme_str().unwrap_or("http")))
+        // A desktop often sets this one to a SOCKS proxy, which is no reason to refuse every download.
+        .or_else(|| variable("all_proxy").filter(|url| !url.starts_with("socks")))
         && !is_loopback(uri.host().unwrap_or_default())
+        && !variable("no_proxy").unwrap_or_default().split(',').any(|entry| exempts(entry.trim(), uri))
     {
         let (url, credentials) = split_credentials(url);
         let given = Proxy::new(&url).context(&url)?;
         if !matches!(given.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) {
             bail!("saltern does not support SOCKS proxies such as {url}");
         }
-        for host in variable("no_proxy").unwrap_or_default().split(',').map(str::trim) {
-            // Here a domain stands for the hosts in it as well.
-            exempt.extend([host.to_owned(), format!(".{host}")]);
-        }
+        // ureq matches the entries with wildcards.
+        exempt.extend(variable("no_proxy").unwrap_or_default().split(',').map(|it| it.trim().to_owned()));
         (Proxy::builder(given.protocol()).host(given.host()).port(given.port()), credentials)
     } else {
         return Ok(None);
@@ -51,16 +52,28 @@ pub fn choose(cx: &Cx, uri: &Uri) -> Result<Option<Proxy>> {
     exempt.fold(builder, |builder, host| builder.no_proxy(host)).build().map(Some).context("cannot use it")
 }
 
+/// Whether an entry of the `no_proxy` variable covers a URL: an address, a network, or a domain with the hosts
+/// in it. An address or a domain may have a port.
+fn exempts(entry: &str, uri: &Uri) -> bool {
+    let bare = |host: &str| host.trim_matches(['[', ']', '.']).to_ascii_lowercase();
+    let host = bare(uri.host().unwrap_or_default());
+    if let Ok(network) = entry.parse::<IpNet>().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+        return host.parse().is_ok_and(|address: IpAddr| network.contains(&address));
+    }
+    let domain = bare(entry.strip_suffix(&format!(":{}", port_of(uri))).unwrap_or(entry));
+    host == domain || host.ends_with(&format!(".{domain}"))
+}
+
 fn is_loopback(host: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|it: IpAddr| it.is_loopback())
 }
 
 /// ureq asks a proxy for a tunnel whatever the scheme, and most proxies refuse one to port 80. This sends
 /// a plain request to the proxy itself, with the whole URL. Each connection must carry one request only.
-#[derive(Debug, Default)]
-pub struct Forwarding(DefaultConnector);
+#[derive(Debug)]
+pub struct Forwarding<C>(pub C);
 
-impl Connector for Forwarding {
+impl<C: Connector> Connector for Forwarding<C> {
     type Out = Box<dyn Transport>;
 
     fn connect(
@@ -71,7 +84,7 @@ impl Connector for Forwarding {
         let Some(proxy) =
             details.config.proxy().filter(|it| !details.needs_tls() && !it.is_no_proxy(details.uri))
         else {
-            return self.0.connect(details, chained);
+            return Ok(self.0.connect(details, chained)?.map(Transport::boxed));
         };
         let direct =
             Agent::config_builder().proxy(None).tls_config(details.config.tls_config().clone()).build();
@@ -89,7 +102,8 @@ impl Connector for Forwarding {
         let credentials = proxy.username().map(|user| basic_auth(user, proxy.password().unwrap_or_default()));
         let header = credentials.map(|it| format!("Proxy-Authorization: {it}\r\n")).unwrap_or_default();
         let additions = Some([format!("http://{authority}"), header]);
-        Ok(self.0.connect(&to_proxy, chained)?.map(|inner| Box::new(Forwarded { inner, additions }) as _))
+        let inner = self.0.connect(&to_proxy, chained)?.map(Transport::boxed);
+        Ok(inner.map(|inner| Forwarded { inner, additions }.boxed()))
     }
 }
 

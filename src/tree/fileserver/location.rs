@@ -69,10 +69,7 @@ impl Location {
                 roots.find(name).or_else(|| roots.find_dir(name)).is_some()
             }
             Self::Local(path) => path.is_absolute() && path.exists(),
-            Self::Web(_) if cx.frame.review.is_some() => false,
-            Self::Web(url) => {
-                download::Request::new("HEAD", url).send(cx).is_ok_and(|it| it.status().is_success())
-            }
+            Self::Web(url) => cx.frame.review.is_none() && probe(cx, url, true).is_ok(),
         }
     }
 
@@ -120,18 +117,50 @@ impl Display for Location {
     }
 }
 
+/// A server that refuses HEAD may serve the file all the same, as S3 does for a signed URL.
+fn probe(cx: &Cx, url: &str, verify_ssl: bool) -> Result<()> {
+    let ask = |method| {
+        let mut request = download::Request::new(method, url);
+        request.verify_ssl = verify_ssl;
+        request.send(cx).map(|response| response.status())
+    };
+    if ask("HEAD")?.is_success() {
+        return Ok(());
+    }
+    match ask("GET")? {
+        status if status.is_success() => Ok(()),
+        status => bail!("HTTP {status}"),
+    }
+}
+
 /// The source, or the first of a list that exists, with the hash that the list gives for it as `source: hash`.
 pub fn choose(cx: &Cx, sources: &Value, saltenv: &str) -> Result<(String, Option<String>)> {
+    choose_verifying(cx, sources, saltenv, true)
+}
+
+/// As [`choose`], for a state that has `verify_ssl`.
+pub fn choose_verifying(
+    cx: &Cx,
+    sources: &Value,
+    saltenv: &str,
+    verify_ssl: bool,
+) -> Result<(String, Option<String>)> {
     let Value::List(sources) = sources else { return Ok((sources.to_string(), None)) };
     let mut tried = Vec::new();
     for item in sources {
         let (source, hash) =
             item.as_map().and_then(|pair| pair.iter().next()).unwrap_or((item, &Value::Null));
         let location = Location::parse(&source.text(), saltenv)?;
-        if location.exists(cx) {
-            return Ok((source.to_string(), hash.is_truthy().then(|| hash.to_string())));
+        let missing = match &location {
+            Location::Web(url) if cx.frame.review.is_none() => {
+                probe(cx, url, verify_ssl).err().map(|error| format!("{location} ({error})"))
+            }
+            _ => (!location.exists(cx)).then(|| location.to_string()),
+        };
+        match missing {
+            Some(missing) => tried.push(missing),
+            None => return Ok((source.to_string(), hash.is_truthy().then(|| hash.to_string()))),
         }
-        tried.push(location.to_string());
     }
     // `check` itself reports a list of which all are missing from the file roots.
     if cx.frame.review.is_some() && !tried.is_empty() {

@@ -11,7 +11,7 @@ mod trust;
 pub use cache::{Fetch, cache_path, lock_download};
 pub use checksum::Checksum;
 pub use layer::{Layer, file_environments, uses_git};
-pub use location::{Location, choose};
+pub use location::{Location, choose, choose_verifying};
 pub use roots::{Roots, environments};
 pub use trust::Trust;
 pub(crate) use trust::trust_of;

@@ -15,6 +15,8 @@ mod power_cut;
 mod replacing;
 #[cfg(unix)]
 mod signatures;
+#[cfg(target_os = "linux")]
+mod tls;
 mod web;
 
 use crate::fixture::Tree;

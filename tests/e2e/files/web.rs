@@ -45,6 +45,10 @@ impl Server {
         self.tree(&format!("it:\n  file.managed: [name: '@ROOT@/work/file', {arguments}]\n"))
     }
 
+    fn last(&self) -> String {
+        self.requests.lock().unwrap().last().unwrap().to_lowercase()
+    }
+
     fn count(&self, text: &str) -> usize {
         self.requests
             .lock()
@@ -61,12 +65,33 @@ fn answer(stream: TcpStream, requests: &Mutex<Vec<String>>) -> std::io::Result<(
     let head = request.to_lowercase();
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut request)?;
+    let target = request.split(' ').nth(1).unwrap_or_default().to_owned();
     requests.lock().unwrap().push(request);
+    // `/go?307=URL` redirects with that status. A `+` stands for letters that no URL may have.
+    if let Some((status, to)) = target.split_once("/go?").and_then(|(_, query)| query.split_once('=')) {
+        let to = to.replace('+', " é");
+        return write!(&stream, "HTTP/1.1 {status} Go\r\nLocation: {to}\r\nContent-Length: 0\r\n\r\n");
+    }
     let sums = format!("{}  other\n{MD5}  file\n", "0".repeat(32));
     let (status, extra, body) =
         match head.split(' ').nth(1).and_then(|it| it.rsplit('/').next()).unwrap_or_default() {
             "file" if head.contains("if-none-match: \"one\"") => ("304 Not Modified", "", ""),
             "file" => ("200 OK", "ETag: \"one\"\r\n", "abc"),
+            "headless" if head.starts_with("head") => ("403 Forbidden", "", ""),
+            "headless" => ("200 OK", "", "abc"),
+            coding @ ("gzip" | "deflate") => {
+                let (plain, level, mut packed) = (&b"[1]"[..], flate2::Compression::fast(), Vec::new());
+                match coding {
+                    "gzip" => flate2::read::GzEncoder::new(plain, level).read_to_end(&mut packed)?,
+                    _ => flate2::read::ZlibEncoder::new(plain, level).read_to_end(&mut packed)?,
+                };
+                let length = packed.len();
+                write!(
+                    &stream,
+                    "HTTP/1.1 200 OK\r\nContent-Encoding: {coding}\r\nContent-Length: {length}\r\n\r\n"
+                )?;
+                return (&stream).write_all(&packed);
+            }
             "moved" => ("302 Found", "Location: /file\r\n", ""),
             "circle" => ("302 Found", "Location: /circle\r\n", ""),
             "sums" => ("200 OK", "", &*sums),
@@ -204,5 +229,84 @@ fn a_download_that_is_no_archive_is_fetched_anew_by_the_next_run() {
             assert_eq!(tree.apply(&[]).state("it")["result"], false);
             assert_eq!(server.count("GET /file"), 2 * done + run);
         }
+    }
+}
+
+#[test]
+fn a_redirect_carries_a_login_only_to_the_same_server() {
+    let (server, other, tree) = (Server::start(), Server::start(), Tree::new());
+    for (end, is_sent) in [(&server, true), (&other, false)] {
+        let url = format!("{}/go?302={}/file", server.url(), end.url());
+        for login in ["username=ann", "header_dict={Authorization: secret, Cookie: secret}"] {
+            assert_eq!(tree.call(&["http.query", &url, login]).value()["body"], "abc");
+            let request = end.last();
+            assert_eq!(request.contains("authorization") || request.contains("cookie"), is_sent, "{request}");
+        }
+    }
+}
+
+#[test]
+fn a_redirect_keeps_the_method_as_its_status_says_and_may_lead_to_any_text() {
+    let (server, tree) = (Server::start(), Tree::new());
+    let own = server.url().replace("http:", "");
+    for (redirect, method, line) in [
+        ("307=/file", "POST", "post /file "),
+        ("308=file", "PUT", "put /a/b/file "),
+        ("302=../c/./file", "POST", "get /a/c/file "),
+        ("303=/x+/file", "PUT", "get /x%20%c3%a9/file "),
+        (&format!("301={own}/file"), "PUT", "put /file "),
+    ] {
+        let url = format!("{}/a/b/go?{redirect}", server.url());
+        assert_eq!(tree.call(&["http.query", &url, method, "data=load"]).value()["body"], "abc");
+        let request = server.last();
+        assert!(
+            request.starts_with(line) && request.ends_with("load") != line.starts_with("get"),
+            "{request}"
+        );
+    }
+    tree.call(&["http.query", &format!("{}/go?302=file:///file", server.url())]).says("redirect");
+    tree.call(&["http.query", &format!("{}/file", server.url()), "POST"]);
+    assert!(server.last().contains("content-length: 0"), "{}", server.last());
+}
+
+/// `127.1` is the loopback address to the resolver, and not to the rule that spares it a proxy.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_environment_chooses_a_proxy_for_each_hop() {
+    let (origin, proxy, tree) = (Server::start(), Server::start(), Tree::new());
+    let host = format!("127.1:{}", origin.port);
+    let is_proxied = |url: &str, variables: &[(&str, &str)]| {
+        let (before, mut command) =
+            (proxy.count(""), tree.command(&["call", "http.query", url, "timeout=20"]));
+        for name in ["http_proxy", "https_proxy", "all_proxy", "no_proxy"] {
+            command.env_remove(name).env_remove(name.to_uppercase());
+        }
+        command.envs(variables.iter().copied()).output().unwrap();
+        proxy.count("") > before
+    };
+    let (file, through) = (format!("http://{host}/file"), proxy.url());
+    assert!(is_proxied(&format!("http://{host}/go?302=https://{host}/file"), &[("https_proxy", &through)]));
+    assert!(proxy.last().starts_with(&format!("connect {host} ")), "{}", proxy.last());
+    assert!(is_proxied(&file, &[("all_proxy", &through)]));
+    assert!(is_proxied(&file, &[("http_proxy", &through), ("no_proxy", "127.1:1")]));
+    for exempt in [&host, "a, 127.1", "*"] {
+        assert!(!is_proxied(&file, &[("http_proxy", &through), ("no_proxy", exempt)]), "{exempt}");
+    }
+    assert_eq!(origin.count("GET /file"), 3);
+}
+
+#[test]
+fn a_listed_source_need_not_answer_head() {
+    let tree = Server::start().managed("source: ['@URL@/headless', '@URL@/sums'], skip_verify: true");
+    tree.apply(&[]).exits(0);
+    assert_eq!(tree.read("work/file"), "abc");
+}
+
+#[test]
+fn a_query_undoes_a_compression_that_it_did_not_ask_for() {
+    let (server, tree) = (Server::start(), Tree::new());
+    for coding in ["gzip", "deflate"] {
+        let run = tree.call(&["http.query", &format!("{}/{coding}", server.url()), "decode=true"]);
+        assert_eq!(run.value()["dict"], json!([1]));
     }
 }
