@@ -85,6 +85,7 @@ impl Detached {
                 report.note(&format!("The remote '{remote}' was set to {}", redact(&url)));
             }
             if self.fetch_remote {
+                git.make_way(&format!("refs/remotes/{remote}"), &git.remote_refs(&[], remote, None)?)?;
                 let branches = format!("refs/heads/*:refs/remotes/{remote}/*");
                 git.connect(&["fetch", "--force", "--", remote, &branches, "+refs/tags/*:refs/tags/*"])?;
             }

@@ -1,10 +1,14 @@
 //! Runs git in one folder, as one user.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
+use percent_encoding::utf8_percent_encode;
+
 use crate::function::prelude::*;
 use crate::tools::command::{self, Command, Output, operand};
+use crate::tools::download::RESERVED;
 use crate::tools::files::{self, FileLock};
 
 /// The key's path stays in a variable, since git has a shell read this. The options are those Salt uses.
@@ -113,6 +117,23 @@ impl<'a> Repository<'a> {
             .collect())
     }
 
+    /// Deletes the branches below `place` that the remote has replaced, as `feat` by `feat/x` or the reverse.
+    /// git can't hold both, and `--prune` would take every other branch and tag that the remote lacks too.
+    pub fn make_way(&self, place: &str, remote_refs: &Map) -> Result<()> {
+        let theirs: BTreeSet<&str> =
+            remote_refs.keys().filter_map(|name| name.as_str()?.strip_prefix("refs/heads/")).collect();
+        for full in self.lines(&["for-each-ref", "--format=%(refname)", &format!("{place}/")])? {
+            let name = &full[place.len() + 1..];
+            let folder = format!("{name}/");
+            if theirs.range(&*folder..).next().is_some_and(|it| it.starts_with(&folder))
+                || name.match_indices('/').any(|(at, _)| theirs.contains(&name[..at]))
+            {
+                self.run(&["update-ref", "--no-deref", "-d", &full])?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn clone_from(&self, url: &str, options: &[String]) -> Result<()> {
         let folder = self.folder.to_string_lossy();
         let mut words = vec!["clone"];
@@ -185,10 +206,9 @@ pub fn absolute(target: &str) -> Result<PathBuf> {
 pub fn with_login(url: &str, user: Option<&str>, password: Option<&str>) -> Result<String> {
     let Some(user) = user else { return Ok(url.into()) };
     let rest = url.strip_prefix("https://").context("'https_user' needs an https:// URL")?;
-    Ok(format!(
-        "https://{user}{}@{rest}",
-        password.map(|password| format!(":{password}")).unwrap_or_default()
-    ))
+    let escape = |text| utf8_percent_encode(text, RESERVED);
+    let password = password.map(|password| format!(":{}", escape(password))).unwrap_or_default();
+    Ok(format!("https://{}{password}@{rest}", escape(user)))
 }
 
 /// Hides the user and password of each http(s) URL in a text.

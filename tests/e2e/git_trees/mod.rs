@@ -1,5 +1,6 @@
 //! States and pillar from git remotes, which are repositories in the scratch folder.
 
+mod checkouts;
 mod faults;
 
 use std::process::Command;

@@ -1,6 +1,6 @@
 //! `git.latest`.
 
-use std::collections::BTreeSet;
+mod fetch;
 
 use super::repository::{Repository, absolute, redact, with_login};
 use crate::function::prelude::*;
@@ -21,6 +21,7 @@ arguments! {
         force_checkout: bool = false,
         /// Empty a target that is not a repository.
         force_clone: bool = false,
+        /// Accept a rewritten history of the branch in `rev`, or of any branch of a bare repository.
         force_fetch: bool = false,
         /// Discard local edits and commits: always, or with `remote-changes` only when the remote has moved.
         force_reset: Value = false,
@@ -166,7 +167,7 @@ impl Sync<'_> {
         };
         let outcome = match &goal {
             Some(goal) => self.update(goal, old.as_deref(), &refs),
-            None if self.bare && !self.test => self.point_remote().and_then(|()| self.fetch()),
+            None if self.bare && !self.test => self.point_remote().and_then(|()| self.fetch_bare(&refs)),
             None if !self.bare && old.is_some() => {
                 bail!("the remote repository is empty, and {target} is not")
             }
@@ -254,8 +255,9 @@ impl Sync<'_> {
         }
 
         self.point_remote()?;
-        if self.sync_tags(refs)? || !fetched {
-            self.fetch()?;
+        // A shallow clone is meant to lack the old tags.
+        if (self.sync_tags(refs)? && self.args.depth.is_none()) || !fetched {
+            self.fetch(goal, refs)?;
             self.git
                 .commit(&goal.commit)?
                 .with_context(|| format!("the fetch did not bring '{}'", self.args.rev))?;
@@ -272,6 +274,9 @@ impl Sync<'_> {
         }
         self.switch_branch(goal)?;
         self.advance(goal, edited, forced)?;
+        if !arrived {
+            self.cut_history(goal)?;
+        }
         self.finish(goal)
     }
 
@@ -329,37 +334,6 @@ impl Sync<'_> {
         Ok(())
     }
 
-    /// Deletes the tags that the remote lacks, and returns whether the two had different tags.
-    fn sync_tags(&mut self, refs: &Map) -> Result<bool> {
-        let names = refs.keys().filter_map(|name| name.as_str()?.strip_prefix("refs/tags/"));
-        let remote: BTreeSet<String> =
-            names.filter(|name| !name.ends_with("^{}")).map(str::to_owned).collect();
-        let local = BTreeSet::from_iter(self.git.names("tags")?);
-        let stale: Vec<&str> = local.difference(&remote).map(String::as_str).collect();
-        if self.args.sync_tags && !stale.is_empty() {
-            self.git.run(&[&["tag", "--delete", "--"], &stale[..]].concat())?;
-            self.report.changes.insert("deleted_tags", stale);
-        }
-        Ok(local != remote)
-    }
-
-    fn fetch(&mut self) -> Result<()> {
-        let Latest { remote, refspec_branch: branches, refspec_tag: tags, .. } = self.args;
-        let mut words = vec!["fetch".to_owned()];
-        words.extend(self.args.force_fetch.then(|| "--force".into()));
-        words.extend(["--".into(), remote.clone()]);
-        if self.args.fetch_tags {
-            words.push(format!("refs/heads/{branches}:refs/remotes/{remote}/{branches}"));
-            words.push(format!("+refs/tags/{tags}:refs/tags/{tags}"));
-        }
-        let before = BTreeSet::from_iter(self.git.names("tags")?);
-        self.git.connect(&words).context("Fetch failed ('force_fetch' accepts a rewritten history)")?;
-        let new: Vec<String> =
-            self.git.names("tags")?.into_iter().filter(|tag| !before.contains(tag)).collect();
-        self.report.changes.extend((!new.is_empty() && !self.bare).then_some(("new_tags", new)));
-        Ok(())
-    }
-
     fn switch_branch(&mut self, goal: &Goal) -> Result<()> {
         let current = self.git.branch()?;
         let Some(branch) = self.args.branch.as_deref().filter(|branch| current.as_deref() != Some(branch))
@@ -402,6 +376,7 @@ impl Sync<'_> {
                 self.git.run(&["for-each-ref", "--format=%(upstream)", &format!("refs/heads/{branch}")])?;
             let wanted = format!("refs/remotes/{}/{}", self.args.remote, self.args.rev);
             if goal.kind == Kind::Branch && upstream != wanted {
+                self.follow_branch()?;
                 self.git.run(&["branch", &format!("--set-upstream-to={wanted}")])?;
             } else if goal.kind != Kind::Branch && !upstream.is_empty() {
                 self.git.run(&["branch", "--unset-upstream"])?;
