@@ -8,6 +8,7 @@ mod fallback;
 mod faults;
 mod library;
 mod loading;
+mod pip;
 mod providers;
 
 use std::path::Path;

@@ -176,8 +176,22 @@ fn install(cx: &Cx, args: Install) -> Result<Map> {
     if args.no_index && (args.index_url.is_some() || args.extra_index_url.is_some()) {
         bail!("'no_index' does not go with 'index_url' or 'extra_index_url'");
     }
+    let pip = Pip { bin_env: args.bin_env, user: args.user, cwd: args.cwd, env_vars: args.env_vars };
+    // Distributions still ship a pip that has these.
+    for (argument, option, given) in [
+        ("global_options", "--global-option", &args.global_options),
+        ("install_options", "--install-option", &args.install_options),
+    ] {
+        if given.as_ref().is_some_and(Value::is_truthy)
+            && !pip.read(cx, &["install", "--help"])?.contains(option)
+        {
+            bail!(
+                "'{argument}' needs {option}, which this pip no longer has; give --config-settings in 'extra_args'"
+            );
+        }
+    }
     let mut line = Line::new(&["install"]);
-    line.requirements(cx, args.requirements, args.saltenv.as_deref(), args.user.as_deref())?;
+    line.requirements(cx, args.requirements, args.saltenv.as_deref(), pip.user.as_deref())?;
     for (name, value) in [
         ("log", args.log),
         ("proxy", proxy(cx, args.proxy)),
@@ -212,7 +226,6 @@ fn install(cx: &Cx, args: Install) -> Result<Map> {
     ] {
         line.words.extend(set.then(|| flag.into()));
     }
-    let pip = Pip { bin_env: args.bin_env, user: args.user, cwd: args.cwd, env_vars: args.env_vars };
     line.finish(cx, &pip, args.extra_args, args.pkgs)
 }
 

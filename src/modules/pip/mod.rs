@@ -3,6 +3,7 @@
 mod install;
 mod requirement;
 mod states;
+mod target;
 
 use std::path::{Path, PathBuf};
 
@@ -111,15 +112,15 @@ impl Pip {
         Ok(stdout(&ran)?.into())
     }
 
-    fn packages(&self, cx: &Cx, outdated: bool) -> Result<Vec<Map>> {
-        let words = ["list", "--format=json", "--outdated"];
-        Vec::from_value(lang::json::load(&self.read(cx, &words[..2 + usize::from(outdated)])?, "pip's list")?)
+    fn packages(&self, cx: &Cx, options: &[&str]) -> Result<Vec<Map>> {
+        let listed = self.read(cx, &[&["list", "--format=json"], options].concat())?;
+        Vec::from_value(lang::json::load(&listed, "pip's list")?)
     }
 
-    fn versions(&self, cx: &Cx) -> Result<Map> {
+    fn versions(&self, cx: &Cx, options: &[&str]) -> Result<Map> {
         let entry =
             |package: &Map| Some((normalize(package.get_str("name")?), package.get("version")?.clone()));
-        Ok(self.packages(cx, false)?.iter().filter_map(entry).collect())
+        Ok(self.packages(cx, options)?.iter().filter_map(entry).collect())
     }
 }
 
@@ -137,13 +138,13 @@ fn version(cx: &Cx, pip: Pip) -> Result<Option<String>> {
 }
 
 fn list(cx: &Cx, List { prefix, bin_env, user, cwd, env_vars }: List) -> Result<Map> {
-    let mut versions = Pip { bin_env, user, cwd, env_vars }.versions(cx)?;
+    let mut versions = Pip { bin_env, user, cwd, env_vars }.versions(cx, &[])?;
     versions.retain(|name, _| name.text().starts_with(&normalize(&prefix)));
     Ok(versions)
 }
 
 fn is_installed(cx: &Cx, IsInstalled { pkgname, bin_env, user, cwd }: IsInstalled) -> Result<bool> {
-    Ok(Pip { bin_env, user, cwd, env_vars: None }.versions(cx)?.contains(&normalize(&pkgname)))
+    Ok(Pip { bin_env, user, cwd, env_vars: None }.versions(cx, &[])?.contains(&normalize(&pkgname)))
 }
 
 fn freeze(cx: &Cx, pip: Pip) -> Result<Value> {
@@ -155,18 +156,18 @@ fn list_upgrades(cx: &Cx, pip: Pip) -> Result<Map> {
         let [name, version, kind] = ["name", "latest_version", "latest_filetype"].map(|key| package.get(key));
         Some((name?.clone(), format!("{} [{}]", version?, kind?)))
     };
-    Ok(pip.packages(cx, true)?.iter().filter_map(entry).collect())
+    Ok(pip.packages(cx, &["--outdated"])?.iter().filter_map(entry).collect())
 }
 
 fn upgrade(cx: &Cx, pip: Pip) -> Result<Map> {
-    let (old, mut result, mut comment) = (pip.versions(cx)?, true, String::new());
+    let (old, mut result, mut comment) = (pip.versions(cx, &[])?, true, String::new());
     // One at a time, so that a package that cannot be upgraded holds up no other.
-    for name in pip.packages(cx, true)?.iter().filter_map(|package| package.get_str("name")) {
+    for name in pip.packages(cx, &["--outdated"])?.iter().filter_map(|package| package.get_str("name")) {
         let ran = pip.change(cx, ["install", "--upgrade", "--", name].map(str::to_owned).into())?;
         result &= !ran.flag("retcode");
         comment += ran.get_str("stderr").unwrap_or_default();
     }
-    let new = pip.versions(cx)?;
+    let new = pip.versions(cx, &[])?;
     let differing = old.keys().chain(new.keys()).filter(|name| old.lookup(name) != new.lookup(name));
     let version = |of: &Map, name| of.lookup(name).cloned().unwrap_or_else(|| "".into());
     let changes: Map = differing

@@ -8,6 +8,8 @@ const OPERATORS: [&str; 8] = ["===", "==", "!=", "<=", ">=", "~=", "<", ">"];
 pub struct Requirement {
     /// Normalised. It is empty for a URL or a folder that does not give it.
     pub name: String,
+    /// Whether it asks for optional parts, as `name[extra]` does.
+    pub has_extras: bool,
     limits: Vec<(&'static str, String)>,
 }
 
@@ -22,13 +24,14 @@ impl Requirement {
         let in_name = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
         let (name, rest) = plain.split_at(plain.find(|letter| !in_name(letter)).unwrap_or(plain.len()));
         let rest = rest.trim_start();
+        let has_extras = rest.starts_with('[');
         let rest = rest
             .strip_prefix('[')
             .and_then(|rest| rest.split_once(']'))
             .map_or(rest, |(_, rest)| rest)
             .trim();
         if rest.starts_with('@') {
-            return Ok(Self { name: normalize(name), limits: Vec::new() });
+            return Ok(Self { name: normalize(name), has_extras, limits: Vec::new() });
         }
         if plain.contains(['/', '\\']) || [".whl", ".tar.gz", ".zip"].iter().any(|end| plain.ends_with(end)) {
             return Ok(Self::of_location(plain));
@@ -42,7 +45,7 @@ impl Requirement {
             })
         };
         let limits = rest.trim_matches(['(', ')']).split_terminator(',').map(limit).collect::<Result<_>>()?;
-        Ok(Self { name: normalize(name), limits })
+        Ok(Self { name: normalize(name), has_extras, limits })
     }
 
     fn of_location(location: &str) -> Self {
@@ -52,7 +55,7 @@ impl Requirement {
         let file = location.rsplit(['/', '\\']).next().unwrap_or_default();
         match file.split('-').collect::<Vec<_>>()[..] {
             [name, version, ..] if file.ends_with(".whl") => {
-                Self { name: normalize(name), limits: vec![("==", version.into())] }
+                Self { name: normalize(name), has_extras: false, limits: vec![("==", version.into())] }
             }
             _ => Self::default(),
         }

@@ -3,6 +3,7 @@
 use super::install::UNSUPPORTED;
 use super::requirement::{Requirement, normalize};
 use super::stdout;
+use super::target::Target;
 use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
 
@@ -46,6 +47,9 @@ fn call(cx: &Cx, function: &str, keywords: Map) -> Result<Map> {
 
 /// What is installed where a state's arguments point.
 fn versions(cx: &Cx, options: &Map) -> Result<Map> {
+    if let Some(target) = Target::of(options) {
+        return target.versions(cx);
+    }
     let place =
         options.iter().filter(|(key, _)| ["bin_env", "user", "cwd", "env_vars"].contains(&&*key.text()));
     call(cx, "pip.list", place.collect())
@@ -84,24 +88,29 @@ fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
         texts.iter().map(|text| Ok((text, Requirement::parse(text)?))).collect::<Result<Vec<_>>>()?;
 
     let before = versions(cx, &options)?;
-    let (always, upgrade) =
-        (options.flag("force_reinstall") || options.flag("ignore_installed"), options.flag("upgrade"));
+    let (upgrade, keeps_old) = (options.flag("upgrade"), keeps_old(&options));
+    let always = !keeps_old && (options.flag("force_reinstall") || options.flag("ignore_installed"));
     let met =
         |it: &Requirement| !always && before.get(&it.name).is_some_and(|version| it.accepts(&version.text()));
-    let pending: Vec<_> = wanted.iter().filter(|(_, it)| upgrade || !met(it)).collect();
+    // Only pip knows what an extra needs.
+    let pending: Vec<_> = wanted.iter().filter(|(_, it)| upgrade || it.has_extras || !met(it)).collect();
+    if keeps_old && let Some((text, _)) = pending.iter().find(|(_, it)| before.contains(&it.name) && !met(it))
+    {
+        bail!("'{text}' would replace a package in the target, which pip does only with 'upgrade'");
+    }
     options.insert("pkgs", pending.iter().map(|(text, _)| *text).collect::<Value>());
     let unchanged = StateResult::ok("All specified packages are already installed");
     if pending.is_empty()
-        || (cx.test() && pending.iter().all(|(_, it)| met(it)) && !would_upgrade(cx, options.clone()))
+        || (cx.test() && pending.iter().all(|(_, it)| met(it)) && !would_change(cx, options.clone(), &before))
     {
         return Ok(unchanged);
     }
     if cx.test() {
         return Ok(StateResult::pending(format!("{} would be installed", options.entry("pkgs"))));
     }
-    stdout(&call(cx, "pip.install", options.clone())?)?;
+    install(cx, &options, &before)?;
     let (after, mut changes) = (versions(cx, &options)?, Map::new());
-    for (text, Requirement { name, .. }) in pending {
+    for (text, Requirement { name, .. }) in &pending {
         if name.is_empty() {
             changes.insert(format!("{text}==???"), "Installed");
         } else if let Some(version) =
@@ -110,6 +119,11 @@ fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
             changes.insert(format!("{name}=={version}"), "Installed");
         }
     }
+    // An extra of a package that was there shows only in the packages that it brought.
+    if pending.iter().any(|(_, it)| it.has_extras && met(it)) {
+        let brought = after.iter().filter(|(name, version)| before.lookup(name) != Some(version));
+        changes.extend(brought.map(|(name, version)| (format!("{name}=={version}"), "Installed")));
+    }
     Ok(if changes.is_empty() {
         unchanged
     } else {
@@ -117,20 +131,45 @@ fn installed(cx: &Cx, args: Installed) -> Result<StateResult> {
     })
 }
 
+/// Without `upgrade`, pip replaces nothing in a target, whatever else it is told.
+fn keeps_old(options: &Map) -> bool {
+    options.flag("target") && !options.flag("upgrade")
+}
+
+/// The packages and versions on the line of pip's output that begins with these words.
+fn reported(output: &str, words: &str) -> Map {
+    let items = output.lines().filter_map(|line| line.strip_prefix(words)).flat_map(str::split_whitespace);
+    items.filter_map(|it| it.rsplit_once('-')).map(|(name, version)| (normalize(name), version)).collect()
+}
+
+/// Returns what pip has installed, by its own account. `before` is needed only with a target.
+fn install(cx: &Cx, options: &Map, before: &Map) -> Result<Map> {
+    let ran = call(cx, "pip.install", options.clone())?;
+    let mut installed = reported(stdout(&ran)?, "Successfully installed");
+    if let Some(target) = Target::of(options) {
+        let upgrade = options.flag("upgrade");
+        target.drop_stale_records(before, &installed, upgrade)?;
+        installed.retain(|name, _| upgrade || before.lookup(name).is_none());
+    }
+    Ok(installed)
+}
+
 /// Asks pip, which alone knows the indexes. One too old for a dry run counts as saying yes.
-fn would_upgrade(cx: &Cx, mut options: Map) -> bool {
+fn would_change(cx: &Cx, mut options: Map, before: &Map) -> bool {
+    let keeps_old = keeps_old(&options);
     let extra = options.entry("extra_args");
     *extra = extra.as_items().iter().cloned().chain(["--dry-run".into()]).collect();
-    call(cx, "pip.install", options)
-        .and_then(|ran| Ok(stdout(&ran)?.contains("Would install")))
-        .unwrap_or(true)
+    let due = call(cx, "pip.install", options).and_then(|ran| Ok(reported(stdout(&ran)?, "Would install")));
+    let Ok(due) = due else { return true };
+    due.iter().any(|(name, version)| before.lookup(name).is_none_or(|old| old != version && !keeps_old))
 }
 
 fn install_listed(cx: &Cx, options: Map) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending("pip would be run on the requirements"));
     }
-    let installed = stdout(&call(cx, "pip.install", options.clone())?)?.contains("Successfully installed");
+    let before = Target::of(&options).map(|target| target.versions(cx)).transpose()?.unwrap_or_default();
+    let installed = !install(cx, &options, &before)?.is_empty();
     let mut changes = Map::new();
     changes.extend((installed && options.flag("requirements")).then_some(("requirements", true)));
     changes.extend(options.flag("editable").then_some(("editable", true)));
