@@ -78,9 +78,14 @@ def current() -> Call:
         return _running[-1]
 
 
+def inherit(call: Call) -> None:
+    """For a process that the host has spawned: it works for this call to its end."""
+    _running.append(call)
+
+
 def send(message: Message) -> None:
     if _outgoing is None:
-        raise Forked("saltern can't be reached from a forked process; use a thread")
+        raise Forked("saltern can't be reached from a forked or spawned process; use a thread")
     body = marshal.dumps(message, 2)
     rest = memoryview(len(body).to_bytes(4, "little") + body)
     with _writing:

@@ -17,8 +17,10 @@ from typing import Any, Callable, Iterator, Sequence
 from . import data, errors, link
 from .errors import CUSTOM
 
+_SPAWN = "multiprocessing.spawn"
+
 # Each folder is a package, so that a module can import its neighbour with `from . import`.
-_packages: dict[tuple[str, str], str] = {}
+packages: dict[tuple[str, str], str] = {}
 _executed: list[ModuleType] = []
 _accepted: dict[tuple[str, str], ModuleType] = {}
 _in_progress: set[tuple[str, str, int]] = set()
@@ -43,26 +45,41 @@ class _Loader(SourceFileLoader):
         _executed.append(module)
 
 
+class _SpawnLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _extend_spawn()
+
+
+def _extend_spawn() -> None:
+    """Only once it is imported, as few runs need it."""
+    if spawn := sys.modules.get(_SPAWN):
+        from . import spawning
+
+        spawning.extend(spawn)
+
+
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name == CUSTOM:
             return ModuleSpec(name, None, is_package=True)
-        if not name.startswith(f"{CUSTOM}."):
+        if name != _SPAWN and not name.startswith(f"{CUSTOM}."):
             return None
-        for (_, folder), package in _packages.items():
+        for (_, folder), package in packages.items():
             if name == package:
                 folder_spec = ModuleSpec(name, None, is_package=True)
                 folder_spec.submodule_search_locations = [folder]
                 return folder_spec
         spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
-            spec.loader = _Loader(name, spec.loader.path)
+            spec.loader = (_SpawnLoader if name == _SPAWN else _Loader)(name, spec.loader.path)
         return spec
 
 
 def install() -> None:
     sys.meta_path.insert(0, _Finder)
+    _extend_spawn()
 
 
 def is_importing() -> bool:
@@ -93,7 +110,7 @@ def expose_utils() -> None:
 
 def _import(form: str, path: str) -> ModuleType:
     folder, name = os.path.split(os.path.dirname(path) if path.endswith("__init__.py") else path[:-3])
-    package = _packages.setdefault((form, folder), f"{CUSTOM}.{form}{len(_packages)}")
+    package = packages.setdefault((form, folder), f"{CUSTOM}.{form}{len(packages)}")
     expose_utils()
     sys.path.append(folder)
     try:

@@ -120,6 +120,36 @@ def spread():
 }
 
 #[test]
+fn children_that_start_afresh_can_import_the_module() {
+    let tree = with_module(
+        r#"
+import concurrent.futures, multiprocessing
+import neighbour
+import salt.utils.stringutils
+def work(number):
+    try:
+        __salt__["test.ping"]()
+    except RuntimeError:
+        return number * neighbour.FACTOR
+def spread(method):
+    context = multiprocessing.get_context(method)
+    parent = context.Process(target=_nest, args=(method,))
+    parent.start()
+    parent.join()
+    with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+        return [parent.exitcode, *pool.map(work, [1, 2])]
+def _nest(method):
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply_async(work, [3]).get(60) == 21
+"#,
+    );
+    tree.file("salt/_modules/neighbour.py", "FACTOR = 7");
+    for method in ["spawn", "forkserver"] {
+        assert_eq!(tree.call(&["own.spread", method]).exits(0).value(), serde_json::json!([0, 7, 14]));
+    }
+}
+
+#[test]
 fn the_host_ends_with_the_run() {
     let tree = with_module(
         "import os, threading\ndef pid():\n    threading.Thread(target=threading.Event().wait).start()\n    return os.getpid()",
