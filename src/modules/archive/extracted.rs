@@ -203,6 +203,8 @@ impl Extracted {
         let format = Format::of(self.archive_format.as_deref(), location.file_name())?;
         let mut options = Options::parse(self.options.as_deref().unwrap_or_default(), format)?;
         options.ignore_modes = format == Format::Zip && !self.extract_perms;
+        // That path is taken on trust, so no link of the archive's may lead it out.
+        options.outward_links &= self.enforce_ownership_on.is_none();
         if self.password.is_some() && format != Format::Zip {
             bail!("'password' is only for zip files");
         }

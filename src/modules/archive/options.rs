@@ -34,12 +34,16 @@ pub struct Options {
     pub ignore_modes: bool,
     /// Take away from the modes what the mask forbids.
     pub mask_modes: bool,
+    /// A symlink may lead anywhere. Nothing is written through one.
+    pub outward_links: bool,
 }
 
 impl Options {
     pub fn parse(text: &str, format: Format) -> Result<Self> {
         let mut words = shlex::split(text).context("'options' has an unclosed quote")?.into_iter();
-        let mut options = Self::default();
+        // Any option makes Salt run tar, which makes such links. On Windows we write by path, so can't allow them.
+        let outward_links = cfg!(unix) && format == Format::Tar && words.len() > 0;
+        let mut options = Self { outward_links, ..Self::default() };
         while let Some(word) = words.next() {
             let (flag, attached) =
                 word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value.to_owned())));

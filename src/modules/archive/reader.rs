@@ -199,24 +199,41 @@ pub fn is_encrypted_zip(path: &Path) -> Result<bool> {
 fn each_in_zip(file: BufReader<File>, password: Option<&str>, visit: Visit) -> Result<()> {
     let mut archive = zip::ZipArchive::new(file).context(UNREADABLE)?;
     for index in 0..archive.len() {
-        let entry = match password {
-            Some(password) => archive.by_index_decrypt(index, password.as_bytes()),
-            None => archive.by_index(index),
+        let listed = archive.by_index_data(index).context(UNREADABLE)?;
+        let mut name = listed.name().context(UNREADABLE)?.into_owned();
+        // Some programs on Windows write its own separator, which on Unix may be part of a name.
+        if listed.system() != zip::System::Unix {
+            name = name.replace('\\', "/");
+        }
+        // The crate's own `unix_mode` makes up a group-writable mode for an archive from Windows.
+        let mode =
+            Some(listed.external_attributes() >> 16).filter(|&mode| mode != 0).map(|mode| mode & 0o7777);
+        let is_symlink = listed.is_symlink();
+        let is_bzip2 = listed.compression() == zip::CompressionMethod::BZIP2 && !listed.encrypted();
+        let mut entry: Box<dyn Read> = match password {
+            _ if is_bzip2 => {
+                let packed = archive.by_index_raw(index).context(UNREADABLE)?;
+                // The stream has checksums of its own.
+                match packed.size() {
+                    0 => Box::new(io::empty()),
+                    _ => Box::new(bzip2::read::BzDecoder::new(packed)),
+                }
+            }
+            Some(password) => {
+                Box::new(archive.by_index_decrypt(index, password.as_bytes()).context(UNREADABLE)?)
+            }
+            None => Box::new(archive.by_index(index).context(UNREADABLE)?),
         };
-        let mut entry = entry.context(UNREADABLE)?;
-        let kind = if entry.is_symlink() {
+        let kind = if is_symlink {
             let mut target = String::new();
             entry.by_ref().take(MAX_LINK).read_to_string(&mut target).context(UNREADABLE)?;
             Kind::Symlink(target.into())
-        } else if entry.is_dir() {
+        } else if name.ends_with('/') {
             Kind::Folder
         } else {
             Kind::File
         };
-        // The crate's own `unix_mode` makes up a group-writable mode for an archive from Windows.
-        let mode =
-            Some(entry.external_attributes() >> 16).filter(|&mode| mode != 0).map(|mode| mode & 0o7777);
-        let name = entry.name().context(UNREADABLE)?.into_owned().into();
+        let name = name.into();
         visit(Member { name, kind, mode, owner: None, modified: None, is_sparse: false }, &mut entry)?;
     }
     Ok(())

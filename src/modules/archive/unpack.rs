@@ -23,7 +23,7 @@ pub struct Placed {
     pub below: PathBuf,
 }
 
-/// The members that are to be unpacked. One that would land or lead outside the target is an error.
+/// The members that are to be unpacked. One that would land outside the target is an error.
 pub fn plan(archive: &Archive, options: &Options) -> Result<Vec<Placed>> {
     let mut placed = Vec::new();
     for member in archive.members()? {
@@ -39,7 +39,7 @@ pub fn plan(archive: &Archive, options: &Options) -> Result<Vec<Placed>> {
             Kind::Folder => continue,
             _ if below.parent().is_none() => "would replace the target",
             Kind::Special => "is a device or a pipe",
-            Kind::Symlink(target) if !stays_inside(below, target, is_linked) => {
+            Kind::Symlink(target) if !options.outward_links && !stays_inside(below, target, is_linked) => {
                 "is a symlink that leads outside the target"
             }
             Kind::HardLink(target)

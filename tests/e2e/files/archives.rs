@@ -229,3 +229,84 @@ fn a_new_source_hash_unpacks_again_only_if_asked() {
         assert_eq!(tree.read("work/target/version"), expected);
     }
 }
+
+#[test]
+fn zstd_may_begin_with_a_frame_that_is_skipped() {
+    let (tree, whole) = (Tree::new(), tar(&[(Regular, "one", "1")]));
+    let frame = ruzstd::encoding::compress_to_vec(&*whole, ruzstd::encoding::CompressionLevel::Fastest);
+    // As pzstd writes it: the length of the next frame.
+    let lead = [0x184d_2a50, 4, frame.len() as u32].map(u32::to_le_bytes);
+    extract(&tree, "a.tar.zst", &[lead.as_flattened(), &frame].concat(), "").exits(0);
+    assert_eq!(tree.read("work/target/one"), "1");
+}
+
+/// Each member holds its own name. `system` is 0 for DOS and Windows, and 3 for Unix.
+#[cfg(unix)]
+fn python_zip(method: &str, system: u8, names: &[&str]) -> Vec<u8> {
+    let program = format!(
+        "import io, sys, zipfile
+out = io.BytesIO()
+with zipfile.ZipFile(out, 'w') as archive:
+    for name in sys.argv[1:]:
+        member = zipfile.ZipInfo(name)
+        member.create_system, member.external_attr = {system}, 0o755 << 16
+        archive.writestr(member, name, zipfile.ZIP_{method})
+sys.stdout.buffer.write(out.getvalue())"
+    );
+    let output = std::process::Command::new("python3").args(["-c", &program]).args(names).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    output.stdout
+}
+
+#[cfg(unix)]
+#[test]
+fn a_backslash_parts_the_names_of_a_zip_from_windows() {
+    let tree = with_outside();
+    let hostile = python_zip("STORED", 0, &[r"..\outside\file"]);
+    assert_refused(&tree, &extract(&tree, "a.zip", &hostile, "").says("outside the target"));
+    extract(&tree, "a.zip", &python_zip("STORED", 0, &[r"app\empty\", r"app\sub\f"]), "").exits(0);
+    assert!(tree.path("work/target/app/empty").is_dir() && tree.path("work/target/app/sub/f").is_file());
+    extract(&tree, "a.zip", &python_zip("STORED", 3, &[r"a\x2db.mount"]), "").exits(0);
+    assert_eq!(names_in(&tree, "work/target"), [r"a\x2db.mount", "app"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_zip_may_be_compressed_with_bzip2() {
+    let (tree, whole) = (with_outside(), python_zip("BZIP2", 3, &["file"]));
+    let mut damaged = whole.clone();
+    // The block's checksum follows the stream's two marks.
+    damaged[whole.windows(3).position(|it| it == b"BZh").unwrap() + 10] ^= 1;
+    assert_refused(&tree, &extract(&tree, "a.zip", &damaged, ""));
+    extract(&tree, "a.zip", &whole, "").exits(0);
+    assert_eq!(tree.read("work/target/file"), "file");
+}
+
+#[cfg(unix)]
+#[test]
+fn with_options_a_symlink_may_lead_outside_but_is_never_followed() {
+    use std::os::unix::fs::MetadataExt;
+
+    let tree = with_outside();
+    let (folder, file) = (tree.expand("@ROOT@/work/outside"), tree.expand("@ROOT@/work/outside/file"));
+    let links = [(Symlink, "folder", &*folder), (Symlink, "file", &*file)];
+    assert_refused(&tree, &extract(&tree, "a.tar", &tar(&links), ""));
+    let owned = "options: v, user: nobody, enforce_ownership_on: '@ROOT@/work/target/folder/file'";
+    assert_refused(&tree, &extract(&tree, "a.tar", &tar(&links), owned));
+    for member in [(Regular, "folder/file", "lost"), (Link, "hard", "file")] {
+        assert_refused(
+            &tree,
+            &extract(&tree, "a.tar", &tar(&[&links[..], &[member]].concat()), "options: v"),
+        );
+    }
+    let owners = || [&folder, &file].map(|path| fs::metadata(path).map(|it| (it.uid(), it.mode())).unwrap());
+    let before = owners();
+    let arguments = if before[0].0 == 0 { "options: v, user: nobody" } else { "options: v" };
+    extract(&tree, "a.tar", &tar(&links), arguments).exits(0);
+    assert_eq!(fs::read_link(tree.path("work/target/file")).unwrap(), tree.path("work/outside/file"));
+    extract(&tree, "a.tar", &tar(&links), arguments).exits(0).says("already present");
+    // Whatever becomes of a later member of the same name, it is not what the link leads to.
+    let twice = tar(&[&links[..], &[(Regular, "file", "lost"), (Directory, "folder", "")]].concat());
+    extract(&tree, "a.tar", &twice, "options: v, clean_parent: true");
+    assert_eq!((owners(), &*tree.read("work/outside/file")), (before, "kept"));
+}
