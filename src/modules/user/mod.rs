@@ -154,7 +154,11 @@ fn add(cx: &Cx, args: Add) -> Result<bool> {
     let mut groups = args.groups.as_ref().map(comma_list).unwrap_or_default();
     let mut gid = args.gid.filter(|gid| !gid.is_empty());
     // useradd would try to make the user's own group, and fail as it exists.
-    if gid.is_none() && args.usergroup != Some(true) && groups.contains(&args.name) && makes_own_groups()? {
+    let joins_own = || match args.usergroup {
+        Some(true) => Ok(accounts::group_by_name(&args.name).is_some()),
+        _ => Ok::<_, Error>(groups.contains(&args.name) && makes_own_groups()?),
+    };
+    if gid.is_none() && joins_own()? {
         gid = Some(args.name.clone());
     }
     // As in Salt, the primary group lists the user only if there are further groups.

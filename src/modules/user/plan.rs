@@ -140,7 +140,12 @@ impl Present {
             steps.push(self.step("empty_password", "shadow.del_password", Vec::new()));
             hash = "";
         }
-        if let Some(lock) = self.password_lock.filter(|&lock| lock != hash.starts_with('!')) {
+        // A mark alone stands for no password. passwd won't unlock that, as anyone could then log in.
+        let is_due = |&lock: &bool| match lock {
+            true => !hash.starts_with('!'),
+            false => hash.starts_with('!') && !hash.trim_start_matches('!').is_empty(),
+        };
+        if let Some(lock) = self.password_lock.filter(is_due) {
             let function = if lock { "shadow.lock_password" } else { "shadow.unlock_password" };
             steps.push(self.step("password_lock", function, Vec::new()));
         }

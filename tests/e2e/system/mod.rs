@@ -34,6 +34,7 @@ mod in_a_throwaway_root {
         account_functions apt_functions departing_functions kernel_functions network_functions service_functions
         setting_functions ssh_functions
     }
+    cases! { account_departures }
     cases! { departing_calls dnf_functions machine_functions runbook_functions }
     cases! { apt_departures apt_stanzas dnf5 dnf_departures dnf_locks systemd_transit }
     cases! { apache postgres postgres_clusters postgres_departures postgres_functions rabbitmq }
