@@ -9,7 +9,9 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use windows_sys::Win32::Foundation::FILETIME;
-use windows_sys::Win32::System::Console::{CTRL_BREAK_EVENT, CTRL_C_EVENT, SetConsoleCtrlHandler};
+use windows_sys::Win32::System::Console::{
+    CTRL_BREAK_EVENT, CTRL_C_EVENT, CTRL_LOGOFF_EVENT, SetConsoleCtrlHandler,
+};
 use windows_sys::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32NextW, TH32CS_SNAPPROCESS,
 };
@@ -73,6 +75,10 @@ impl Signals {
 }
 
 extern "system" fn on_event(event: u32) -> BOOL {
+    // Only a service gets this, and whenever any user logs off.
+    if event == CTRL_LOGOFF_EVENT {
+        return 1;
+    }
     let is_key = matches!(event, CTRL_C_EVENT | CTRL_BREAK_EVENT);
     if let Ok(Some(handle)) = HANDLER.lock().as_deref_mut() {
         handle(if is_key { Signal::Interrupt } else { Signal::Terminate });
@@ -102,4 +108,17 @@ pub fn descends_from(ancestor: u32) -> bool {
     std::iter::successors(Some(std::process::id()), |pid| parents.remove(pid))
         .skip(1)
         .any(|pid| pid == ancestor)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_user_who_logs_off_stops_nothing() {
+        let (sender, signals) = std::sync::mpsc::channel();
+        *HANDLER.lock().unwrap() = Some(Box::new(move |signal| _ = sender.send(signal)));
+        assert_eq!([on_event(CTRL_LOGOFF_EVENT), on_event(CTRL_C_EVENT)], [1, 1]);
+        assert_eq!(signals.try_iter().collect::<Vec<_>>(), [Signal::Interrupt]);
+    }
 }

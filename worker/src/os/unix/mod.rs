@@ -162,11 +162,24 @@ pub fn await_input(stream: &Stream) {
 
 /// Leaves the child unreaped, so that its pid can't pass to a stranger while we may still signal it.
 pub fn await_exit(child: &mut Child) {
-    // SAFETY: the record holds only integers, and the call fills it.
-    let wait = || unsafe {
-        libc::waitid(libc::P_PID, child.id(), &mut std::mem::zeroed(), libc::WEXITED | libc::WNOWAIT)
-    };
-    while Errno::result(wait()) == Err(Errno::EINTR) {}
+    loop {
+        // SAFETY: the record holds only integers, and the call fills it.
+        let (result, cause) = unsafe {
+            let mut record: libc::siginfo_t = std::mem::zeroed();
+            (
+                libc::waitid(libc::P_PID, child.id(), &mut record, libc::WEXITED | libc::WNOWAIT),
+                record.si_code,
+            )
+        };
+        match (Errno::result(result), cause) {
+            (Err(Errno::EINTR), _) => {}
+            // macOS reports these unasked, and at once for as long as they last.
+            (Ok(_), libc::CLD_STOPPED | libc::CLD_TRAPPED | libc::CLD_CONTINUED) => {
+                std::thread::sleep(std::time::Duration::from_millis(20))
+            }
+            _ => return,
+        }
+    }
 }
 
 pub fn kill(pid: u32) {
