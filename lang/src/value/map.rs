@@ -29,14 +29,15 @@ impl Map {
     }
 
     pub fn with_capacity(capacity: usize) -> Self {
-        let mut map = Self::new();
-        map.entries_mut().reserve_exact(capacity);
-        map
+        Self(Some(Arc::new(Entries::with_capacity_and_hasher(capacity, Default::default()))))
     }
 
     fn reserve(&mut self, more: usize) {
-        if more > 0 {
-            self.entries_mut().reserve(more);
+        match (self.len(), more) {
+            (_, 0) => {}
+            // Room to spare in each of a tree's many small mappings would add half to its memory.
+            (0, _) => *self = Self::with_capacity(more),
+            _ => self.entries_mut().reserve(more),
         }
     }
 
@@ -214,9 +215,9 @@ impl<'de> Visitor<'de> for Map {
         if input.size_hint() == Some(0) {
             return Ok(self);
         }
-        let entries = self.entries_mut();
         // The count is only a claim, until the entries have been read.
-        entries.reserve(input.size_hint().unwrap_or_default().min(1024));
+        self.reserve(input.size_hint().unwrap_or_default().min(1024));
+        let entries = self.entries_mut();
         while let Some((key, value)) = input.next_entry()? {
             entries.insert(key, value);
         }
