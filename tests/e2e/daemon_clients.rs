@@ -26,6 +26,11 @@ impl Script {
         let frame = saltern_ipc::read_frame(&self.0, usize::MAX).unwrap();
         frame.map_or(Value::Null, |frame| serde_json::from_slice(&frame).unwrap())
     }
+
+    /// The kind of the next reply, passing over the lines of the daemon's log.
+    fn next_but_events(&self) -> Value {
+        std::iter::repeat_with(|| self.next()["reply"].take()).find(|reply| reply != "event").unwrap()
+    }
 }
 
 fn submit(function: &str, argument: &str, wait: bool) -> Value {
@@ -143,10 +148,9 @@ fn a_client_gets_heartbeats_only_if_it_asks() {
     let jid = plain.next()["jid"].take();
     let asking =
         Script::ask(&tree, json!({"request": "follow", "jid": jid, "progress": false, "heartbeat": true}));
-    let replies = std::iter::repeat_with(|| asking.next()["reply"].take()).filter(|reply| reply != "event");
-    assert_eq!(Vec::from_iter(replies.take(2)), ["alive", "alive"]);
+    assert_eq!([asking.next_but_events(), asking.next_but_events()], ["alive", "alive"]);
     tree.open_gates();
-    assert_eq!([plain.next()["reply"].take(), plain.next()], [json!("done"), Value::Null]);
+    assert_eq!([plain.next_but_events(), plain.next()], [json!("done"), Value::Null]);
 }
 
 #[test]
