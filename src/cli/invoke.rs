@@ -89,8 +89,7 @@ pub fn run_here(
         },
     )?;
     signals.handle_in_background().context("cannot catch signals")?;
-    let returned = supervisor.run(order, inbox, Arc::new(setup.console.clone())).returned;
-    supervisor.close();
+    let returned = supervisor.run_last(order, inbox, Arc::new(setup.console.clone())).returned;
     setup.console.close();
     let signal = first.get().copied();
     show(returned, signal.is_some()).map(|status| signal.map_or(status, Signal::exit_status))

@@ -67,7 +67,8 @@ impl From<Returned> for JobEnd {
     }
 }
 
-pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
+/// The caller closes the journal, and can set other things going before it waits for the disk.
+pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
     let Order { call, context, .. } = &order;
     let (jid, opts) = (context.jid.clone(), &context.opts);
     let is_state_run = runs_states(call.kind, &call.function);
@@ -107,7 +108,7 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
         job.emit_arguments(&order);
     }
     let effects = std::mem::take(&mut job.effects).into_inherited();
-    job.finish(End {
+    let journal = job.finish(End {
         time: event::now(),
         retcode,
         stopped: None,
@@ -115,7 +116,7 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> JobEnd {
         error: value.as_ref().err().map(Error::to_string),
         summary: None,
     });
-    JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }
+    (JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }, journal)
 }
 
 /// Whether a function's result is a report to the user, and not data that was asked for.

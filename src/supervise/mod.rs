@@ -169,7 +169,21 @@ impl Supervisor {
 
     /// Carries out a job on this thread.
     pub fn run(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> JobEnd {
-        job::run(job::Lineage::new(self.clone(), observer, order.secrets.clone()), order, inbox)
+        let (end, journal) = job::run(self.lineage(&order, observer), order, inbox);
+        journal.close();
+        end
+    }
+
+    /// As `run`, and has the workers leave while the journal is synced.
+    pub fn run_last(self: &Arc<Self>, order: Order, inbox: Inbox, observer: Arc<dyn Observer>) -> JobEnd {
+        let (end, journal) = job::run(self.lineage(&order, observer), order, inbox);
+        self.close();
+        journal.close();
+        end
+    }
+
+    fn lineage(self: &Arc<Self>, order: &Order, observer: Arc<dyn Observer>) -> job::Lineage {
+        job::Lineage::new(self.clone(), observer, order.secrets.clone())
     }
 
     fn note_plan(&self, states: usize) {

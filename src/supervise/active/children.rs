@@ -32,7 +32,11 @@ impl ChildBatch {
         let order = Order::new(call, Context { jid: jid.clone(), ..self.context.clone() });
         let report = move |end: JobEnd| parent.send(Message::Child { batch, place, end: Box::new(end) });
         let (lineage, report_end) = (self.lineage.clone(), report.clone());
-        let run = move || report_end(job::run(lineage, order, inbox));
+        let run = move || {
+            let (end, journal) = job::run(lineage, order, inbox);
+            report_end(end);
+            journal.close();
+        };
         match std::thread::Builder::new().stack_size(JOB_STACK).spawn(run) {
             Ok(thread) => self.threads[place] = Some(thread),
             Err(error) => {
@@ -87,7 +91,10 @@ impl ActiveJob {
         // The task may put the value anywhere, and its own report is stored.
         returned.value = public_value.map_or(returned.value, Ok);
         batch.results[place] = Some((returned, effects));
-        let _ = batch.threads[place].take().map(JoinHandle::join);
+        self.closing.extend(batch.threads[place].take());
+        if self.closing.len() > self.lineage.supervisor.most_at_once {
+            let _ = self.closing.pop_front().map(JoinHandle::join);
+        }
         batch.start_next(id, parent);
         if batch.results.iter().rev().all(Option::is_some) {
             let ChildBatch { task, question, results, .. } = self.batches.remove(&id)?;

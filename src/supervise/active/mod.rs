@@ -4,8 +4,9 @@ mod children;
 mod requests;
 mod tasks;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use children::ChildBatch;
@@ -59,6 +60,8 @@ pub struct ActiveJob {
     summary: Summary,
     tasks: HashMap<u64, ActiveTask>,
     batches: HashMap<u64, ChildBatch>,
+    /// The threads of children that have given their result, and are syncing their journals.
+    closing: VecDeque<JoinHandle<()>>,
     timers: BTreeSet<(Duration, Timer)>,
 }
 
@@ -83,6 +86,7 @@ impl ActiveJob {
             summary: Summary::default(),
             tasks,
             batches,
+            closing: VecDeque::new(),
             timers,
         }
     }
@@ -169,8 +173,8 @@ impl ActiveJob {
         }
     }
 
-    /// Emits the last event once every child has ended, and makes the journal durable.
-    pub fn finish(mut self, end: End) {
+    /// Emits the last event once every child has ended. The journal is complete then, but has yet to be closed.
+    pub fn finish(mut self, end: End) -> Journal {
         let stopped = self.stopped.clone();
         while !self.batches.is_empty() {
             self.step();
@@ -182,8 +186,10 @@ impl ActiveJob {
         let mut end = Event::End(End { stopped, summary: Some(self.summary), ..end });
         self.lineage.secrets.mask_event(&mut end);
         self.journal.note(&end);
-        std::mem::take(&mut self.journal).close();
+        self.journal.flush();
         self.show(&end);
+        self.closing.drain(..).for_each(|child| drop(child.join()));
+        std::mem::take(&mut self.journal)
     }
 
     fn step(&mut self) -> Option<Wakeup> {
