@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
 
 use crate::bail;
 use crate::error::{Context, Error, Result};
@@ -11,10 +13,22 @@ use crate::error::{Context, Error, Result};
 /// The largest SLS, template or config file.
 pub const MAX_SOURCE: u64 = 64 << 20;
 
+/// Windows refuses a file for the moment in which another is renamed over it.
+fn open(path: &Path) -> io::Result<File> {
+    const SHARING_VIOLATION: Option<i32> = Some(32);
+    for pause in (0..8).map(|turn| Duration::from_millis(4 << turn)) {
+        match File::open(path) {
+            Err(error) if cfg!(windows) && error.raw_os_error() == SHARING_VIOLATION => thread::sleep(pause),
+            opened => return opened,
+        }
+    }
+    File::open(path)
+}
+
 /// Reads a UTF-8 source file, without its byte order mark.
 pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)
+    open(path)
         .and_then(|file| {
             bytes.reserve(file.metadata()?.len().min(MAX_SOURCE) as usize + 1);
             file.take(MAX_SOURCE + 1).read_to_end(&mut bytes)

@@ -240,6 +240,7 @@ fn a_pillar_error_has_its_place() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_mistake_in_a_custom_function_is_not_put_down_to_the_machine() {
     let tree = Tree::with_main("'@ROOT@/work/a': {file.managed: [source: salt://a.j2, template: jinja]}");

@@ -40,6 +40,7 @@ fn every_way_to_read_it_gives_the_same_in_another_worker() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn an_override_of_pillar_get_is_asked_even_for_a_large_mapping() {
     let tree = with_users(TEMPLATED);
