@@ -254,7 +254,7 @@ impl<'a> Placement<'a> {
 fn runs_every_time(cx: &Cx) -> bool {
     cx.frame.low.as_ref().is_some_and(|low| {
         low.get_str("state") == Some("file")
-            && !["creates", "unless", "onlyif"].iter().any(|it| low.contains(*it))
+            && !["creates", "unless", "onlyif"].iter().any(|it| low.contains(it))
     })
 }
 
