@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the scripts of this folder share. It gives each a `root`, a `version`, and a `stage` that is removed at the end.
 umask 022
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -6,6 +6,8 @@ version=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$root/Cargo.toml")
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
+# To dpkg and rpm, 1.0.0~rc.1 comes before 1.0.0.
+package_version=${version/-/\~}
 summary="runs Salt states on a pool of supervised worker processes"
 description="saltern applies existing masterless Salt trees from one binary. A crash costs
 one state, deadlines end whole process trees, and every result is journalled."
@@ -73,3 +75,15 @@ lay_out_linux() {
     lay_out "$1" "$2"
     copy 644 "$root/packaging/saltern.service" "$2/lib/systemd/system/saltern.service"
 }
+
+sha256() {
+    if command -v sha256sum >/dev/null; then sha256sum "$@"; else shasum -a 256 "$@"; fi
+}
+
+# write_sums FOLDER: lists this version's files, and what installs them.
+write_sums() (
+    cd "$1" || exit
+    local files=(saltern[-_]"$version"[-_]*)
+    [[ ! -f install.sh ]] || files+=(install.sh saltern.rb)
+    sha256 "${files[@]}" >SHA256SUMS
+)
