@@ -37,6 +37,9 @@ pub const LOCALE_VARIABLES: &[&str] = &[
     "LC_TIME",
 ];
 
+/// macOS refuses to give a process more groups, and an administrator is often in more.
+const MACOS_MAX_GROUPS: usize = 16;
+
 pub fn default_shell() -> String {
     std::env::var("SHELL").ok().filter(|shell| !shell.is_empty()).unwrap_or_else(|| "/bin/sh".into())
 }
@@ -137,7 +140,10 @@ impl Identity {
     pub fn assume(self, command: &mut Command, umask: Option<u32>) {
         let user = self.user.filter(|user| user.uid != accounts::current_uid());
         let gid = self.gid.or(user.as_ref().map(|user| user.gid));
-        let account = user.map(|user| (user.uid, accounts::group_ids(&user)));
+        let mut account = user.map(|user| (user.uid, accounts::group_ids(&user)));
+        if let Some((_, groups)) = account.as_mut().filter(|_| cfg!(target_os = "macos")) {
+            groups.truncate(MACOS_MAX_GROUPS);
+        }
         if account.is_none() && gid.is_none() && umask.is_none() {
             return;
         }
