@@ -44,6 +44,7 @@ mod locale;
 mod log;
 mod logrotate;
 mod r#loop;
+mod macdefaults;
 mod r#match;
 mod mine;
 mod minion;
@@ -135,6 +136,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("log", log::register),
     ("loop", r#loop::register),
     ("logrotate", logrotate::register),
+    ("macdefaults", macdefaults::register),
     ("match", r#match::register),
     ("mine", mine::register),
     ("minion", minion::register),

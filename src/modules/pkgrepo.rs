@@ -14,7 +14,8 @@ pub fn register(module: &mut Module) {
             "Makes sure that a repository is configured. For apt, `name` is a line of sources.list, and the \
              keywords are file, clean_file, dist, comps, architectures, signedby, trusted, comments, \
              key_url, key_text, keyid, keyserver, aptkey, allow_insecure_key and refresh. For dnf, `name` is \
-             the id, and each keyword is a setting of the repository.",
+             the id, and each keyword is a setting of the repository. For Homebrew, `name` is a tap, and the \
+             keyword is url.",
         )
         .validates(validate)
         .previews(preview)

@@ -4,6 +4,7 @@ pub mod command;
 pub mod download;
 pub mod files;
 pub mod patience;
+pub mod plist;
 pub mod proc;
 pub mod python;
 pub mod schedule;

@@ -41,6 +41,8 @@ mod locks;
 #[cfg(unix)]
 mod logs;
 #[cfg(unix)]
+mod macos;
+#[cfg(unix)]
 mod masking;
 #[cfg(unix)]
 mod orchestration;

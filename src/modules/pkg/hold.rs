@@ -46,8 +46,8 @@ fn set(cx: &Cx, args: Hold, wanted: bool) -> Result<Map> {
     let (holds, inventory) = (manager.holds(cx)?, Inventory::current(cx)?);
     let (old, new) = if wanted { (manager.unheld(), "hold") } else { ("hold", manager.unheld()) };
     let state = if wanted { "held" } else { "free of holds" };
-    let report = |name: &str| {
-        if holds.iter().any(|held| held == name) == wanted {
+    let report = |name: &str, own_name: String| {
+        if holds.contains(&own_name) == wanted {
             StateResult::ok(format!("Package {name} is already {state}."))
         } else if cx.test() {
             StateResult::pending(format!("Package {name} would be {state}."))
@@ -64,10 +64,11 @@ fn set(cx: &Cx, args: Hold, wanted: bool) -> Result<Map> {
             .with_changes(map! { "old" => old, "new" => new })
         }
     };
-    let reports = targets::names(&targets)
-        .into_iter()
-        .map(|name| (name, StateResult { extra: map! { "name" => name }, ..report(name) }.into_map()));
-    Ok(reports.collect())
+    let named_report = |name: &str| {
+        let report = report(name, manager.own_name(cx, name)?);
+        Ok((name.to_owned(), StateResult { extra: map! { "name" => name }, ..report }.into_map()))
+    };
+    targets::names(&targets).into_iter().map(named_report).collect()
 }
 
 /// Holds or frees packages for a state, and adds to its result and comment. Returns each change, by package.
@@ -99,9 +100,14 @@ fn held(cx: &Cx, args: Held) -> Result<StateResult> {
     let _packages = cx.lock(system::PACKAGES)?;
     let targets = targets::listed(cx, &args.pkgs.unwrap_or_else(|| vec![args.name.into()]), true)?;
     let names = targets::names(&targets);
-    let others = if args.replace { system::texts(&cx.call("pkg.list_holds", args![])?) } else { Vec::new() };
-    let others: Vec<_> = others.iter().map(String::as_str).filter(|name| !names.contains(name)).collect();
-    settle(cx, &names, &others)
+    let mut others =
+        if args.replace { system::texts(&cx.call("pkg.list_holds", args![])?) } else { Vec::new() };
+    for &name in names.iter().filter(|_| args.replace) {
+        // A user's own `pkg` module may serve a system for which we have no back end.
+        let own = manager::find(cx).map_or_else(|_| Ok(name.to_owned()), |it| it.own_name(cx, name))?;
+        others.retain(|other| *other != own);
+    }
+    settle(cx, &names, &others.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 fn unheld(cx: &Cx, args: Unheld) -> Result<StateResult> {

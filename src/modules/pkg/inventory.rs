@@ -27,8 +27,8 @@ struct Kept(Mutex<Option<Inventory>>);
 impl Inventory {
     /// The packages as they are now. A change by any program shows in the database's files.
     pub fn current(cx: &Cx) -> Result<Self> {
-        let database = manager::find(cx)?.database();
-        let fresh = |known: &Self| !known.stamp.is_empty() && known.stamp == stamp(database);
+        let manager = manager::find(cx)?;
+        let fresh = |known: &Self| !known.stamp.is_empty() && known.stamp == manager.stamp(cx);
         let memo = cx.memo::<Kept>();
         let mut kept = crate::os::lock(&memo.0);
         if let Some(known) = kept.as_ref().filter(|known| fresh(known)) {
@@ -72,7 +72,7 @@ impl Inventory {
     fn read(cx: &Cx) -> Result<Self> {
         let (manager, osarch) = (manager::find(cx)?, cx.grain("osarch")?.to_string());
         // Taken first, so that a change during the reading makes the list stale.
-        let stamp = stamp(manager.database());
+        let stamp = manager.stamp(cx);
         let mut packages = manager.list(cx)?;
         packages.sort_by(|(_, _, left), (_, _, right)| manager.compare(left, right));
         let having = |wanted: &[Status]| {
@@ -131,7 +131,7 @@ pub fn refresh_if_due(cx: &Cx, refresh: Option<&Value>, keywords: Map) -> Result
 
 /// The sizes and times of files, and of the files in folders. Empty if there are none.
 /// A file with nothing in it does not count, since each reader of rpm's database touches one.
-fn stamp(paths: &[&str]) -> String {
+pub fn stamp(paths: &[&str]) -> String {
     let mut stamp = String::new();
     for path in paths.iter().map(Path::new) {
         let inside = system::names_in(path).into_iter().map(|name| path.join(name));

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::apt::Apt;
+use super::brew::Brew;
 use super::dnf::Dnf;
+use super::inventory;
 use super::options::Options;
 use crate::function::prelude::*;
 use crate::tools::command::Command;
@@ -48,6 +50,10 @@ pub struct Contents {
 pub trait Manager {
     /// The files that change whenever a package does.
     fn database(&self) -> &'static [&'static str];
+    /// Differs whenever the packages do. If it is empty, the list of them is never kept.
+    fn stamp(&self, _: &Cx) -> String {
+        inventory::stamp(self.database())
+    }
     /// The files and folders that say where packages come from.
     fn sources(&self) -> &'static [&'static str];
     /// The ending by which it tells a package file from a name.
@@ -56,6 +62,10 @@ pub trait Manager {
     fn compare(&self, left: &str, right: &str) -> Ordering;
     /// The name without an architecture that goes without saying.
     fn normalize<'a>(&self, name: &'a str, osarch: &str) -> &'a str;
+    /// The name in `holds` of an installed package that has several.
+    fn own_name(&self, _: &Cx, name: &str) -> Result<String> {
+        Ok(name.to_owned())
+    }
     /// How the command line names one version of a package.
     fn pin(&self, name: &str, version: &str) -> String;
 
@@ -99,6 +109,7 @@ pub fn family(cx: &Cx) -> Result<String> {
     match cx.opts().providers.get("pkg").map(String::as_str) {
         Some("aptpkg") => Ok("Debian".into()),
         Some("yumpkg") => Ok("RedHat".into()),
+        Some("mac_brew_pkg") => Ok("MacOS".into()),
         _ => system::family(cx),
     }
 }
@@ -107,9 +118,8 @@ pub fn find(cx: &Cx) -> Result<&'static dyn Manager> {
     match family(cx)?.as_str() {
         "Debian" => Ok(&Apt),
         "RedHat" => Ok(&Dnf),
-        other => Err(Error::unavailable(format!(
-            "saltern manages packages with apt and dnf only, and has no back end for the os_family {other}"
-        ))),
+        "MacOS" => Ok(&Brew),
+        other => Err(Error::unavailable(format!("saltern has no package manager for the os_family {other}"))),
     }
 }
 

@@ -1,9 +1,10 @@
-//! `pkg`: packages and their repositories, through apt or dnf.
+//! `pkg`: packages and their repositories, through apt, dnf or Homebrew.
 
 #[macro_use]
 mod options;
 
 mod apt;
+mod brew;
 mod change;
 mod contents;
 mod dnf;
@@ -24,7 +25,7 @@ use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
-    module.providers = &["aptpkg", "yumpkg"];
+    module.providers = &["aptpkg", "yumpkg", "mac_brew_pkg"];
     // A package brings users of its own, and files that may be anywhere.
     let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
     module.state_facts = StateFacts { brings_code: |_| true, ..StateFacts::altering(alters) };
@@ -33,6 +34,7 @@ pub fn register(module: &mut Module) {
     change::register(module);
     hold::register(module);
     repo::register(module);
+    brew::register(module);
     installed::register(module);
     removed::register(module);
     upgraded::register(module);

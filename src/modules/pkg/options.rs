@@ -31,6 +31,12 @@ macro_rules! with_options {
             allow_downgrades: Option<bool>,
             /// apt: skip a refresh if the index is younger than this many seconds.
             cache_valid_time: Option<u64>,
+            /// Homebrew: add these taps first.
+            taps: Option<Vec<String>>,
+            /// Homebrew: further flags for `brew`, such as `--cask`.
+            options: Option<Vec<String>>,
+            /// Homebrew: list the upgrades of casks too.
+            include_casks: Option<bool>,
             /// Variables for the package manager and install scripts.
             env: Option<Vec<Map>>,
         }

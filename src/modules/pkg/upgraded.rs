@@ -68,7 +68,10 @@ fn latest(cx: &Cx, args: Latest) -> Result<StateResult> {
     let mut result = attempt(cx, || cx.call("pkg.install", Args { positional: Vec::new(), keywords }))?;
     let arrived = |name: &str| {
         let versions = result.changes.get(name).and_then(|change| change.get("new"));
-        versions.is_some_and(|it| it.text().split(',').any(|version| Some(version) == newer.get_str(name)))
+        // Commas are between versions, and also within that of a cask.
+        versions
+            .zip(newer.get(name))
+            .is_some_and(|(all, one)| format!(",{all},").contains(&format!(",{one},")))
     };
     let left: Vec<&str> = due.iter().copied().filter(|name| !arrived(name)).collect();
     conclude(&mut result, &left);

@@ -127,7 +127,9 @@ impl Requirement {
             }
             Ok((allowed, version.trim().to_owned()))
         };
-        text.split(',').map(condition).collect::<Result<_>>().map(Self)
+        // The version of a cask may be `1.2,345`.
+        let is_list = text.contains(['<', '=', '>', '*']);
+        text.split(|letter| is_list && letter == ',').map(condition).collect::<Result<_>>().map(Self)
     }
 
     /// The version or glob, if it is no range.

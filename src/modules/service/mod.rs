@@ -1,5 +1,6 @@
-//! `service`: daemons, under systemd or SysV init.
+//! `service`: daemons, under systemd, SysV init or launchd.
 
+mod launchd;
 mod states;
 mod systemd;
 mod sysv;
@@ -17,7 +18,7 @@ use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
-    module.providers = &["systemd_service", "systemd", "debian_service"];
+    module.providers = &["systemd_service", "systemd", "debian_service", "mac_service"];
     module.state_facts =
         StateFacts { consults: &[Resource::PACKAGES], ..StateFacts::altering(&[Resource::Named("service")]) };
     module.function("start", |cx, args| act(cx, args, "start"), "Starts a service.");
@@ -59,11 +60,12 @@ pub fn register(module: &mut Module) {
     );
     module.function(
         "offline",
-        |cx, NoArgs| Ok(systemd::is_offline(cx)),
+        |cx, NoArgs| Ok(!launchd::is_in_charge(cx)? && systemd::is_offline(cx)),
         "Whether systemd is installed but not booted.",
     );
     systemd::register(module);
     units::register(module);
+    launchd::queries::register(module);
     states::register(module);
 }
 
@@ -78,6 +80,9 @@ trait Init {
 
 /// Where systemd is installed but not booted, a service's init script comes first, as in Salt on Debian.
 fn init_of(cx: &Cx, name: &str) -> Result<&'static dyn Init> {
+    if launchd::is_in_charge(cx)? {
+        return Ok(&launchd::Launchd);
+    }
     system::require_linux(cx, "services")?;
     if operand(name)?.contains('/') {
         bail!("{name:?} is not a valid name for a service");
@@ -103,12 +108,22 @@ arguments! {
         unmask: bool = false,
         /// systemd: lift a mask that lasts until the next boot first.
         unmask_runtime: bool = false,
+        /// launchd: run `launchctl` as this user, whose session an agent is then in.
+        runas: Option<String>,
+    }
+
+    struct Enabled {
+        name: String,
+        /// launchd: run `launchctl` as this user, whose session an agent is then in.
+        runas: Option<String>,
     }
 
     struct Status {
         name: String,
-        /// SysV: look for a process whose command line matches this, rather than ask the script.
+        /// SysV, launchd: look for a process whose command line matches this, rather than ask.
         sig: Option<String>,
+        /// launchd: run `launchctl` as this user, whose session an agent is then in.
+        runas: Option<String>,
     }
 }
 
@@ -123,18 +138,21 @@ fn prepare(cx: &Cx, args: &Action) -> Result<&'static dyn Init> {
 }
 
 fn act(cx: &Cx, args: Action, verb: &str) -> Result<bool> {
+    let cx = &launchd::acting_as(cx, args.runas.as_ref())?;
     prepare(cx, &args)?
         .act(cx, &args.name, verb, args.no_block.unwrap_or(verb == "force-reload"))
         .map(|()| true)
 }
 
 fn switch(cx: &Cx, args: Action, enabled: bool) -> Result<bool> {
+    let cx = &launchd::acting_as(cx, args.runas.as_ref())?;
     // Enabling one init script may renumber the links of others.
     let _links = cx.lock("service:links")?;
     prepare(cx, &args)?.set_enabled(cx, &args.name, enabled).map(|()| true)
 }
 
-fn status(cx: &Cx, Status { name, sig }: Status) -> Result<Value> {
+fn status(cx: &Cx, Status { name, sig, runas }: Status) -> Result<Value> {
+    let cx = &launchd::acting_as(cx, runas.as_ref())?;
     let runs = |name: &str| init_of(cx, name)?.is_running(cx, name, sig.as_deref());
     if !pattern::is_glob(&name) {
         return runs(&name).map(Value::from);
@@ -147,16 +165,23 @@ fn available(cx: &Cx, Name { name }: Name) -> Result<bool> {
     init_of(cx, &name)?.is_available(cx, &name)
 }
 
-fn enabled(cx: &Cx, Name { name }: Name) -> Result<bool> {
+fn enabled(cx: &Cx, Enabled { name, runas }: Enabled) -> Result<bool> {
+    let cx = &launchd::acting_as(cx, runas.as_ref())?;
     init_of(cx, &name)?.is_enabled(cx, &name)
 }
 
 fn all(cx: &Cx) -> Result<Vec<String>> {
+    if launchd::is_in_charge(cx)? {
+        return launchd::queries::all(cx);
+    }
     let units = systemd::unit_files(cx)?.into_keys();
     Ok(units.chain(sysv::scripts()).collect::<BTreeSet<_>>().into_iter().collect())
 }
 
 fn having(cx: &Cx, enabled: bool) -> Result<Vec<String>> {
+    if launchd::is_in_charge(cx)? {
+        return launchd::queries::having(cx, enabled);
+    }
     let (units, mut names) = (systemd::unit_files(cx)?, all(cx)?);
     names.retain(|name| match units.get(name).map(String::as_str) {
         None | Some("generated") => sysv::starts_at_boot(cx, name) == enabled,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::systemd::{self, Mask};
-use super::sysv;
+use super::{launchd, sysv};
 use crate::function::prelude::*;
 use crate::tools::system::{demand, is_true, systemd_is_booted};
 
@@ -90,6 +90,11 @@ fn ask(cx: &Cx, question: &str, name: &str) -> Result<bool> {
     Ok(cx.call(&format!("service.{question}"), args![name])?.is_truthy())
 }
 
+/// Whether a service that does not run is not dead either.
+fn lingers(cx: &Cx, name: &str) -> Result<bool> {
+    if launchd::is_in_charge(cx)? { launchd::is_loaded(cx, name) } else { systemd::is_in_transit(cx, name) }
+}
+
 impl Service {
     fn runs(&self, cx: &Cx) -> Result<bool> {
         Ok(cx.call("service.status", args![&self.name, self.sig.clone()])?.is_truthy())
@@ -97,7 +102,7 @@ impl Service {
 
     /// Whether it runs, or else is dead. A unit on its way up or down is neither.
     fn is(&self, cx: &Cx, running: bool) -> Result<bool> {
-        Ok(self.runs(cx)? == running && (running || !systemd::is_in_transit(cx, &self.name)?))
+        Ok(self.runs(cx)? == running && (running || !lingers(cx, &self.name)?))
     }
 
     /// Whether systemd was told not to wait for a job, and that may still be queued or at work.
@@ -105,6 +110,18 @@ impl Service {
         Ok(self.no_block == Some(true)
             && systemd_is_booted()
             && (self.init_delay.is_none() || systemd::is_in_transit(cx, &self.name)?))
+    }
+
+    /// launchd starts no service that is disabled.
+    fn enable_to_start(&self, cx: &Cx) -> Result<()> {
+        let name = &self.name;
+        if !launchd::is_in_charge(cx)? || ask(cx, "enabled", name)? {
+            return Ok(());
+        }
+        if !self.enable.as_ref().is_some_and(is_true) {
+            bail!("the service {name} is disabled, and can be started only with 'enable: True'");
+        }
+        demand(cx, "service.enable", args![name])
     }
 
     fn act(&self, cx: &Cx, verb: &str) -> Result<()> {
@@ -141,6 +158,9 @@ fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
     } else if cx.test() {
         return Ok(StateResult::pending(format!("Service {name} is set to {verb}")));
     } else {
+        if running {
+            service.enable_to_start(cx)?;
+        }
         service.act(cx, verb)?;
         if service.is(cx, running)? {
             StateResult::ok(format!("The service {name} is now {state}"))
@@ -224,7 +244,7 @@ fn mod_watch(cx: &Cx, service: Service) -> Result<StateResult> {
         return Ok(StateResult::ok(OFFLINE));
     }
     let (verb, done) = match (running, service.runs(cx)?) {
-        (false, false) if !systemd::is_in_transit(cx, name)? => {
+        (false, false) if !lingers(cx, name)? => {
             return Ok(StateResult::ok("Service is already stopped"));
         }
         (false, _) => ("stop", "stopped"),

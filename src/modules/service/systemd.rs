@@ -180,6 +180,7 @@ fn is_masked(name: &str, runtime: bool) -> bool {
 }
 
 pub fn set_masked(cx: &Cx, name: &str, runtime: bool, masked: bool) -> Result<bool> {
+    system::require_linux(cx, "masks")?;
     init_of(cx, name)?;
     if is_masked(name, runtime) != masked {
         let change = tool("systemctl").arg(if masked { "mask" } else { "unmask" });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::systemd::{UNIT_TYPES, unit, unit_files};
-use super::{Name, all, init_of, sysv};
+use super::{Name, all, init_of, launchd, sysv};
 use crate::function::prelude::*;
 use crate::tools::proc::rows;
 use crate::tools::system::{require_linux, systemd_is_booted, tool};
@@ -13,11 +13,16 @@ pub fn register(module: &mut Module) {
     module
         .function("get_static", get_static, "systemd: returns the units that only others start.")
         .unsupported(&["root"]);
-    module.function("show", show, "systemd: returns the properties of a unit.").unsupported(&["root"]);
+    module
+        .function("show", show, "Returns the properties of a systemd unit or a launchd job.")
+        .unsupported(&["root"]);
     module.function("execs", execs, "systemd: returns the program of each service.").unsupported(&["root"]);
 }
 
 fn get_running(cx: &Cx, _: NoArgs) -> Result<Vec<String>> {
+    if launchd::is_in_charge(cx)? {
+        return launchd::queries::running(cx);
+    }
     require_linux(cx, "services")?;
     if !systemd_is_booted() {
         let runs = |name: String| Ok(init_of(cx, &name)?.is_running(cx, &name, None)?.then_some(name));
@@ -43,6 +48,9 @@ fn get_static(cx: &Cx, _: NoArgs) -> Result<Value> {
 }
 
 fn show(cx: &Cx, Name { name }: Name) -> Result<Map> {
+    if launchd::is_in_charge(cx)? {
+        return launchd::queries::show(cx, &name);
+    }
     init_of(cx, &name)?;
     if !systemd_is_booted() {
         bail!("cannot show {name}: systemd is not booted");

@@ -25,13 +25,14 @@ macro_rules! chage {
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
-    module.providers = &["linux_shadow"];
+    module.providers = &["linux_shadow", "mac_shadow"];
     module.function("info", info, "Returns a user's entry in /etc/shadow.").unsupported(&["root"]);
     module.function("list_users", list_users, "Lists the users in /etc/shadow.").unsupported(&["root"]);
     module.function("default_hash", |_, NoArgs| Ok("!"), "Returns what stands for no password.");
     module.function("gen_password", gen_password, "Returns a password's hash, for /etc/shadow.");
     module
         .function("set_password", set_password, "Sets a user's password hash.")
+        .takes_secrets()
         .lenient()
         .unsupported(&["root"]);
     module
@@ -60,7 +61,7 @@ arguments! {
 
     struct Password {
         name: String,
-        /// A hash, not the password itself.
+        /// A hash. Only macOS takes the password itself.
         password: String,
     }
 
@@ -99,6 +100,9 @@ fn gen_password(_: &Cx, args: Generate) -> Result<String> {
 }
 
 fn set_password(cx: &Cx, Password { name, password }: Password) -> Result<bool> {
+    if system::is_macos(cx)? {
+        return system::directory::set_password(cx, &name, &password).map(|()| true);
+    }
     system::require_linux(cx, "passwords")?;
     if [operand(&name)?, &password].iter().any(|field| field.contains([':', '\n'])) {
         bail!("a user's name and password hash can't have a colon or a line break");

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::GECOS;
 use crate::function::prelude::*;
 use crate::os::accounts;
-use crate::tools::system;
+use crate::tools::system::{self, directory};
 
 arguments! {
     pub struct Present {
@@ -26,7 +26,7 @@ arguments! {
         createhome: bool = true,
         /// Move the files when the home changes.
         persist_home: bool = false,
-        /// A hash, unless `hash_password` is set.
+        /// A hash, unless `hash_password` is set. On macOS, the password itself.
         password: Option<String>,
         hash_password: bool = false,
         /// Whether to set the password again after the user has changed it.
@@ -92,6 +92,19 @@ fn given(text: &Option<String>) -> Option<&str> {
 }
 
 impl Present {
+    /// macOS shows no hash, so there the wanted password stands for one if it lets the user in.
+    pub fn account(&self, cx: &Cx) -> Result<Account> {
+        let mut account = Account::read(cx, &self.name)?;
+        if let Some(password) =
+            self.wanted_hash().filter(|_| self.enforce_password && !account.entry.is_empty())
+            && system::is_macos(cx)?
+            && directory::has_password(cx, &self.name, password)?
+        {
+            account.shadow.insert("passwd", password);
+        }
+        Ok(account)
+    }
+
     pub fn gecos(&self) -> impl Iterator<Item = (&'static str, &String)> {
         let parts = [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other];
         GECOS.into_iter().zip(parts).filter_map(|(key, part)| Some((key, part.as_ref()?)))

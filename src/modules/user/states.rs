@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use super::dscl;
 use super::plan::{Account, Present, Step};
 use crate::function::prelude::*;
-use crate::tools::files::{self, Access};
 use crate::tools::system::{self, demand};
 
 const REDACTED: &str = "XXX-REDACTED-XXX";
@@ -38,7 +38,10 @@ fn group_exists(cx: &Cx, name: &str) -> bool {
     cx.call("group.info", args![name]).is_ok_and(|group| group.is_truthy())
 }
 
-fn validate(_: &Cx, wanted: Present) -> Result<()> {
+fn validate(cx: &Cx, wanted: Present) -> Result<()> {
+    if system::is_macos(cx)? {
+        return dscl::validate(&wanted);
+    }
     if let Some((key, _)) = wanted.gecos().find(|(key, part)| *key != "other" && part.contains(',')) {
         bail!("the argument '{key}' can't have a comma");
     }
@@ -55,7 +58,7 @@ fn present(cx: &Cx, mut wanted: Present) -> Result<StateResult> {
     }
     wanted.optional_groups.iter_mut().for_each(|groups| groups.retain(|group| group_exists(cx, group)));
 
-    let before = Account::read(cx, &name)?;
+    let before = wanted.account(cx)?;
     if let Some(plain) = wanted.password.as_ref().filter(|plain| wanted.hash_password && !plain.is_empty()) {
         wanted.password = Some(hash(cx, plain, before.hash())?);
     }
@@ -79,7 +82,7 @@ fn present(cx: &Cx, mut wanted: Present) -> Result<StateResult> {
     }
 
     let outcome = take(cx, steps).and_then(|()| make_home(cx, &wanted));
-    let after = Account::read(cx, &name)?;
+    let after = wanted.account(cx)?;
     let left = subjects(&wanted.steps(&after)?, wanted.missing_home(&after));
     let result = match outcome {
         Err(error) => StateResult::failed(error.to_string()),
@@ -110,10 +113,8 @@ fn hash(cx: &Cx, plain: &str, current: &str) -> Result<String> {
 fn make_home(cx: &Cx, wanted: &Present) -> Result<()> {
     let account = Account::read(cx, &wanted.name)?;
     let Some(home) = wanted.missing_home(&account) else { return Ok(()) };
-    let open = Access { mode: Some(0o755), ..Access::default() };
-    let (home, [uid, gid]) = (Path::new(&home), ["uid", "gid"].map(|key| account.text(key).parse().ok()));
-    home.parent().map_or(Ok(()), |parents| files::create_dirs(cx, parents, open))?;
-    files::create_dirs(cx, home, Access { uid, gid, ..open })
+    let [uid, gid] = ["uid", "gid"].map(|key| account.text(key).parse().ok());
+    super::make_home(cx, Path::new(&home), uid, gid)
 }
 
 fn difference(before: &Account, after: &Account) -> Map {
@@ -153,7 +154,8 @@ fn create(cx: &Cx, mut wanted: Present) -> Result<StateResult> {
     let outcome = take(cx, wanted.password_steps(&account));
     let mut changes = account.entry;
     changes.extend((!wanted.createhome).then_some(("home", "")));
-    changes.extend(wanted.wanted_hash().map(|_| ("password", REDACTED)));
+    let key = if system::is_macos(cx)? { "passwd" } else { "password" };
+    changes.extend(wanted.wanted_hash().map(|_| (key, REDACTED)));
     changes.extend(wanted.empty_password.then_some(("password", "")));
     changes.extend(
         wanted.ages().filter(|&(key, _, days)| days != 0 || key == "date").map(|(key, _, days)| (key, days)),

@@ -1,6 +1,7 @@
 //! What the modules that manage the operating system share: its tools, its settings files and their locks.
 
 mod accounts;
+pub mod directory;
 mod lines;
 
 use std::path::Path;
@@ -57,6 +58,10 @@ pub fn systemd_is_booted() -> bool {
 /// The `os_family` grain.
 pub fn family(cx: &Cx) -> Result<String> {
     Ok(cx.grain("os_family")?.to_string())
+}
+
+pub fn is_macos(cx: &Cx) -> Result<bool> {
+    Ok(cx.grain("kernel")? == *"Darwin")
 }
 
 /// Refuses to manage `subject` on any other system.

@@ -13,7 +13,7 @@ use crate::tools::system::{self, comma_list, is_true, one_line};
 pub struct Apt;
 
 impl Repositories for Apt {
-    fn list(&self, _: &Map) -> Result<Map> {
+    fn list(&self, _: &Cx, _: &Map) -> Result<Map> {
         let mut repositories = Map::new();
         for source in sources::all()? {
             let known = repositories.entry(&source.entry.uri);

@@ -32,9 +32,9 @@ pub fn register(module: &mut Module) {
 
 pub const UNSUPPORTED: &[&str] = &["ppa_auth", "consolidate", "keyid_ppa"];
 
-/// `repo` is a line of sources.list or an id of yum's, and `settings` are the keywords of `pkgrepo.managed`.
+/// `repo` is a line of sources.list, an id of yum's or a tap, and `settings` are `pkgrepo.managed`'s keywords.
 pub trait Repositories {
-    fn list(&self, settings: &Map) -> Result<Map>;
+    fn list(&self, cx: &Cx, settings: &Map) -> Result<Map>;
     fn get(&self, cx: &Cx, repo: &str, settings: &Map) -> Result<Map>;
     /// What `get` would return after `set`, as far as the settings say.
     fn wanted(&self, cx: &Cx, repo: &str, settings: &Map, current: &Map) -> Result<Map>;
@@ -45,7 +45,11 @@ pub trait Repositories {
 
 pub fn find(cx: &Cx) -> Result<&'static dyn Repositories> {
     super::manager::find(cx)?;
-    Ok(if super::family(cx)? == "Debian" { &apt::Apt } else { &yum::Yum })
+    Ok(match super::family(cx)?.as_str() {
+        "Debian" => &apt::Apt,
+        "MacOS" => &super::brew::Taps,
+        _ => &yum::Yum,
+    })
 }
 
 /// Refuses what can be no source of apt's.
@@ -65,7 +69,7 @@ arguments! {
 }
 
 fn list_repos(cx: &Cx, args: Settings) -> Result<Map> {
-    find(cx)?.list(&args.kwargs.0)
+    find(cx)?.list(cx, &args.kwargs.0)
 }
 
 fn mod_repo(cx: &Cx, Repo { repo, kwargs: Keywords(settings) }: Repo) -> Result<Map> {

@@ -32,7 +32,7 @@ struct Section {
 }
 
 impl Repositories for Yum {
-    fn list(&self, settings: &Map) -> Result<Map> {
+    fn list(&self, _: &Cx, settings: &Map) -> Result<Map> {
         let overrides = overrides()?;
         let described = sections(settings)?.into_iter().map(|section| {
             let mut settings = in_force(&section.id, section.settings, &overrides);

@@ -1,32 +1,30 @@
-//! `group`: groups, through the shadow suite.
+//! `group`: groups, through the shadow suite or the directory of macOS.
+
+mod dseditgroup;
+mod groupadd;
 
 use std::collections::BTreeSet;
 
 use crate::function::prelude::*;
-use crate::os::accounts;
-use crate::tools::command::operand;
-use crate::tools::system::{self, change_account, comma_list, demand, tool};
+use crate::os::accounts::Group;
+use crate::tools::system::{self, comma_list, demand};
 
 /// Another root, and libuser's tools.
 const ELSEWHERE: &[&str] = &["root", "local"];
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
-    module.providers = &["groupadd"];
+    module.providers = &["groupadd", "mac_group"];
     module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]);
-    module
-        .function("info", |_, Name { name }| Ok(info(&name)), "Returns a group's entry, or nothing.")
-        .unsupported(ELSEWHERE);
+    module.function("info", info, "Returns a group's entry, or nothing.").unsupported(ELSEWHERE);
     module.function("getent", getent, "Returns every group's entry.").lenient().unsupported(ELSEWHERE);
-    module.function("add", add, "Adds a group.").unsupported(ELSEWHERE);
+    module.function("add", |cx, args| groups(cx)?.add(cx, args), "Adds a group.").unsupported(ELSEWHERE);
     module
-        .function(
-            "delete",
-            |cx, Name { name }| change_account(cx, tool("groupdel"), &name),
-            "Removes a group.",
-        )
+        .function("delete", |cx, Name { name }| groups(cx)?.delete(cx, &name), "Removes a group.")
         .unsupported(ELSEWHERE);
-    module.function("chgid", chgid, "Changes a group's id.").unsupported(ELSEWHERE);
+    module
+        .function("chgid", |cx, args| groups(cx)?.set_id(cx, args), "Changes a group's id.")
+        .unsupported(ELSEWHERE);
     module
         .function("adduser", |cx, args| member(cx, args, true), "Adds a user to a group.")
         .unsupported(ELSEWHERE);
@@ -61,7 +59,9 @@ arguments! {
 
     struct Member {
         name: String,
-        username: String,
+        username: Option<String>,
+        /// As Salt has it on macOS: with this, `name` is the user.
+        group: Option<String>,
     }
 
     struct Members {
@@ -84,49 +84,50 @@ arguments! {
     }
 }
 
-fn info(name: &str) -> Map {
-    let entry = |it: accounts::Group| {
-        map! { "name" => it.name, "passwd" => it.passwd, "gid" => it.gid, "members" => it.members }
-    };
-    accounts::group_by_name(name).map(entry).unwrap_or_default()
+/// A group database. Each change returns true, as Salt's functions do.
+trait Groups {
+    fn find(&self, cx: &Cx, name: &str) -> Result<Option<Group>>;
+    fn all(&self, cx: &Cx) -> Result<Vec<Group>>;
+
+    fn add(&self, cx: &Cx, args: Add) -> Result<bool>;
+    fn delete(&self, cx: &Cx, name: &str) -> Result<bool>;
+    fn set_id(&self, cx: &Cx, args: ChangeId) -> Result<bool>;
+    fn set_member(&self, cx: &Cx, name: &str, user: &str, is_member: bool) -> Result<bool>;
+    fn set_members(&self, cx: &Cx, name: &str, users: &[String]) -> Result<bool>;
+}
+
+fn groups(cx: &Cx) -> Result<&'static dyn Groups> {
+    Ok(if system::is_macos(cx)? { &dseditgroup::Directory } else { &groupadd::ShadowSuite })
+}
+
+fn entry(Group { name, passwd, gid, members }: Group) -> Map {
+    map! { "name" => name, "passwd" => passwd, "gid" => gid, "members" => members }
+}
+
+fn info(cx: &Cx, Name { name }: Name) -> Result<Map> {
+    Ok(groups(cx)?.find(cx, &name)?.map(entry).unwrap_or_default())
 }
 
 fn getent(cx: &Cx, _: NoArgs) -> Result<Vec<Map>> {
-    Ok(system::account_names(cx, "group")?.iter().map(|name| info(name)).collect())
+    Ok(groups(cx)?.all(cx)?.into_iter().map(entry).collect())
 }
 
-fn id_flags(gid: Option<u32>, non_unique: bool) -> impl Iterator<Item = String> {
-    gid.into_iter()
-        .flat_map(move |gid| [format!("--gid={gid}")].into_iter().chain(non_unique.then(|| "-o".into())))
-}
-
-fn add(cx: &Cx, args: Add) -> Result<bool> {
-    let groupadd =
-        tool("groupadd").args(id_flags(args.gid, args.non_unique)).args(args.system.then_some("-r"));
-    change_account(cx, groupadd, &args.name)
-}
-
-fn chgid(cx: &Cx, args: ChangeId) -> Result<bool> {
-    change_account(cx, tool("groupmod").args(id_flags(Some(args.gid), args.non_unique)), &args.name)
-}
-
-fn member(cx: &Cx, Member { name, username }: Member, wanted: bool) -> Result<bool> {
-    if accounts::group_by_name(&name).is_some_and(|group| group.members.contains(&username) == wanted) {
+fn member(cx: &Cx, Member { name, username, group }: Member, wanted: bool) -> Result<bool> {
+    let (name, user) = match (username, group) {
+        (Some(user), None) => (name, user),
+        (None, Some(group)) => (group, name),
+        (None, None) => return Err(Error::usage("the argument 'username' is missing")),
+        (Some(_), Some(_)) => return Err(Error::usage("give username or group, not both")),
+    };
+    let groups = groups(cx)?;
+    if groups.find(cx, &name)?.is_some_and(|group| group.members.contains(&user) == wanted) {
         return Ok(true);
     }
-    change_account(
-        cx,
-        tool("gpasswd").args([if wanted { "--add" } else { "--delete" }, operand(&username)?]),
-        &name,
-    )
+    groups.set_member(cx, &name, &user, wanted)
 }
 
 fn members(cx: &Cx, args: Members) -> Result<bool> {
-    change_account(
-        cx,
-        tool("gpasswd").arg("--members").arg(comma_list(&args.members_list).join(",")),
-        &args.name,
-    )
+    groups(cx)?.set_members(cx, &args.name, &comma_list(&args.members_list))
 }
 
 impl Present {
