@@ -40,8 +40,11 @@ fn expect_sound(key: &str, condition: &Value) -> Result<()> {
 /// The result of a state that its conditions skip. All are evaluated, as in Salt.
 pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResult>> {
     let excluded = low.get("cmd_opts_exclude").map(Value::as_items).unwrap_or_default();
-    let options: Map =
+    let mut options: Map =
         low.iter().filter(|(key, _)| SHARED.contains(&&*key.text()) && !excluded.contains(key)).collect();
+    if cfg!(windows) && options.flag("runas") {
+        options.extend(low.get("runas_password").or(low.get("password")).map(|it| ("password", it)));
+    }
     let cx = &cx.with(|frame| frame.low = None);
     // Whether all hold; nothing if there are none, or if one is of a type that Salt passes over.
     let all_hold = |key: &str, if_unable: bool| -> Result<Option<bool>> {

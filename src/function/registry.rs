@@ -27,6 +27,7 @@ pub struct Signature {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Systems {
     All,
+    Windows,
     Unix,
     Linux,
 }
@@ -35,6 +36,7 @@ impl Systems {
     pub fn include_this_one(self) -> bool {
         match self {
             Self::All => true,
+            Self::Windows => cfg!(windows),
             Self::Unix => cfg!(unix),
             Self::Linux => cfg!(target_os = "linux"),
         }
@@ -43,6 +45,7 @@ impl Systems {
     pub fn name(self) -> &'static str {
         match self {
             Self::All => "all systems",
+            Self::Windows => "Windows",
             Self::Unix => "Linux and macOS",
             Self::Linux => "Linux",
         }
@@ -85,6 +88,8 @@ pub struct Module {
     pub pure: &'static [&'static str],
     /// Salt's files for this module that it stands in for, by which `providers` may name it.
     pub providers: &'static [&'static str],
+    /// A module whose functions come before its own on Windows, where Salt gives them other arguments.
+    pub on_windows: Option<&'static str>,
 }
 
 impl Module {

@@ -20,7 +20,9 @@ fn named(name: &str) -> Option<&'static Module> {
 
 pub fn find(kind: Kind, function: &str) -> Option<&'static Function> {
     let (module, name) = function.split_once('.')?;
-    named(module)?.find(kind, name)
+    let module = named(module)?;
+    let for_windows = module.on_windows.filter(|_| cfg!(windows)).and_then(named);
+    for_windows.and_then(|it| it.find(kind, name)).or_else(|| module.find(kind, name))
 }
 
 pub fn has_module(kind: Kind, name: &str) -> bool {

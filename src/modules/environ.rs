@@ -1,11 +1,10 @@
 //! `environ`: the variables that the run's commands start with.
 
+use super::reg::variables::{self, Variables};
 use crate::function::Effect;
 use crate::function::prelude::*;
+use crate::os::registry;
 use crate::tools::command::variable;
-
-/// It would write to the Windows registry.
-const UNSUPPORTED: &[&str] = &["permanent"];
 
 pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::BARRIER;
@@ -13,12 +12,12 @@ pub fn register(module: &mut Module) {
     module.function("item", item, "Returns the named variables.");
     module.function("items", |cx, NoArgs| Ok(items(cx)), "Returns all variables.");
     module.function("has_value", has_value, "Whether a variable is set, and to the value if one is given.");
-    module.function("setval", setval, "Sets a variable for the rest of the run.").unsupported(UNSUPPORTED);
-    module.function("setenv", setenv, "Sets variables for the rest of the run.").unsupported(UNSUPPORTED);
+    module.function("setval", setval, "Sets a variable for the rest of the run.");
+    module.function("setenv", setenv, "Sets variables for the rest of the run.");
     module
         .state("setenv", state, "Sets variables for the states that follow.")
-        .previews(|cx, args: State| plan(cx, &args.given(), false, false).map(drop))
-        .unsupported(UNSUPPORTED);
+        .validates(|_, args: State| Variables::chosen(&args.permanent).map(drop))
+        .previews(|cx, args: State| plan(cx, &args.given(), false, false).map(drop));
 }
 
 arguments! {
@@ -42,6 +41,8 @@ arguments! {
         val: Value,
         /// False removes the variable, where otherwise it empties it.
         false_unsets: bool = false,
+        /// Windows: store it too, for this user or, with `HKLM`, for the machine.
+        permanent: Value = false,
     }
 
     struct SetMany {
@@ -51,6 +52,8 @@ arguments! {
         clear_all: bool = false,
         /// Gives a warning: there is no resident minion, so variables last for one run.
         update_minion: bool = false,
+        /// Windows: store those that are named, for this user or, with `HKLM`, for the machine.
+        permanent: Value = false,
     }
 
     struct State {
@@ -60,6 +63,8 @@ arguments! {
         false_unsets: bool = false,
         clear_all: bool = false,
         update_minion: bool = false,
+        /// Windows: store those that are named, for this user or, with `HKLM`, for the machine.
+        permanent: Value = false,
     }
 }
 
@@ -111,9 +116,10 @@ fn plan(cx: &Cx, given: &Map, false_unsets: bool, clear_all: bool) -> Result<Vec
     Ok(plan)
 }
 
-fn setval(cx: &Cx, SetOne { key, val, false_unsets }: SetOne) -> Result<Value> {
+fn setval(cx: &Cx, SetOne { key, val, false_unsets, permanent }: SetOne) -> Result<Value> {
     let environ = map! { &key => val };
-    let mut set = setenv(cx, SetMany { environ, false_unsets, clear_all: false, update_minion: false })?;
+    let mut set =
+        setenv(cx, SetMany { environ, false_unsets, clear_all: false, update_minion: false, permanent })?;
     Ok(set.remove(&key).into())
 }
 
@@ -122,6 +128,14 @@ fn setenv(cx: &Cx, args: SetMany) -> Result<Map> {
         tracing::warn!("update_minion has no effect: variables last until the end of this run");
     }
     let plan = plan(cx, &args.environ, args.false_unsets, args.clear_all)?;
+    if let Some(stored) = Variables::chosen(&args.permanent)? {
+        let _variables = cx.lock(variables::LOCK)?;
+        // `clear_all` stays out of the registry, where it would empty the machine's PATH.
+        for (name, value) in self::plan(cx, &args.environ, args.false_unsets, false)? {
+            stored.set(&name, value.as_deref())?;
+        }
+        registry::announce_environment();
+    }
     for (name, value) in plan.iter().cloned() {
         cx.runtime.apply(Effect::Variable { name, value });
     }
@@ -137,7 +151,23 @@ impl State {
 fn state(cx: &Cx, args: State) -> Result<StateResult> {
     let given = args.given();
     let mut changes = plan(cx, &given, args.false_unsets, args.clear_all)?;
-    changes.retain(|(name, value)| current(cx, name) != *value);
+    let stored = Variables::chosen(&args.permanent)?;
+    let is_unstored = |name: &str, value: &Option<String>| {
+        stored.as_ref().is_some_and(|stored| stored.get(name).as_ref() != Ok(value))
+    };
+    let unset = |(name, value): &(String, Option<String>)| current(cx, name) != *value;
+    if stored.is_some() && !args.clear_all {
+        // What is stored decides, since a service and an open console keep the variables that they started with.
+        changes.retain(|(name, value)| is_unstored(name, value));
+        let of_run = plan(cx, &given, args.false_unsets, false)?.into_iter().filter(unset);
+        of_run
+            .filter(|_| changes.is_empty())
+            .for_each(|(name, value)| cx.runtime.apply(Effect::Variable { name, value }));
+    } else {
+        changes.retain(|change| {
+            unset(change) || (given.contains(&change.0) && is_unstored(&change.0, &change.1))
+        });
+    }
     if changes.is_empty() {
         return Ok(StateResult::ok("The variables are set already"));
     }
@@ -145,7 +175,8 @@ fn state(cx: &Cx, args: State) -> Result<StateResult> {
         // Salt's result here is true, not null.
         return Ok(StateResult::ok("The variables would be set").with_changes(changes.into_iter().collect()));
     }
-    let set =
-        cx.call("environ.setenv", args![given, args.false_unsets, args.clear_all, args.update_minion])?;
+    let mut call = args![given, args.false_unsets, args.clear_all, args.update_minion];
+    call.positional.extend(stored.map(|_| args.permanent));
+    let set = cx.call("environ.setenv", call)?;
     Ok(StateResult::ok("The variables were set").with_changes(Map::from_value(set)?))
 }

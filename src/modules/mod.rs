@@ -10,6 +10,7 @@ mod apache;
 mod archive;
 mod asymmetric;
 pub mod built_in;
+mod chocolatey;
 mod cmd;
 mod config;
 mod cp;
@@ -62,6 +63,7 @@ mod ps;
 mod publish;
 mod rabbitmq;
 mod random;
+mod reg;
 mod salt;
 mod saltutil;
 mod schedule;
@@ -82,6 +84,9 @@ mod test;
 mod timezone;
 mod user;
 mod virtualenv;
+mod win_file;
+mod win_path;
+mod win_service;
 mod x509;
 
 pub use test::versions::report as versions_report;
@@ -103,6 +108,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("apache_site", apache::register_site),
     ("archive", archive::register),
     ("asymmetric", asymmetric::register),
+    ("chocolatey", chocolatey::register),
     ("cmd", cmd::register),
     ("config", config::register),
     ("cp", cp::register),
@@ -167,6 +173,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("rabbitmq_user", rabbitmq::states::register_user),
     ("rabbitmq_vhost", rabbitmq::states::register_vhost),
     ("random", random::register),
+    ("reg", reg::register),
     ("salt", salt::register),
     ("saltutil", saltutil::register),
     ("schedule", schedule::register),
@@ -187,5 +194,8 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("timezone", timezone::register),
     ("user", user::register),
     ("virtualenv", virtualenv::register),
+    ("win_file", win_file::register),
+    ("win_path", win_path::register),
+    ("win_service", win_service::register),
     ("x509", x509::register),
 ];

@@ -6,6 +6,11 @@ pub mod machine;
 pub mod net;
 pub mod private;
 pub mod process;
+pub mod registry;
+pub mod security;
+pub mod services;
+#[cfg(windows)]
+pub mod wide;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -18,7 +18,7 @@ use crate::{compare, entries, os};
 pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 pub const SALTERN: &str = env!("CARGO_BIN_EXE_saltern");
-const ROOT: &str = "@ROOT@";
+pub const ROOT: &str = "@ROOT@";
 /// Only keeps a broken step from hanging.
 pub const STEP_LIMIT: Duration = Duration::from_secs(90);
 
@@ -61,14 +61,13 @@ impl Case {
         Ok(Self { text, expected, ..case })
     }
 
-    pub fn can_run(&self) -> bool {
+    pub fn can_run(&self, name: &str) -> bool {
         static HAS_PYTHON: LazyLock<bool> = LazyLock::new(|| succeeds(os::PYTHON, &["--version"]));
         let mentions = |words: &[&str]| words.iter().any(|word| self.text.contains(word));
+        // The setup and the needs are commands for a Unix shell.
         let needs_unix = self.setup.is_some()
-            || mentions(&["cmd.", "cmd_", "_cmd", "onlyif", "unless", "signal", ROOT])
-            // These use the system's own separator and line end, in Salt too.
-            || mentions(&["path_join", "slsutil.banner"])
-            || self.expected["work"] != json!({});
+            || !self.needs.is_empty()
+            || include_str!("unix_only.txt").lines().any(|line| line == name);
         (cfg!(unix) || !needs_unix)
             && (!self.about.contains("Needs root") || os::is_root())
             && (!mentions(&[".py\"", "#!py", "template: py"]) || *HAS_PYTHON)
@@ -89,10 +88,12 @@ impl Case {
             faults.extend(broken.iter().map(|fault| format!("step {number}: {fault}")));
         }
         let mut seen = json!({"steps": steps, "work": snapshot(root)?});
+        let mut expected = self.expected.clone();
+        [&mut seen, &mut expected].into_iter().for_each(os::level);
         if self.departs.is_some() {
-            compare::narrow(&mut seen, &self.expected);
+            compare::narrow(&mut seen, &expected);
         }
-        faults.extend(compare::difference(self.expected.clone(), seen));
+        faults.extend(compare::difference(expected, seen));
         if faults.is_empty() { Ok(()) } else { Err(format!("{}\n{}", self.about, faults.join("\n")).into()) }
     }
 
@@ -135,7 +136,7 @@ impl Step {
         command.args(self.call.as_ref().unwrap_or(&self.run).iter().map(|arg| arg.replace(ROOT, root)));
         let (code, [stdout, stderr]) = execute(command)?;
         let (result, output) =
-            (compare::last_json(&stdout.replace(root, ROOT)), (stdout + &stderr).replace(root, ROOT));
+            (compare::last_json(&os::mark_root(&stdout, root)), os::mark_root(&(stdout + &stderr), root));
 
         let lacking = self.output_has.iter().filter(|text| !output.contains(*text));
         let present = self.output_lacks.iter().filter(|text| output.contains(*text));
@@ -186,7 +187,7 @@ fn snapshot(root: &str) -> Result<Map<String, Value>> {
             for chunk in fs::read(&path)?.utf8_chunks() {
                 text += &format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii());
             }
-            entry["text"] = text.replace(root, ROOT).into();
+            entry["text"] = os::mark_root(&text, root).into();
         }
         files.insert(path.strip_prefix(&work)?.to_string_lossy().into_owned(), entry);
     }

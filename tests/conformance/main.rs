@@ -35,7 +35,7 @@ fn trial(path: &Path, mode: Mode, flags: Vec<String>) -> Trial {
     let name = format!("{}::{}", stem(path.parent().unwrap()), stem(path));
     match Case::read(path) {
         Ok(case) => {
-            let ignored = !case.can_run() || mode.rules_out(&name);
+            let ignored = !case.can_run(&name) || mode.rules_out(&name);
             Trial::test(name, move || Ok(case.judge(mode, &flags)?)).with_ignored_flag(ignored)
         }
         Err(error) => Trial::test(name, move || Err(error.into())),

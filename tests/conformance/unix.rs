@@ -8,6 +8,8 @@ use nix::sys::stat::{Mode, umask};
 use nix::unistd::{getegid, geteuid};
 use serde_json::{Value, json};
 
+use crate::case::ROOT;
+
 pub const PYTHON: &str = "python3";
 
 pub fn set_usual_umask() {
@@ -23,6 +25,13 @@ pub fn prepare_root(folder: &Path) -> std::io::Result<PathBuf> {
     std::fs::set_permissions(folder, PermissionsExt::from_mode(0o755))?;
     folder.canonicalize()
 }
+
+pub fn mark_root(text: &str, root: &str) -> String {
+    text.replace(root, ROOT)
+}
+
+/// The results were recorded on Unix.
+pub fn level(_: &mut Value) {}
 
 pub fn access(found: &Metadata) -> Value {
     let mut entry = json!({});

@@ -55,7 +55,11 @@ fn every_execution_function_is_called_by_a_test() {
 
     let all = Tree::new().call(&["sys.list_functions"]).exits(0).value();
     let all = all.as_array().unwrap().iter().map(|name| name.as_str().unwrap());
-    let uncalled: Vec<_> = all.filter(|name| !called.contains(name)).collect();
+    // On Windows, `service.start` is `win_service.start`.
+    let on_windows = glob::glob(&format!("{tests}/e2e/windows/*.rs")).unwrap();
+    let on_windows: String = on_windows.map(|path| std::fs::read_to_string(path.unwrap()).unwrap()).collect();
+    let on_windows: BTreeSet<_> = calls_in(&on_windows).map(|name| format!("win_{name}")).collect();
+    let uncalled: Vec<_> = all.filter(|name| !called.contains(name) && !on_windows.contains(*name)).collect();
     let forms = CALLS.map(|(before, after)| format!("{before}NAME{after}")).join("  ");
     assert!(uncalled.is_empty(), "no test calls {}\nA call is one of: {forms}", uncalled.join(", "));
 }

@@ -62,6 +62,7 @@ mod system;
 mod waiting;
 #[cfg(target_os = "linux")]
 mod walk_through;
+mod windows;
 #[cfg(target_os = "linux")]
 mod workers;
 

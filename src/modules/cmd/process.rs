@@ -55,7 +55,7 @@ arguments! {
         stdin_raw_newlines: bool = false,
         /// Gives a warning: conditions pass on their state's `root`, but run outside it, as in Salt.
         root: Option<String>,
-        /// That of `runas`. Unix needs none, and on Windows it is refused.
+        /// That of `runas`. Only Windows needs it.
         password: Option<String>,
     }
 }
@@ -109,8 +109,8 @@ impl Process {
     pub fn run(mut self, cx: &Cx) -> Result<Outcome> {
         self.render(cx)?;
         check_permitted(cx, &self.line())?;
-        if cfg!(windows) && self.password.is_some() {
-            return Err(Error::usage("saltern does not support 'password' on Windows"));
+        if let Some(password) = self.password.as_ref().filter(|_| cfg!(windows)) {
+            cx.keep_secret(&password.into())?;
         }
         if let Some(root) = &self.root {
             tracing::warn!("'{}' runs outside the root {root}", self.program());
@@ -186,6 +186,7 @@ impl Process {
             line => direct(command::split(&line.text())?)?,
         };
         command.user = command::acting_user(cx, self.runas.clone());
+        command.password = self.password.clone();
         command.group = self.group.clone().filter(|group| !group.is_empty());
         command.cwd = Some(self.folder(command.user.as_deref())?);
         command.umask = self.umask.as_deref().map(mask).transpose()?;

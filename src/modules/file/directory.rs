@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::clean::{self, Kept, Patterns};
 use super::ownership::{Mode, Ownership};
 use crate::function::prelude::*;
+use crate::modules::win_file::{Permissions, Rules, Wishes, wishes_of};
 use crate::tools::files::{self, FilePath, Found, Links, Stat, Tree};
 
 pub fn register(module: &mut Module) {
@@ -15,8 +16,8 @@ pub fn register(module: &mut Module) {
             "Makes a folder, and sets the owner and mode of it and of what is in it.",
         )
         .validates(validate)
-        .lenient()
-        .unsupported(super::windows_and!());
+        .validates(Wishes::validate)
+        .lenient();
 }
 
 arguments! {
@@ -45,6 +46,16 @@ arguments! {
         mode: Option<Mode>,
         /// Another name for `user`.
         owner: Option<Value>,
+        /// Windows: the owner, in place of `user`.
+        win_owner: Option<Value>,
+        /// Windows: accounts, each with the `perms` that it is granted and where that `applies_to`.
+        win_perms: Option<Rules>,
+        /// Windows: as `win_perms`, for what is denied.
+        win_deny_perms: Option<Rules>,
+        /// Windows: whether it has its folder's permissions too. True if any are given.
+        win_inheritance: Option<bool>,
+        /// Windows: remove its other permissions.
+        win_perms_reset: bool = false,
     }
 }
 
@@ -72,6 +83,30 @@ impl FromValue for Recursion {
 impl Recursion {
     fn has(&self, word: &str) -> bool {
         self.0.iter().any(|it| it == word)
+    }
+
+    /// On Windows any word has the owner and all permissions hold below the top, as in Salt.
+    fn enforce(
+        &self,
+        cx: &Cx,
+        permissions: &Permissions,
+        top: &Path,
+        max_depth: Option<usize>,
+        links: Links,
+    ) -> Result<Map> {
+        let mut changes = Map::new();
+        for found in if self.0.is_empty() { Vec::new() } else { files::walk(top, max_depth)? } {
+            if !self.has(if found.stat.is_dir() { "ignore_dirs" } else { "ignore_files" }) {
+                let changed = permissions.enforce(cx, &found.path, links)?;
+                changes.extend((!changed.is_empty()).then_some((found.path, changed)));
+            }
+        }
+        let is_silenced = self.has("silent") && !changes.is_empty();
+        Ok(if is_silenced {
+            map! { "recursion" => "Changes silenced" }
+        } else {
+            changes
+        })
     }
 
     /// The part of `ownership` that holds below the top.
@@ -115,6 +150,26 @@ fn validate(_: &Cx, args: Directory) -> Result<()> {
 }
 
 fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
+    let permissions = wishes_of!(args).permissions(cx)?;
+    if permissions.is_empty() {
+        return make(cx, args);
+    }
+    let (path, recursion) = (args.name.to_path_buf(), args.recurse.take().unwrap_or_default());
+    let (has_top, max_depth, links) =
+        (!args.children_only, args.max_depth, Links::followed_if(args.follow_symlinks));
+    let made = make(cx, args)?;
+    let mut changes = Map::new();
+    if has_top && path.is_dir() {
+        changes.extend(permissions.enforce(cx, &path, Links::Follow)?);
+    }
+    changes.extend(recursion.enforce(cx, &permissions, &path, max_depth, links)?);
+    let mut result = if made.changes.is_empty() { report(cx, &path, changes.clone()) } else { made };
+    result.changes.extend(changes);
+    Ok(result)
+}
+
+/// All but the permissions of Windows.
+fn make(cx: &Cx, mut args: Directory) -> Result<StateResult> {
     let path = args.name.absolute()?.components().as_path();
     let mode = args.dir_mode.or(args.mode);
     let ownership =

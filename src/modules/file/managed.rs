@@ -10,6 +10,7 @@ use super::placement::{Check, Origin, Placement};
 use super::template::{self, Rendered};
 use crate::function::prelude::*;
 use crate::function::{Arguments, ParameterInfo, is_global};
+use crate::modules::win_file::{Rules, Wishes, wishes_of};
 use crate::tools::files::{self, Access, Encoding, FilePath, Links};
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Checksum, Fetch, Location, Trust, trust_of};
@@ -24,9 +25,10 @@ pub fn register(module: &mut Module) {
             managed,
             "Gives a file its contents, from a source, a template or the state itself.",
         )
+        .validates(Wishes::validate)
         .previews(preview)
         .lenient()
-        .unsupported(super::windows_and!("selinux"));
+        .unsupported(&["selinux"]);
 }
 
 arguments! {
@@ -94,6 +96,16 @@ arguments! {
         ignore_whitespace: bool = false,
         /// The same for comments that begin with one of these. Implies `ignore_ordering`.
         ignore_comment_characters: Option<Vec<String>>,
+        /// Windows: the owner, in place of `user`.
+        win_owner: Option<Value>,
+        /// Windows: accounts, each with the `perms` that it is granted.
+        win_perms: Option<Rules>,
+        /// Windows: as `win_perms`, for what is denied.
+        win_deny_perms: Option<Rules>,
+        /// Windows: whether it has its folder's permissions too. True if any are given.
+        win_inheritance: Option<bool>,
+        /// Windows: remove its other permissions.
+        win_perms_reset: bool = false,
     }
 }
 
@@ -103,6 +115,7 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
         tmp_dir: args.tmp_dir.take(),
         tmp_ext: std::mem::take(&mut args.tmp_ext),
     };
+    let wishes = wishes_of!(args);
     let source = args.source.as_ref().filter(|it| it.is_truthy());
     let inline = args.inline(cx, source.is_some())?;
     if !args.create && !args.name.is_file() {
@@ -120,6 +133,7 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
         layout: args.layout(),
         check,
         is_written_once: !args.replace,
+        permissions: wishes.permissions(cx)?,
         ..Placement::new(args.name.absolute()?, ownership)
     };
     let keeps_contents = !args.replace || (inline.is_none() && source.is_none());
@@ -142,7 +156,8 @@ fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {
     Ok(result)
 }
 
-fn preview(cx: &Cx, args: Managed) -> Result<()> {
+fn preview(cx: &Cx, mut args: Managed) -> Result<()> {
+    wishes_of!(args).permissions(cx)?;
     let ownership = Ownership::new(
         cx,
         args.user.as_ref().or(args.owner.as_ref()),

@@ -51,6 +51,7 @@ const FACTS: StateFacts = StateFacts {
 
 pub fn register(module: &mut Module) {
     module.state_facts = FACTS;
+    module.on_windows = Some("win_file");
     managed::register(module);
     directory::register(module);
     recurse::register(module);

@@ -92,7 +92,7 @@ impl Account {
     ) -> Result<Option<Self>> {
         let Some(given) = given.filter(|it| it.is_truthy() || it.as_i64().is_some()) else { return Ok(None) };
         if cfg!(windows) {
-            return Err(Error::usage("saltern does not support the owners of files on Windows"));
+            return Err(Error::usage("on Windows, only file.managed and file.directory set an owner"));
         }
         let id = given.as_i64().map_or_else(|| id_of(&given.text()), |number| number.try_into().ok());
         if id.is_none() && !cx.test() {

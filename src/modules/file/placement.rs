@@ -8,6 +8,7 @@ use super::content::{Content, HIDDEN_DIFF};
 use super::layout::Layout;
 use super::ownership::{Mode, Ownership};
 use crate::function::prelude::*;
+use crate::modules::win_file::Permissions;
 use crate::tools::files::{self, Access, Draft, FileLock, Links, Stat};
 
 /// Salt makes a file with this mode, and reports any other as a change.
@@ -33,6 +34,8 @@ pub struct Check {
 pub struct Placement<'a> {
     pub path: &'a Path,
     pub ownership: Ownership,
+    /// What Windows has in place of the ownership.
+    pub permissions: Permissions,
     pub links: Links,
     pub makedirs: bool,
     pub dir_mode: Option<Mode>,
@@ -54,6 +57,7 @@ impl<'a> Placement<'a> {
         Self {
             path,
             ownership,
+            permissions: Permissions::default(),
             links: Links::Follow,
             makedirs: false,
             dir_mode: None,
@@ -83,7 +87,9 @@ impl<'a> Placement<'a> {
         // An edit that is under way would put the old owner and mode back.
         let differs = !self.ownership.differences(Stat::of(found)).is_empty();
         let _file = differs.then(|| files::lock(cx, self.path)).transpose()?;
-        Ok(self.report(cx, self.ownership.enforce(cx, self.path, found, self.links)?))
+        let mut changes = self.ownership.enforce(cx, self.path, found, self.links)?;
+        changes.extend(self.enforce_permissions(cx)?);
+        Ok(self.report(cx, changes))
     }
 
     /// Looks at the file only now, since it may have changed while the content was fetched or rendered.
@@ -123,6 +129,10 @@ impl<'a> Placement<'a> {
         }
     }
 
+    fn enforce_permissions(&self, cx: &Cx) -> Result<Map> {
+        self.permissions.enforce(cx, self.path, self.links)
+    }
+
     fn predict_new(&self, cx: &Cx, content: &Content) -> Result<StateResult> {
         let mut result = self.report(cx, map! { "newfile" => self.path });
         if self.preview && self.show_changes && !cx.opts().obfuscate_templates {
@@ -155,7 +165,13 @@ impl<'a> Placement<'a> {
         if !cx.test() {
             self.try_out(cx, content)?;
             self.back_up(cx, found)?;
+        }
+        // First, so that the new contents never have the old permissions.
+        changes.extend(self.enforce_permissions(cx)?);
+        if !cx.test() {
             content.commit(Draft::with_links(file, self.links, self.ownership.access())?)?;
+            // A draft may be unable to take the owner over.
+            self.enforce_permissions(cx)?;
         }
         Ok(changes)
     }
@@ -176,7 +192,9 @@ impl<'a> Placement<'a> {
             self.try_out(cx, content)?;
             let wanted = self.ownership.access();
             let access = behind.map_or(wanted, |it| wanted.for_copy_of(&Stat::of(&it)));
-            content.commit(Draft::anew(file, access)?)?;
+            let draft = Draft::anew(file, access)?;
+            changes.extend(self.permissions.enforce(cx, draft.path(), Links::Keep)?);
+            content.commit(draft)?;
         }
         Ok(changes)
     }
@@ -202,6 +220,7 @@ impl<'a> Placement<'a> {
             files::create_dirs(cx, folder, self.ownership.with_mode(mode).access())?;
         }
         let draft = Draft::with_links(file, self.links, self.ownership.access())?;
+        changes.extend(self.permissions.enforce(cx, draft.path(), Links::Keep)?);
         content.commit(if !self.is_written_once && runs_every_time(cx) {
             draft.unsynced()
         } else {

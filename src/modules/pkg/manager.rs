@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::apt::Apt;
 use super::brew::Brew;
+use super::chocolatey::Chocolatey;
 use super::dnf::Dnf;
 use super::inventory;
 use super::options::Options;
@@ -94,6 +95,10 @@ pub trait Manager {
     /// Upgrades the named packages, or all. A `whole` upgrade may also add and remove some.
     fn upgrade(&self, cx: &Cx, names: &[String], whole: bool, options: &Options) -> Result<()>;
 
+    /// Whether it takes names in any case, and lists them in lower case.
+    fn ignores_case(&self) -> bool {
+        false
+    }
     /// Whether it keeps the config files of removed packages.
     fn purges(&self) -> bool;
     /// Whether a state may change a held package without `update_holds`.
@@ -119,13 +124,16 @@ pub fn find(cx: &Cx) -> Result<&'static dyn Manager> {
         "Debian" => Ok(&Apt),
         "RedHat" => Ok(&Dnf),
         "MacOS" => Ok(&Brew),
+        "Windows" => Ok(&Chocolatey),
         other => Err(Error::unavailable(format!("saltern has no package manager for the os_family {other}"))),
     }
 }
 
 /// The name by which states know a package.
 pub fn plain_name(cx: &Cx, name: &str) -> Result<String> {
-    Ok(find(cx)?.normalize(name, &cx.grain("osarch")?.text()).to_owned())
+    let manager = find(cx)?;
+    let name = manager.normalize(name, &cx.grain("osarch")?.text());
+    Ok(if manager.ignores_case() { name.to_lowercase() } else { name.to_owned() })
 }
 
 /// Adds the variables of the `env` option.

@@ -6,6 +6,7 @@ mod options;
 mod apt;
 mod brew;
 mod change;
+mod chocolatey;
 mod contents;
 mod dnf;
 mod hold;

@@ -5,6 +5,7 @@ mod states;
 mod systemd;
 mod sysv;
 mod units;
+mod windows;
 
 use std::collections::BTreeSet;
 
@@ -17,6 +18,7 @@ use crate::tools::command::operand;
 use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
+    module.on_windows = Some("win_service");
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["systemd_service", "systemd", "debian_service", "mac_service"];
     module.state_facts =

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::systemd::{self, Mask};
-use super::{launchd, sysv};
+use super::{launchd, sysv, windows};
 use crate::function::prelude::*;
 use crate::tools::system::{demand, is_true, systemd_is_booted};
 
@@ -66,6 +66,8 @@ arguments! {
         unmask: bool = false,
         /// systemd: lift a mask that lasts until the next boot first.
         unmask_runtime: bool = false,
+        /// Windows: seconds to wait for it to start or stop.
+        timeout: Option<Value>,
         /// A slip for `enable`, which is refused.
         enabled: Option<Value>,
         /// The watching state's function, which a `watch` fills in.
@@ -112,10 +114,15 @@ impl Service {
             && (self.init_delay.is_none() || systemd::is_in_transit(cx, &self.name)?))
     }
 
-    /// launchd starts no service that is disabled.
+    /// launchd and Windows start no service that is disabled.
     fn enable_to_start(&self, cx: &Cx) -> Result<()> {
         let name = &self.name;
-        if !launchd::is_in_charge(cx)? || ask(cx, "enabled", name)? {
+        let is_disabled = if launchd::is_in_charge(cx)? {
+            !ask(cx, "enabled", name)?
+        } else {
+            windows::starts(cx, name, "Disabled")?
+        };
+        if !is_disabled {
             return Ok(());
         }
         if !self.enable.as_ref().is_some_and(is_true) {
@@ -128,6 +135,7 @@ impl Service {
         let mut call = args![&self.name];
         call.keywords.extend(unmasking(self.unmask, self.unmask_runtime));
         call.keywords.extend(self.no_block.map(|given| ("no_block", given)));
+        call.keywords.extend(self.timeout.as_ref().and_then(windows::timeout));
         demand(cx, &format!("service.{verb}"), call)?;
         self.init_delay.map(|delay| cx.runtime.control().sleep(delay));
         Ok(())
@@ -187,7 +195,12 @@ fn unavailable(name: &str, result: Option<bool>) -> StateResult {
 fn switch(cx: &Cx, name: &str, enable: bool, unmasking: Map, result: &mut StateResult) -> Result<()> {
     let call = Args { positional: vec![name.into()], keywords: if enable { unmasking } else { Map::new() } };
     let (function, state) = if enable { ("enable", "enabled") } else { ("disable", "disabled") };
-    if ask(cx, "enabled", name)? == enable {
+    let is_switched = || {
+        Ok::<_, Error>(
+            ask(cx, "enabled", name)? == enable && (enable || !windows::starts(cx, name, "Manual")?),
+        )
+    };
+    if is_switched()? {
         result.note(&format!("Service {name} is already {state}"));
     } else if cx.test() {
         result.result = None;
@@ -195,7 +208,7 @@ fn switch(cx: &Cx, name: &str, enable: bool, unmasking: Map, result: &mut StateR
     } else if let Err(error) = demand(cx, &format!("service.{function}"), call) {
         result.result = Some(false);
         result.note(&format!("Cannot {function} {name}: {error}"));
-    } else if ask(cx, "enabled", name)? == enable {
+    } else if is_switched()? {
         result.changes.insert(name, true);
         result.note(&format!("Service {name} has been {state}"));
     } else {
@@ -249,6 +262,7 @@ fn mod_watch(cx: &Cx, service: Service) -> Result<StateResult> {
         }
         (false, _) => ("stop", "stopped"),
         (true, false) => ("start", "started"),
+        _ if cfg!(windows) && service.reload => ("restart", "restarted"),
         _ if service.reload && service.force => ("force_reload", "forcefully reloaded"),
         _ if service.reload => ("reload", "reloaded"),
         _ if service.full_restart && cx.has("service.full_restart") => ("full_restart", "fully restarted"),

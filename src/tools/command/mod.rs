@@ -1,6 +1,8 @@
 //! Runs other programs for a job: supervised, with bounded output, and with the run's environment.
 
 mod capture;
+#[cfg(windows)]
+mod logon;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
@@ -38,6 +40,8 @@ pub struct Command {
     pub stdin: Option<Vec<u8>>,
     /// Runs as this user, with their groups, `HOME`, `USER` and `LOGNAME`.
     pub user: Option<String>,
+    /// That of the user, which only Windows needs.
+    pub password: Option<String>,
     pub group: Option<String>,
     /// Takes the place of the state's mask.
     pub umask: Option<u32>,
@@ -181,10 +185,11 @@ impl Command {
                 .with_context(|| format!("{}: command not found", self.cannot_run()))?,
             _ => PathBuf::from(&self.program),
         };
-        let mut command = std::process::Command::new(program);
-        command.args(&self.args).env_clear().envs(&*environment);
+        let password = self.password.as_deref().or_else(|| cx.frame.low.as_ref()?.get_str("runas_password"));
+        let mut command = identity.command(&program, password, &self.variables)?;
+        command.args(&self.args).envs(&*environment);
         if let Some(script) = &self.script {
-            os::add_script(&mut command, script);
+            os::add_script(&mut command, &program, script);
         }
         if let Some(cwd) = &self.cwd {
             command.current_dir(cwd);
@@ -285,7 +290,7 @@ pub fn private_file(folder: &Path, extension: &str, body: &[u8], user: Option<&s
         .tempfile_in(folder)
         .with_context(failed)?;
     file.write_all(body).with_context(failed)?;
-    os::make_runnable(file.as_file(), user)?;
+    os::make_runnable(&file, user)?;
     Ok(file.into_temp_path())
 }
 

@@ -7,7 +7,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -47,7 +47,7 @@ pub fn default_shell() -> String {
 /// Runs this process as a helper, if it was started as one. On Unix, `cat` is the only helper.
 pub fn enter_helper() {}
 
-pub fn add_script(command: &mut Command, script: &str) {
+pub fn add_script(command: &mut Command, _shell: &Path, script: &str) {
     command.args(["-c", script]);
 }
 
@@ -57,7 +57,8 @@ pub fn interpreter(shell: &str, _extension: &str, body: &[u8]) -> Vec<String> {
 }
 
 /// Lets one user, and nobody else, read and run a file.
-pub fn make_runnable(file: &File, user: Option<&str>) -> Result<()> {
+pub fn make_runnable(file: &tempfile::NamedTempFile, user: Option<&str>) -> Result<()> {
+    let file = file.as_file();
     let owner = Identity::find(user, None)?.user.map(|user| user.uid);
     file.set_permissions(Permissions::from_mode(0o500))
         .and_then(|()| std::os::unix::fs::fchown(file, owner, None))
@@ -135,6 +136,18 @@ impl Identity {
                 .map(|(name, value)| (name.into(), value.to_owned()))
         };
         self.user.iter().flat_map(of).collect()
+    }
+
+    /// A command without arguments or variables.
+    pub fn command(
+        &self,
+        program: &Path,
+        _password: Option<&str>,
+        _given: &[(OsString, OsString)],
+    ) -> Result<Command> {
+        let mut command = Command::new(program);
+        command.env_clear();
+        Ok(command)
     }
 
     pub fn assume(self, command: &mut Command, umask: Option<u32>) {

@@ -11,12 +11,14 @@ use std::time::Instant;
 
 use base64::Engine;
 use lang::bail;
-use lang::error::Result;
+use lang::error::{Context, Result};
 use saltern_worker::Control;
 use windows_sys::Win32::System::Threading::{INFINITE, WaitForSingleObject};
 
+use super::logon::{self, Credentials};
 pub use super::words::windows as split;
 use crate::function::{Cx, Environment};
+use crate::os::security::{self, Ace, Sid};
 
 /// Windows takes no locale from the environment.
 pub const LOCALE_VARIABLES: &[&str] = &[];
@@ -32,13 +34,18 @@ pub fn default_shell() -> String {
 
 /// Runs this process as a helper, if it was started as one.
 pub fn enter_helper() {
-    if std::env::args_os().nth(1).is_some_and(|first| first == DRAIN) {
-        std::process::exit(io::copy(&mut io::stdin(), &mut io::sink()).map_or(1, |_| 0));
-    }
+    let outcome = match std::env::args_os().nth(1) {
+        Some(first) if first == DRAIN => io::copy(&mut io::stdin(), &mut io::sink()).map(|_| 0),
+        Some(first) if first == logon::HELPER => {
+            logon::serve().inspect_err(|error| eprintln!("saltern: cannot run as another user: {error}"))
+        }
+        _ => return,
+    };
+    std::process::exit(outcome.map_or(1, u32::cast_signed));
 }
 
-pub fn add_script(command: &mut Command, script: &str) {
-    let shell = Path::new(command.get_program()).file_stem().unwrap_or_default().to_ascii_lowercase();
+pub fn add_script(command: &mut Command, shell: &Path, script: &str) {
+    let shell = shell.file_stem().unwrap_or_default().to_ascii_lowercase();
     match shell.to_str() {
         // With /s, cmd takes off the outer quotes and reads the rest as it was typed.
         Some("cmd") => command.args(["/d", "/s", "/c"]).raw_arg(format!("\"{script}\"")),
@@ -63,11 +70,18 @@ pub fn interpreter(shell: &str, extension: &str, _body: &[u8]) -> Vec<String> {
     [shell].into_iter().chain(POWERSHELL_OPTIONS).chain(["-File"]).map(str::to_owned).collect()
 }
 
-/// Any file can be run by the user who made it, and there is no other user.
-pub fn make_runnable(_: &std::fs::File, user: Option<&str>) -> Result<()> {
-    Identity::find(user, None).map(drop)
+/// Any file can be run by the user who made it. Another is given the right.
+pub fn make_runnable(file: &tempfile::NamedTempFile, user: Option<&str>) -> Result<()> {
+    let Identity(Some((_, sid))) = Identity::find(user, None)? else { return Ok(()) };
+    let grant = |mut now: security::Security| {
+        now.entries.retain(|entry| !entry.is_inherited());
+        now.entries.push(Ace::new(Ace::GRANT, 0, Ace::READ_AND_EXECUTE, &sid));
+        security::set_acl(file.path(), &now.entries, now.inherits)
+    };
+    security::read(file.path()).and_then(grant).context("cannot make the script runnable")
 }
 
+/// The helper that logs the user on adds their variables.
 pub fn login_environment(_: &Cx, user: &str, _shell: &str) -> Result<Environment> {
     Identity::find(Some(user), None).map(|_| Environment::new())
 }
@@ -91,15 +105,41 @@ pub fn retcode(status: ExitStatus) -> i32 {
     status.code().unwrap_or(1)
 }
 
-/// Whom a command runs as: always the current user.
-pub struct Identity;
+/// Whom a command runs as, if a user is named.
+pub struct Identity(Option<(String, Sid)>);
 
 impl Identity {
     pub fn find(user: Option<&str>, group: Option<&str>) -> Result<Self> {
-        if user.or(group).is_some() {
-            bail!("saltern does not support 'runas' or 'group' on Windows");
+        if group.is_some() {
+            bail!("saltern does not support 'group' on Windows");
         }
-        Ok(Self)
+        let find = |name: &str| {
+            let sid = security::sid_of(name).with_context(|| format!("User '{name}' is not available"));
+            sid.map(|sid| (name.to_owned(), sid))
+        };
+        user.map(find).transpose().map(Self)
+    }
+
+    /// A command without arguments or variables. Those that are `given` will go over the user's own.
+    pub fn command(
+        &self,
+        program: &Path,
+        password: Option<&str>,
+        given: &[(OsString, OsString)],
+    ) -> Result<Command> {
+        match (&self.0, password) {
+            (Some((user, _)), Some(password)) => Credentials { user, password }
+                .command(program, given.iter().map(|(name, _)| &**name))
+                .with_context(|| format!("cannot log on as {user}")),
+            (Some((user, sid)), None) if security::current_user().as_ref().ok() != Some(sid) => {
+                bail!("on Windows, running a command as {user} takes that user's 'password'")
+            }
+            _ => {
+                let mut command = Command::new(program);
+                command.env_clear();
+                Ok(command)
+            }
+        }
     }
 
     pub fn variables(&self) -> Vec<(OsString, OsString)> {

@@ -69,6 +69,11 @@ impl<'a> Draft<'a> {
         Ok(Self { file, target, old, access, beside, syncs_new: true, cx })
     }
 
+    /// Where it is until it is committed.
+    pub fn path(&self) -> &Path {
+        self.file.path()
+    }
+
     /// Spares a new file the wait for the disk. For one that the next run mends, or that no later run reads.
     pub fn unsynced(self) -> Self {
         Self { syncs_new: false, ..self }
