@@ -9,6 +9,10 @@ use crate::tools::system::{self, Lines, tool};
 
 type Names = BTreeSet<String>;
 
+/// systemd's list of modules to load at boot. Unlike /etc/modules, it takes no parameters.
+const SYSTEMD_LIST: &str = "/etc/modules-load.d/salt_managed.conf";
+const PARAMETERS: &str = "/etc/modprobe.d/salt_managed.conf";
+
 pub fn register(module: &mut Module) {
     module.state_facts = StateFacts::altering(&[Resource::Whole("kmod")]);
     module.function(
@@ -84,7 +88,27 @@ fn canonical(text: &str) -> String {
 }
 
 fn boot_file(cx: &Cx) -> Result<&'static str> {
-    Ok(if cx.grain("systemd")?.is_null() { "/etc/modules" } else { "/etc/modules-load.d/salt_managed.conf" })
+    Ok(if cx.grain("systemd")?.is_null() { "/etc/modules" } else { SYSTEMD_LIST })
+}
+
+/// The one of `modules` that a name, or an alias such as `fs-xfs`, stands for.
+fn find_in(cx: &Cx, modules: &Names, text: &str) -> Option<String> {
+    let name = canonical(text);
+    if modules.contains(&name) {
+        return Some(name);
+    }
+    let resolved = tool("modprobe").args(["--resolve-alias", operand(&name).ok()?]).read(cx).ok()?;
+    resolved.lines().map(canonical).find(|module| modules.contains(module))
+}
+
+/// Has `modprobe` give a module these parameters from now on, or none.
+fn keep_parameters(cx: &Cx, name: &str, parameters: &[&str]) -> Result<()> {
+    Lines::edit(cx, PARAMETERS, |lines| {
+        lines.retain(|line| line.strip_prefix("options ").is_none_or(|rest| canonical(rest) != name));
+        if !parameters.is_empty() {
+            lines.push(format!("options {name} {}", parameters.join(" ")));
+        }
+    })
 }
 
 fn folder(cx: &Cx) -> Result<PathBuf> {
@@ -139,15 +163,22 @@ fn load(cx: &Cx, Load { r#mod: wanted, persist }: Load) -> Result<Value> {
     let _modules = cx.lock("kmod")?;
     let (name, before) = (canonical(&wanted), loaded(cx)?);
     let words = operand(&wanted)?.split_whitespace().map(operand).collect::<Result<Vec<_>>>()?;
-    tool("modprobe").args(words).read(cx)?;
+    tool("modprobe").args(&words).read(cx)?;
     let mut changed = &loaded(cx)? - &before;
+    let entry = match &words[..] {
+        [module, parameters @ ..] if persist && !parameters.is_empty() && boot_file(cx)? == SYSTEMD_LIST => {
+            keep_parameters(cx, &name, parameters)?;
+            (*module).to_owned()
+        }
+        _ => words.join(" "),
+    };
     let list = |lines: &mut Lines| {
         if lines.iter().any(|line| canonical(line) == name) {
             return;
         }
-        match lines.iter_mut().find(|line| line.strip_prefix('#').is_some_and(|rest| rest.trim() == wanted)) {
-            Some(line) => line.clone_from(&wanted),
-            None => lines.push(wanted.clone()),
+        match lines.iter_mut().find(|line| line.strip_prefix('#').is_some_and(|rest| rest.trim() == entry)) {
+            Some(line) => line.clone_from(&entry),
+            None => lines.push(entry.clone()),
         }
         changed.insert(name.clone());
     };
@@ -160,8 +191,8 @@ fn load(cx: &Cx, Load { r#mod: wanted, persist }: Load) -> Result<Value> {
 fn remove(cx: &Cx, args: Remove) -> Result<Value> {
     let _modules = cx.lock("kmod")?;
     let (name, before) = (canonical(operand(&args.r#mod)?), loaded(cx)?);
-    if before.contains(&name) {
-        tool("rmmod").arg(&name).read(cx)?;
+    if let Some(module) = find_in(cx, &before, &name) {
+        tool("rmmod").arg(&module).read(cx)?;
     }
     let mut changed = &before - &loaded(cx)?;
     let unlist = |line: &mut String| {
@@ -174,6 +205,7 @@ fn remove(cx: &Cx, args: Remove) -> Result<Value> {
     };
     if args.persist {
         Lines::edit(cx, boot_file(cx)?, |lines| lines.retain_mut(unlist))?;
+        keep_parameters(cx, &name, &[])?;
     }
     Ok(changed.into_iter().collect())
 }
@@ -183,22 +215,20 @@ fn listed(cx: &Cx, at_boot: bool) -> Result<Names> {
 }
 
 fn present(cx: &Cx, Present { name, persist, mods }: Present) -> Result<StateResult> {
-    let mut settled = &listed(cx, false)? | &built_in(cx)?;
-    if persist {
-        settled = &settled & &listed(cx, true)?;
-    }
+    let in_kernel = &listed(cx, false)? | &built_in(cx)?;
+    let at_boot = if persist { listed(cx, true)? } else { Names::new() };
     let mut due = mods.unwrap_or_else(|| vec![name]);
-    due.retain(|name| !settled.contains(&canonical(name)));
+    due.retain(|name| {
+        (persist && !at_boot.contains(&canonical(name))) || find_in(cx, &in_kernel, name).is_none()
+    });
     Ok(settle(cx, &due, "loaded", |name| cx.call("kmod.load", args![name, persist])))
 }
 
 fn absent(cx: &Cx, Absent { name, persist, comment, mods }: Absent) -> Result<StateResult> {
-    let mut unwanted = listed(cx, false)?;
-    if persist {
-        unwanted.extend(listed(cx, true)?);
-    }
+    let in_kernel = listed(cx, false)?;
+    let at_boot = if persist { listed(cx, true)? } else { Names::new() };
     let mut due = mods.unwrap_or_else(|| vec![name]);
-    due.retain(|name| unwanted.contains(&canonical(name)));
+    due.retain(|name| at_boot.contains(&canonical(name)) || find_in(cx, &in_kernel, name).is_some());
     Ok(settle(cx, &due, "removed", |name| cx.call("kmod.remove", args![name, persist, comment])))
 }
 

@@ -67,7 +67,13 @@ fn setting(line: &str) -> Option<(&str, &str)> {
 }
 
 fn get(cx: &Cx, name: &str) -> Result<String> {
-    Ok(tool("sysctl").args(["-n", operand(name)?]).run(cx)?.stdout.trim_end().to_owned())
+    current(cx, name).map(Option::unwrap_or_default)
+}
+
+/// None for a setting that the kernel lacks, or that can only be written.
+fn current(cx: &Cx, name: &str) -> Result<Option<String>> {
+    let output = tool("sysctl").args(["-n", operand(name)?]).run(cx)?;
+    Ok(output.succeeded().then(|| output.stdout.trim_end().to_owned()))
 }
 
 fn show(cx: &Cx, args: Show) -> Result<Map> {
@@ -94,6 +100,13 @@ fn persist(cx: &Cx, Persist { name, value, config }: Persist) -> Result<&'static
         bail!("{name:?} is not a valid name for a kernel setting");
     }
     let wanted = format!("{name} = {}", one_line(&value)?);
+    let set = || assign(cx, Assign { name: name.clone(), value: value.clone() });
+    let before = current(cx, &name)?;
+    let differs = before.as_ref().is_some_and(|old| !same(old, &value));
+    // A value that the kernel refuses stays out of the file. A setting that it lacks may come with a module.
+    if differs {
+        set()?;
+    }
     let written = Lines::edit(cx, &config, |lines| {
         if !config.exists() {
             lines.extend(["#", "# Kernel sysctl configuration", "#"].map(String::from));
@@ -109,10 +122,14 @@ fn persist(cx: &Cx, Persist { name, value, config }: Persist) -> Result<&'static
             .for_each(|line| line.clone_from(&wanted));
         lines.changed()
     })?;
-    if !written && same(&get(cx, &name)?, &value) {
+    // The kernel may show a value in other words, as `16` for `0x10`.
+    if !written && before.is_some() && (!differs || current(cx, &name)? == before) {
         return Ok("Already set");
     }
-    assign(cx, Assign { name, value }).map(|_| "Updated")
+    if !differs {
+        set()?;
+    }
+    Ok("Updated")
 }
 
 fn present(cx: &Cx, Persist { name, value, config }: Persist) -> Result<StateResult> {

@@ -81,7 +81,11 @@ fn set_zone(cx: &Cx, Zone { timezone }: Zone) -> Result<bool> {
     system::require_linux(cx, "the time zone")?;
     let (file, _lock) = (zone_file(&timezone)?, cx.lock("timezone")?);
     // timedated also tells the kernel and running services, but may be out of reach, as in a container.
-    if !(has_timedated(cx) && tool("timedatectl").args(["set-timezone", &timezone]).run(cx)?.succeeded()) {
+    // It does nothing if it still remembers this zone from before another program changed the link.
+    let is_set = has_timedated(cx)
+        && tool("timedatectl").args(["set-timezone", &timezone]).run(cx)?.succeeded()
+        && get_zone(cx).is_ok_and(|zone| zone == timezone);
+    if !is_set {
         files::replace_link(&files::lock(cx, Path::new(LOCALTIME))?, &file)?;
     }
     if Path::new(NAME_FILE).exists() || system::family(cx)? == "Debian" {
@@ -106,7 +110,11 @@ fn set_hwclock(cx: &Cx, Clock { clock }: Clock) -> Result<bool> {
         _ => bail!("the hardware clock keeps UTC or localtime, not '{clock}'"),
     };
     if has_timedated(cx) {
-        return tool("timedatectl").args(["set-local-rtc", is_local]).read(cx).map(|_| true);
+        tool("timedatectl").args(["set-local-rtc", is_local]).read(cx)?;
+        // As with the zone, timedated goes by what it remembers.
+        if get_hwclock(cx, NoArgs)?.eq_ignore_ascii_case(&clock) {
+            return Ok(true);
+        }
     }
     Lines::edit(cx, ADJTIME, |lines| {
         let drift = lines.get(..2).map_or_else(|| vec!["0.0 0 0.0".into(), "0".into()], <[_]>::to_vec);

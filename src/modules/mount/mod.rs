@@ -8,6 +8,8 @@ mod states;
 use std::collections::HashMap;
 use std::path::Path;
 
+use compare::real_device;
+
 use crate::function::prelude::*;
 use crate::tools::command::{Command, operand};
 use crate::tools::files::{self, Access};
@@ -201,6 +203,7 @@ fn swaps(cx: &Cx) -> Result<Map> {
 }
 
 fn swapon(cx: &Cx, Swapon { name, priority }: Swapon) -> Result<Map> {
+    let name = real_device(cx, &name)?;
     let is_new = !swaps(cx)?.contains(&name);
     if is_new {
         tool("swapon").args(priority.map(|it| format!("--priority={it}"))).arg(operand(&name)?).read(cx)?;
@@ -210,6 +213,7 @@ fn swapon(cx: &Cx, Swapon { name, priority }: Swapon) -> Result<Map> {
 
 /// Null if it was not in use.
 fn swapoff(cx: &Cx, Name { name }: Name) -> Result<Option<bool>> {
+    let name = real_device(cx, &name).unwrap_or(name);
     let in_use = swaps(cx)?.contains(&name);
     in_use.then(|| tool("swapoff").arg(operand(&name)?).read(cx).map(|_| true)).transpose()
 }

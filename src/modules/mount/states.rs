@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::compare::{Mounted, real};
+use super::compare::{Mounted, listed_options, real, real_device};
 use super::escape;
 use crate::function::prelude::*;
 use crate::tools::system::{self, comma_list};
@@ -103,9 +103,8 @@ impl Mounted {
     }
 
     fn attach(&self, cx: &Cx, result: &mut StateResult) -> Result<()> {
-        let (table, point) = (active(cx)?, escape(&real(&self.name)));
-        if let Some(current) = table.get(&point) {
-            if self.has_device(cx, current, &table)? {
+        if let Some(current) = active(cx)?.get(&escape(&real(&self.name))) {
+            if self.has_device(cx, current)? {
                 return self.adjust(cx, result, current);
             }
             if !goes_ahead(cx, result, "unmount another device") {
@@ -131,19 +130,45 @@ impl Mounted {
     fn adjust(&self, cx: &Cx, result: &mut StateResult, current: &Value) -> Result<()> {
         let fstab = if self.persist { cx.call("mount.fstab", args![&self.config])? } else { Value::Null };
         let written = fstab.get(&escape(&self.name)).and_then(|entry| entry.get("opts")).map(system::texts);
-        let stale = self.stale_options(current, &written.unwrap_or_default()).join(",");
+        let stale = self.stale_options(current, &written.unwrap_or_default());
+        let named = stale.join(",");
         if stale.is_empty() {
             result.note("Target was already mounted");
-        } else if goes_ahead(cx, result, &format!("remount for the options {stale}")) {
+        } else if !goes_ahead(cx, result, &format!("remount for the options {named}")) {
+            return Ok(());
+        } else if ["nfs", "cvfs", "fuse"].iter().any(|kind| self.fstype.starts_with(kind)) {
             // These file systems take no new options while they are mounted.
-            let how = if ["nfs", "cvfs", "fuse"].iter().any(|kind| self.fstype.starts_with(kind)) {
-                self.unmount(cx)
-                    .or_else(|_| call(cx, "mount.umount", args![real(&self.name); "lazy" => true]))?;
-                call(cx, "mount.mount", self.arguments()).map(|()| "unmount and mount")?
-            } else {
-                call(cx, "mount.remount", self.arguments()).map(|()| "remount")?
-            };
-            result.changes.insert("umount", format!("Forced {how} because options ({stale}) changed"));
+            self.unmount(cx)
+                .or_else(|_| call(cx, "mount.umount", args![real(&self.name); "lazy" => true]))?;
+            call(cx, "mount.mount", self.arguments())?;
+            result
+                .changes
+                .insert("umount", format!("Forced unmount and mount because options ({named}) changed"));
+        } else {
+            self.remount(cx, result, current, &stale)?;
+        }
+        Ok(())
+    }
+
+    /// The kernel takes some options and ignores them, so only its table tells what has changed.
+    fn remount(&self, cx: &Cx, result: &mut StateResult, before: &Value, stale: &[String]) -> Result<()> {
+        let mut options = comma_list(&self.opts);
+        // A remount that says nothing of access times keeps them as they are, unlike the other flags.
+        if stale.iter().any(|option| option.ends_with("atime") && !options.contains(option)) {
+            options.insert(0, "relatime".into());
+        }
+        let (point, named) = (real(&self.name), stale.join(","));
+        let how = args![&point, &self.device, self.mkmnt, &self.fstype, options; "user" => self.user.clone()];
+        call(cx, "mount.remount", how)?;
+        if active(cx)?.get(&escape(&point)).map(listed_options) == Some(listed_options(before)) {
+            result.note("That changed nothing that the kernel shows");
+        } else {
+            result.changes.insert("umount", format!("Forced remount because options ({named}) changed"));
+        }
+        if let Some(option) = stale.iter().find(|option| self.is_fixed(option)) {
+            // The state goes on to write fstab, so that the next boot mends it.
+            result.result = Some(false);
+            result.note(&format!("{option} can't be changed on a {} until it is unmounted", self.fstype));
         }
         Ok(())
     }
@@ -202,7 +227,8 @@ fn unmounted(cx: &Cx, args: Unmounted) -> Result<StateResult> {
 }
 
 fn swap(cx: &Cx, Swap { name, persist: lasting, config }: Swap) -> Result<StateResult> {
-    let area = real(&name);
+    // An earlier state may be what makes the area, and in test mode has not.
+    let area = real_device(cx, &name).unwrap_or_else(|_| name.clone());
     let in_use =
         || Ok::<_, Error>(cx.call("mount.swaps", args![])?.get(&area).and_then(Value::as_map).cloned());
     stepwise(|result| {

@@ -33,7 +33,8 @@ fn mod_hostname(cx: &Cx, Rename { hostname }: Rename) -> Result<bool> {
     }
     let _name = cx.lock("network:hostname")?;
     let old = net::hostname();
-    if system::systemd_is_booted() && has_tool(cx, "hostnamectl") {
+    // hostnamectl would drop an underscore in silence. `hostname` takes a name as it is, or refuses it.
+    if system::systemd_is_booted() && has_tool(cx, "hostnamectl") && !hostname.contains('_') {
         tool("hostnamectl").args(["set-hostname", &hostname]).read(cx)?;
     } else {
         tool("hostname").arg(&hostname).read(cx)?;

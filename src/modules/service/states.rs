@@ -109,8 +109,8 @@ impl Service {
 
     /// Whether systemd was told not to wait for a job, and that may still be queued or at work.
     fn is_under_way(&self, cx: &Cx) -> Result<bool> {
-        Ok(self.no_block == Some(true)
-            && systemd_is_booted()
+        Ok(systemd_is_booted()
+            && (self.no_block == Some(true) || systemd::is_own(cx, &self.name)?)
             && (self.init_delay.is_none() || systemd::is_in_transit(cx, &self.name)?))
     }
 

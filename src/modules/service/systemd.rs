@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Init, init_of};
+use super::{Init, init_of, sysv};
 use crate::function::prelude::*;
 use crate::tools::command::{Output, operand};
 use crate::tools::system::{self, Lines, has_tool, systemd_is_booted, tool};
@@ -66,6 +66,8 @@ impl Init for Systemd {
             bail!("cannot {verb} {name}: systemd is not booted");
         }
         current_status(cx, name)?;
+        // A reload is the one action for which the daemon does not wait until its jobs have ended.
+        let no_block = no_block || (verb != "reload" && is_own(cx, name)?);
         let systemctl = system::scoped_tool(cx, "systemctl").args(no_block.then_some("--no-block"));
         systemctl.args([verb, &unit(name)]).read(cx).map(drop)
     }
@@ -113,6 +115,19 @@ pub fn is_in_transit(cx: &Cx, name: &str) -> Result<bool> {
         && matches!(ask(cx, "is-active", name)?.stdout.trim(), "activating" | "deactivating"))
 }
 
+/// Whether a unit's main process is this one or its supervisor. Such a unit can't stop before the job has ended.
+pub fn is_own(cx: &Cx, name: &str) -> Result<bool> {
+    let unit = unit(name);
+    let groups = Lines::read("/proc/self/cgroup")?;
+    if !groups.iter().any(|path| path.split('/').any(|part| part == unit)) {
+        return Ok(false);
+    }
+    let main = tool("systemctl").args(["show", "--property=MainPID", &unit]).read(cx)?;
+    let status = Lines::read("/proc/self/status")?;
+    let mut ids = status.iter().filter_map(|line| line.strip_prefix("Pid:").or(line.strip_prefix("PPid:")));
+    Ok(ids.any(|id| main.trim().strip_prefix("MainPID=") == Some(id.trim())))
+}
+
 /// A unit that only names others with `Also=` is `indirect` whether or not they are enabled. One without `Also=`
 /// is so because it is enabled under another name.
 fn is_enabled_indirectly(cx: &Cx, name: &str) -> Result<bool> {
@@ -142,13 +157,13 @@ fn file_of(name: &str) -> Option<PathBuf> {
     names.flat_map(|file| FOLDERS.map(|folder| Path::new(folder).join(&file))).find(|path| path.exists())
 }
 
-/// `systemctl status`, once systemd has read any unit file that an earlier state added or changed.
+/// `systemctl status`, once systemd has read any unit file or init script that an earlier state added or changed.
 fn current_status(cx: &Cx, name: &str) -> Result<Output> {
     let look = || tool("systemctl").args(["status", &unit(name), "-n", "0"]).run(cx);
     let status = look()?;
     let changed =
         [&status.stdout, &status.stderr].iter().any(|text| text.contains("'systemctl daemon-reload'"));
-    if changed || (status.retcode == NO_SUCH_UNIT && file_of(name).is_some()) {
+    if changed || (status.retcode == NO_SUCH_UNIT && (file_of(name).is_some() || sysv::has_script(name))) {
         reload_units(cx)?;
         return look();
     }
