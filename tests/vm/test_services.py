@@ -92,8 +92,6 @@ class Services(Case):
         """)
         self.assertIn("1002", self.sh(f"cat /proc/{self.show('edited', 'MainPID')}/cmdline"))
 
-    # A known fault: saltern has unit files read again only when `systemctl status` asks for it.
-    @unittest.expectedFailure
     def test_a_first_drop_in_is_read_before_a_restart(self) -> None:
         self.unit("extended", SLEEPER)
         self.sh("systemctl daemon-reload; systemctl start extended")

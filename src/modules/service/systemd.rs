@@ -146,24 +146,56 @@ fn is_enabled_indirectly(cx: &Cx, name: &str) -> Result<bool> {
     Ok(others.is_empty())
 }
 
-/// The file of the unit, or of the template of which it is an instance.
-fn file_of(name: &str) -> Option<PathBuf> {
+/// The unit, and the template of which it is an instance.
+fn with_template(name: &str) -> impl Iterator<Item = String> {
     let unit = unit(name);
     let template = unit
         .split_once('@')
         .zip(unit.rsplit_once('.'))
         .map(|((stem, _), (_, kind))| format!("{stem}@.{kind}"));
-    let names = [unit].into_iter().chain(template);
-    names.flat_map(|file| FOLDERS.map(|folder| Path::new(folder).join(&file))).find(|path| path.exists())
+    [unit].into_iter().chain(template)
+}
+
+fn in_each_folder(file: String) -> [PathBuf; 4] {
+    FOLDERS.map(|folder| Path::new(folder).join(&file))
+}
+
+fn file_of(name: &str) -> Option<PathBuf> {
+    with_template(name).flat_map(in_each_folder).find(|path| path.exists())
+}
+
+/// systemd looks for changes only in the `.d` folders that there were at its last reload.
+fn has_unread_drop_in(cx: &Cx, name: &str) -> Result<bool> {
+    let unit = unit(name);
+    let (stem, kind) = unit.rsplit_once('.').unwrap_or_default();
+    let prefix = stem.split_once('@').map_or(stem, |(prefix, _)| prefix);
+    let families = prefix.match_indices('-').map(|(dash, _)| format!("{}.{kind}", &prefix[..=dash]));
+    let owners = with_template(name).chain(families).chain([kind.to_owned()]);
+    let folders = owners.flat_map(|owner| in_each_folder(owner + ".d"));
+    let files = folders.flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+    let drop_ins: Vec<String> = files
+        .map(|file| file.file_name().to_string_lossy().into_owned())
+        .filter(|file| file.ends_with(".conf") && !file.starts_with('.'))
+        .collect();
+    if drop_ins.is_empty() {
+        return Ok(false);
+    }
+    // By name alone, since a drop-in hides those of its name in later folders.
+    let read = tool("systemctl").args(["show", "--property=DropInPaths", &unit]).read(cx)?;
+    Ok(drop_ins.iter().any(|file| !read.contains(&format!(".d/{file}"))))
 }
 
 /// `systemctl status`, once systemd has read any unit file or init script that an earlier state added or changed.
 fn current_status(cx: &Cx, name: &str) -> Result<Output> {
     let look = || tool("systemctl").args(["status", &unit(name), "-n", "0"]).run(cx);
     let status = look()?;
-    let changed =
-        [&status.stdout, &status.stderr].iter().any(|text| text.contains("'systemctl daemon-reload'"));
-    if changed || (status.retcode == NO_SUCH_UNIT && (file_of(name).is_some() || sysv::has_script(name))) {
+    let is_stale = if status.retcode == NO_SUCH_UNIT {
+        file_of(name).is_some() || sysv::has_script(name)
+    } else {
+        [&status.stdout, &status.stderr].iter().any(|text| text.contains("'systemctl daemon-reload'"))
+            || (!status.stdout.is_empty() && has_unread_drop_in(cx, name)?)
+    };
+    if is_stale {
         reload_units(cx)?;
         return look();
     }
