@@ -73,7 +73,7 @@ fn whatever_never_ends_is_refused() {
                    {% set ns.a = [ns.a, ns.a] %}{% set ns.b = [ns.b, ns.b] %}{% endfor %}\n";
     for template in [
         &endless("{% do salt['pillar.get']('a') %}"),
-        "{% macro m(n) %}\n{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(99) }}",
+        "\n{% macro m(n) %}{{ m(n - 1) ~ m(n - 1) if n }}{% endmacro %}{{ m(99) }}",
         &format!("{doubled}{{{{ ns.a == ns.b }}}}"),
     ] {
         tree.file("salt/main.sls", template).apply(&[]).exits(1).says("main.sls, line 2: ").says(TIME);
