@@ -73,6 +73,10 @@ pub fn start(opts: &Opts, console: Sink) -> Result<()> {
     let mut sinks: Vec<(_, Sink)> = vec![(opts.log_level, Box::new(move |entry| to_console(entry)))];
     if let Some(path) = opts.log_file.clone() {
         let (file, has_failed) = (LogFile::parse(&path)?, AtomicBool::new(false));
+        // A script that names the file may go on to read it.
+        if opts.flags.contains("log_file") {
+            file.create();
+        }
         let may_warn = opts.log_level >= Level::WARN;
         let write = move |entry: &Entry| {
             if !(file.is_remote() && has_failed.load(Relaxed))

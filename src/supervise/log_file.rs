@@ -53,16 +53,19 @@ impl LogFile {
         matches!(self, Self::Syslog { server: Server::Udp(_) | Server::Tcp(_), .. })
     }
 
-    /// The file is opened for each line, so it is made only if there is one, and may be rotated under a daemon.
+    /// Makes a plain file before it has a line. A failure shows when there is one.
+    pub fn create(&self) {
+        if let Self::Plain(path) = self {
+            let _ = open(path);
+        }
+    }
+
+    /// The file is opened for each line, so it may be rotated under a daemon.
     pub fn write(&self, level: Level, line: &str) -> io::Result<()> {
         match self {
             Self::Plain(path) => {
                 let now = chrono::Local::now().format("%Y-%m-%d %H:%M:%S,%3f");
-                let mut file = crate::os::private::append(path).or_else(|_| {
-                    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                    crate::os::private::append(path)
-                })?;
-                file.write_all(format!("{now} {line}").as_bytes())
+                open(path)?.write_all(format!("{now} {line}").as_bytes())
             }
             Self::Syslog { server, facility } => {
                 let severities = [(Level::ERROR, 3), (Level::WARN, 4), (Level::INFO, 6)];
@@ -72,6 +75,13 @@ impl LogFile {
             }
         }
     }
+}
+
+fn open(path: &Path) -> io::Result<std::fs::File> {
+    crate::os::private::append(path).or_else(|_| {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        crate::os::private::append(path)
+    })
 }
 
 impl Server {

@@ -100,6 +100,13 @@ fn the_default_file_is_private_and_made_only_for_a_line() {
 }
 
 #[test]
+fn a_file_named_by_the_flag_is_made_even_if_nothing_is_logged() {
+    let tree = Tree::new();
+    tree.call(&["test.ping", "--log-file", "@ROOT@/work/logs/quiet"]).exits(0);
+    assert_eq!(tree.read("work/logs/quiet"), "");
+}
+
+#[test]
 fn a_file_that_cannot_be_written_costs_one_warning() {
     let tree = Tree::with_main("a: test.nop");
     tree.file("work/plain", "");
