@@ -101,13 +101,31 @@ fn find_in(cx: &Cx, modules: &Names, text: &str) -> Option<String> {
     resolved.lines().map(canonical).find(|module| modules.contains(module))
 }
 
-/// Has `modprobe` give a module these parameters from now on, or none.
-fn keep_parameters(cx: &Cx, name: &str, parameters: &[&str]) -> Result<()> {
+fn options_line(name: &str, parameters: &[&str]) -> String {
+    format!("options {name} {}", parameters.join(" "))
+}
+
+/// Has `modprobe` give a module these parameters from now on, or none. Tells whether that is a change.
+fn keep_parameters(cx: &Cx, name: &str, parameters: &[&str]) -> Result<bool> {
+    let wanted = (!parameters.is_empty()).then(|| options_line(name, parameters));
     Lines::edit(cx, PARAMETERS, |lines| {
-        lines.retain(|line| line.strip_prefix("options ").is_none_or(|rest| canonical(rest) != name));
-        if !parameters.is_empty() {
-            lines.push(format!("options {name} {}", parameters.join(" ")));
+        let is_other = |line: &str| line.strip_prefix("options ").is_none_or(|rest| canonical(rest) != name);
+        lines.retain(|line| is_other(line) || Some(line) == wanted.as_ref());
+        let missing = wanted.filter(|wanted| !lines.contains(wanted));
+        lines.extend(missing);
+        lines.changed()
+    })
+}
+
+/// Whether the next boot gives a module the parameters that follow its name, if any do.
+fn has_parameters_at_boot(cx: &Cx, text: &str) -> Result<bool> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    Ok(match &words[..] {
+        [] | [_] => true,
+        [_, parameters @ ..] if boot_file(cx)? == SYSTEMD_LIST => {
+            Lines::read(PARAMETERS)?.contains(&options_line(&canonical(text), parameters))
         }
+        _ => Lines::read(boot_file(cx)?)?.contains(&words.join(" ")),
     })
 }
 
@@ -167,17 +185,19 @@ fn load(cx: &Cx, Load { r#mod: wanted, persist }: Load) -> Result<Value> {
     let mut changed = &loaded(cx)? - &before;
     let entry = match &words[..] {
         [module, parameters @ ..] if persist && !parameters.is_empty() && boot_file(cx)? == SYSTEMD_LIST => {
-            keep_parameters(cx, &name, parameters)?;
+            changed.extend(keep_parameters(cx, &name, parameters)?.then(|| name.clone()));
             (*module).to_owned()
         }
         _ => words.join(" "),
     };
     let list = |lines: &mut Lines| {
-        if lines.iter().any(|line| canonical(line) == name) {
+        let listed = lines.iter().position(|line| canonical(line) == name);
+        if listed.is_some_and(|place| words.len() == 1 || lines[place] == entry) {
             return;
         }
-        match lines.iter_mut().find(|line| line.strip_prefix('#').is_some_and(|rest| rest.trim() == entry)) {
-            Some(line) => line.clone_from(&entry),
+        let is_commented = |line: &String| line.strip_prefix('#').is_some_and(|rest| rest.trim() == entry);
+        match listed.or_else(|| lines.iter().position(is_commented)) {
+            Some(place) => lines[place].clone_from(&entry),
             None => lines.push(entry.clone()),
         }
         changed.insert(name.clone());
@@ -217,10 +237,13 @@ fn listed(cx: &Cx, at_boot: bool) -> Result<Names> {
 fn present(cx: &Cx, Present { name, persist, mods }: Present) -> Result<StateResult> {
     let in_kernel = &listed(cx, false)? | &built_in(cx)?;
     let at_boot = if persist { listed(cx, true)? } else { Names::new() };
-    let mut due = mods.unwrap_or_else(|| vec![name]);
-    due.retain(|name| {
-        (persist && !at_boot.contains(&canonical(name))) || find_in(cx, &in_kernel, name).is_none()
-    });
+    let mut due = Vec::new();
+    for name in mods.unwrap_or_else(|| vec![name]) {
+        let is_kept = !persist || (at_boot.contains(&canonical(&name)) && has_parameters_at_boot(cx, &name)?);
+        if !is_kept || find_in(cx, &in_kernel, &name).is_none() {
+            due.push(name);
+        }
+    }
     Ok(settle(cx, &due, "loaded", |name| cx.call("kmod.load", args![name, persist])))
 }
 

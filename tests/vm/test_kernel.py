@@ -49,6 +49,16 @@ class Modules(Case):
         self.assertFalse({"nf_log_syslog", "vxlan"} & self.loaded())
         self.assertNotIn("vxlan", self.call("kmod.mod_list", "True"))
 
+    def test_changed_parameters_are_kept_for_the_next_boot(self) -> None:
+        self.sh("modprobe dummy; echo 'dummy numdummies=1' >>/etc/modules-load.d/salt_managed.conf")
+        for count in (2, 4):
+            self.converge(f"dummy numdummies={count}: {{kmod.present: [persist: true]}}")
+        lines = self.sh(
+            "grep -h dummy /etc/modules-load.d/salt_managed.conf /etc/modprobe.d/salt_managed.conf"
+        )
+        self.assertEqual(lines.splitlines(), ["dummy", "options dummy numdummies=4"])
+        self.converge("dummy: {kmod.absent: [persist: true]}")
+
     def test_an_alias_stands_for_its_module(self) -> None:
         self.converge("rtnl-link-veth: kmod.present")
         self.assertIn("veth", self.loaded())

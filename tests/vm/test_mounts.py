@@ -65,6 +65,15 @@ class Mounts(Case):
                 - mkmnt: true
         """)
 
+    def test_a_default_may_be_dropped_and_a_source_may_be_yet_to_come(self) -> None:
+        memory = "/mnt/plain: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: '%s', mkmnt: true]}"
+        self.converge(memory % "size=1m,mode=1777")
+        self.converge(memory % "size=1m")
+        self.converge("""
+            /srv/later: file.directory
+            /mnt/plain: {mount.mounted: [device: /srv/later, fstype: none, opts: bind]}
+        """)
+
     def test_a_remount_that_has_no_effect_is_no_change(self) -> None:
         states = """
             /mnt/fixed:

@@ -1,7 +1,5 @@
 """The `service` states under a booted systemd."""
 
-import unittest
-
 from support import Case
 
 UNITS = "/etc/systemd/system"

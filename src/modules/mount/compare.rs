@@ -133,7 +133,8 @@ impl Mounted {
             }
         }
         if comma_list(&self.opts).iter().any(|option| option == "bind" || option == "rbind") {
-            return self.shows_source();
+            // An earlier state may have yet to make the source.
+            return Ok((!cx.test() || Path::new(&self.device).exists()) && self.shows_source()?);
         }
         let device = real_device(cx, &self.device)?;
         // FUSE's `helper#source` shows as the source.
@@ -195,8 +196,10 @@ impl Mounted {
         };
         let wanted = seen(&comma_list(&self.opts));
         let missing = wanted.iter().filter(|option| !shown.contains(option)).cloned();
-        let is_dropped =
-            |option: &String| shown.contains(option) && wanted.iter().all(|it| key(it) != key(option));
+        let is_default = |option: &str| self.fstype == "tmpfs" && TMPFS_ROOT.contains(&option);
+        let is_dropped = |option: &String| {
+            shown.contains(option) && !is_default(option) && wanted.iter().all(|it| key(it) != key(option))
+        };
         let mut stale: Vec<String> = missing.chain(seen(written).into_iter().filter(is_dropped)).collect();
         stale.sort();
         stale
