@@ -78,7 +78,11 @@ place() {
         fail "cannot write to $prefix; run this as root, or choose another --prefix"
     installed=$("$draft" --version) ||
         fail "the program does not run here, and was not installed; on Linux it needs glibc 2.17 or later"
-    cp -R "$scratch/files/share" "$prefix/"
+    # One by one, since such a folder may be a link, as man is on Arch.
+    for folder in "$scratch"/files/share/*; do
+        mkdir -p "$prefix/share/${folder##*/}"
+        cp -R "$folder"/* "$prefix/share/${folder##*/}/"
+    done
     unit=lib/systemd/system/saltern.service
     # systemd looks for units under these two prefixes only.
     if [ -f "$scratch/files/$unit" ] && { [ "$prefix" = /usr/local ] || [ "$prefix" = /usr ]; }; then
