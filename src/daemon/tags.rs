@@ -8,7 +8,7 @@ use super::protocol::{Done, Reply};
 use crate::function::Secrecy;
 use crate::job::event::Arguments;
 use crate::job::{Call, Kind};
-use crate::modules::built_in::{runs_states, secrecy, state_run};
+use crate::modules::built_in::{has_secret_arguments, runs_states, secrecy, state_run};
 
 fn tagged(jid: &str, rest: &str, mut data: Map) -> Reply {
     data.insert("jid", jid);
@@ -32,7 +32,7 @@ pub fn new(jid: &str, call: &Call) -> Reply {
         let of_kind = |kind| runs_states(kind, name) || secrecy(kind, name) == Secrecy::Arguments;
         of_kind(Kind::Execution) || of_kind(Kind::Runner)
     };
-    let arguments = if words.chain([function.as_str()]).any(may_hold_secrets) {
+    let arguments = if has_secret_arguments(call) || words.chain([function.as_str()]).any(may_hold_secrets) {
         Arguments::without_secrets(call, Map::new(), state_run(call.kind, function))
     } else {
         Arguments::new(call, Map::new(), None).without_pillar()

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::BUILT_IN;
-use crate::function::{Function, Kind, Module, Secrecy, StateFacts, StateRun};
+use crate::function::{Call, Function, Kind, Module, Secrecy, StateFacts, StateRun};
 
 fn module(place: usize) -> &'static Module {
     static MODULES: [OnceLock<Module>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
@@ -56,6 +56,12 @@ pub fn runs_states(kind: Kind, function: &str) -> bool {
 
 pub fn secrecy(kind: Kind, function: &str) -> Secrecy {
     find(kind, function).map_or(Secrecy::Usual, |function| function.secrecy)
+}
+
+/// Whether a call's arguments must stay out of journals and events. A state run has rules of its own.
+pub fn has_secret_arguments(Call { kind, function, args }: &Call) -> bool {
+    secrecy(*kind, function) == Secrecy::Arguments
+        || (args.keywords.contains("password") && !runs_states(*kind, function))
 }
 
 /// The names by which `providers` may choose a module's built-in functions.

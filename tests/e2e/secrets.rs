@@ -98,3 +98,13 @@ fn an_error_of_the_tree_does_not_quote_it() {
     assert_not_in(&tree.apply(&[PILLAR]).exits(1).says("missing").stdout);
     assert_not_stored(&tree);
 }
+
+#[test]
+fn a_call_with_a_password_keeps_its_arguments_out_of_the_history() {
+    let tree = Tree::new();
+    for argument in ["colour=turquoise", "password=brackish"] {
+        tree.saltern(&["run", "salt.cmd", "test.ping", argument]);
+    }
+    let listed = tree.saltern(&["jobs", "list", "--out", "json"]).exits(0).stdout;
+    assert!(listed.contains("turquoise") && !listed.contains("brackish"), "{listed}");
+}

@@ -19,11 +19,10 @@ pub use tasks::{TaskEnd, Terms};
 use super::effects::EffectLog;
 use super::job::Lineage;
 use super::{Handle, Inbox, Message, Order, locks};
-use crate::function::Secrecy;
 use crate::job::event::{Arguments, End, Event, Summary};
 use crate::job::journal::Journal;
 use crate::job::protocol::Inquiry;
-use crate::modules::built_in::{secrecy, state_run};
+use crate::modules::built_in::{has_secret_arguments, state_run};
 
 /// What [`ActiveJob::wait`] leaves to its caller.
 pub enum Wakeup {
@@ -110,10 +109,7 @@ impl ActiveJob {
         self.lineage.secrets.mask_event(&mut harmless);
         let all = Arguments::new(call, flags.clone(), None);
         let values = vec![all.args.0.clone(), all.kwargs.0.clone()].into();
-        if self.has_secrets
-            || self.lineage.secrets.occur_in(&values)
-            || secrecy(call.kind, &call.function) == Secrecy::Arguments
-        {
+        if self.has_secrets || self.lineage.secrets.occur_in(&values) || has_secret_arguments(call) {
             return self.journal.note(&harmless);
         }
         let shown = all.without_pillar();
