@@ -43,7 +43,9 @@ pub fn skipped(session: &Session, cx: &Cx, low: &Map) -> Result<Option<StateResu
     let mut options: Map =
         low.iter().filter(|(key, _)| SHARED.contains(&&*key.text()) && !excluded.contains(key)).collect();
     if cfg!(windows) && options.flag("runas") {
-        options.extend(low.get("runas_password").or(low.get("password")).map(|it| ("password", it)));
+        // The `password` of a state that runs no command line is for something else, such as a database.
+        let own = low.get("password").filter(|_| low.get_str("state") == Some("cmd"));
+        options.extend(low.get("runas_password").or(own).map(|it| ("password", it)));
     }
     let cx = &cx.with(|frame| frame.low = None);
     // Whether all hold; nothing if there are none, or if one is of a type that Salt passes over.

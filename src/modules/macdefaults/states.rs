@@ -67,6 +67,12 @@ fn absent(cx: &Cx, Absent { name, domain, user, name_separator }: Absent) -> Res
     if cx.call("macdefaults.read", preference())?.is_null() {
         return Ok(StateResult::ok(format!("{domain} {name} is already absent")));
     }
+    if let Some((parent, _)) = name_separator.as_deref().and_then(|separator| name.rsplit_once(separator)) {
+        let around = args![&domain, parent, user.clone(); "key_separator" => name_separator.clone()];
+        if cx.call("macdefaults.read", around)?.as_list().is_some() {
+            bail!("{name} is a place in an array, so each run would remove another item");
+        }
+    }
     let changes = map! { "absent" => format!("{domain} {name} is now absent") };
     if cx.test() {
         return Ok(StateResult::pending(format!("{domain} {name} would be removed")).with_changes(changes));

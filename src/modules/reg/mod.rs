@@ -171,6 +171,9 @@ fn delete_key(_: &Cx, args: AtKey) -> Result<Value> {
 
 /// The registry is at most 512 keys deep. A key that can't be listed can still go if it is empty.
 fn remove_tree(place: &Place, deleted: &mut Vec<String>, failed: &mut Vec<String>) {
+    if registry::is_link(&place.key) {
+        return failed.push(format!("{place} is a link to another key"));
+    }
     for name in registry::subkeys(&place.key).unwrap_or_default() {
         remove_tree(&place.child(&name), deleted, failed);
     }

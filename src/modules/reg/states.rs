@@ -74,7 +74,9 @@ const REMOVAL: [&str; 2] = ["Will remove", "Removed"];
 fn present(cx: &Cx, args: Present) -> Result<StateResult> {
     let ((place, wanted), entry) = (args.wanted()?, shown(&args.vname));
     let value = data::decode(&wanted);
-    if place.read(&args.vname)?.is_some_and(|now| now.kind == wanted.kind && data::decode(&now) == value) {
+    // REG_SZ is the default, and must not stop the variables in a value such as Path from expanding.
+    let has_type = |kind| kind == wanted.kind || (kind, wanted.kind) == (data::EXPANDING_TEXT, data::TEXT);
+    if place.read(&args.vname)?.is_some_and(|now| has_type(now.kind) && data::decode(&now) == value) {
         return Ok(StateResult::ok(format!("{entry} in {place} is already present")));
     }
     if !cx.test() {

@@ -94,18 +94,26 @@ fn remove(cx: &Cx, Remove { path, rehash }: Remove) -> Result<bool> {
 }
 
 fn edit(cx: &Cx, rehash: bool, change: impl Fn(&Folders) -> Folders) -> Result<bool> {
-    let changed = |old: Folders| Some(change(&old)).filter(|new| *new != old).map(|new| new.0.join(";"));
     let _variables = cx.lock(variables::LOCK)?;
-    if let Some(path) = changed(stored()?) {
+    if let Some(path) = changed(&stored()?, &change) {
         Variables::of_machine()?.set(PATH, Some(&path))?;
         rehash.then(registry::announce_environment);
     }
+    edit_for_run(cx, change);
+    Ok(true)
+}
+
+fn changed(old: &Folders, change: impl Fn(&Folders) -> Folders) -> Option<String> {
+    Some(change(old)).filter(|new| new != old).map(|new| new.0.join(";"))
+}
+
+/// The run's PATH may be older than the stored one, as a daemon's is.
+fn edit_for_run(cx: &Cx, change: impl Fn(&Folders) -> Folders) {
     let environment = cx.runtime.environment();
     let of_run = variable(&environment, PATH).unwrap_or_default().to_string_lossy();
-    if let Some(path) = changed(Folders::parse(&of_run)) {
+    if let Some(path) = changed(&Folders::parse(&of_run), change) {
         cx.runtime.apply(Effect::Variable { name: PATH.into(), value: Some(path) });
     }
-    Ok(true)
 }
 
 fn exists(cx: &Cx, Exists { name: Folder(name), index }: Exists) -> Result<StateResult> {
@@ -113,6 +121,7 @@ fn exists(cx: &Cx, Exists { name: Folder(name), index }: Exists) -> Result<State
     let [old, new] = [&before, &before.with(&name, index)].map(|folders| folders.position(&name, index));
     let changes = |new: Option<i64>| map! { "index" => map! { "old" => old, "new" => new } };
     let mut result = if old == new {
+        edit_for_run(cx, |folders| folders.with(&name, index));
         StateResult::ok(format!("{name} is already on the PATH"))
     } else if cx.test() {
         StateResult::pending(format!("{name} would be put on the PATH")).with_changes(changes(index.and(new)))
@@ -128,6 +137,7 @@ fn exists(cx: &Cx, Exists { name: Folder(name), index }: Exists) -> Result<State
 
 fn absent(cx: &Cx, Absent { name: Folder(name) }: Absent) -> Result<StateResult> {
     if stored()?.position(&name, None).is_none() {
+        edit_for_run(cx, |folders| folders.without(&name));
         return Ok(StateResult::ok(format!("{name} is not on the PATH")));
     }
     if cx.test() {

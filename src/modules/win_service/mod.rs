@@ -8,8 +8,8 @@ use info::{ERROR_CONTROLS, START_TYPES, number_of};
 use lang::pattern;
 
 use crate::function::prelude::*;
-use crate::os::security;
 use crate::os::services::{self, Config, Status};
+use crate::os::{process, security};
 use crate::tools::patience::Patience;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -18,11 +18,7 @@ pub fn register(module: &mut Module) {
     module.only_on(Systems::Windows, |module| {
         module.function("start", |cx, args| start(cx, &args), "Starts a service, and waits until it runs.");
         module.function("stop", |cx, args| stop(cx, &args), "Stops a service, and waits until it has.");
-        module.function(
-            "restart",
-            |cx, args| stop(cx, &args).and_then(|_| start(cx, &args)),
-            "Restarts a service.",
-        );
+        module.function("restart", restart, "Restarts a service.");
         module.function("status", status, "Whether a service runs; for a glob, whether each does.");
         module.function("available", |_, it: Name| it.exists(), "Whether there is such a service.");
         module.function("missing", |_, it: Name| Ok(!it.exists()?), "Whether there is no such service.");
@@ -164,6 +160,20 @@ fn stop(cx: &Cx, Action { name, timeout }: &Action) -> Result<bool> {
     }
     let status = settled(cx, name, &[services::RUNNING, services::STOP_PENDING], &patience)?;
     expect(name, &status, services::STOPPED, "stop")
+}
+
+fn restart(cx: &Cx, action: Action) -> Result<bool> {
+    let name = &action.name;
+    if status_of(name)?.pid.is_some_and(process::descends_from) {
+        bail!("{}: it runs this job, which would end before it could start it", cannot("restart", name));
+    }
+    let is_disabled = config(name)?.start == services::NEVER_STARTS;
+    stop(cx, &action)?;
+    let started = start(cx, &action);
+    if is_disabled {
+        set_start(name, services::NEVER_STARTS, None)?;
+    }
+    started
 }
 
 fn expect(name: &str, status: &Status, wanted: u32, verb: &str) -> Result<bool> {

@@ -4,7 +4,7 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
 
-pub use os::{announce_environment, read, remove_key, remove_value, subkeys, value_names, write};
+pub use os::{announce_environment, is_link, read, remove_key, remove_value, subkeys, value_names, write};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hive {

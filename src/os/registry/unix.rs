@@ -20,6 +20,10 @@ pub fn remove_key(_: &Key) -> Result<()> {
     Err(Unsupported.into())
 }
 
+pub fn is_link(_: &Key) -> bool {
+    false
+}
+
 pub fn subkeys(_: &Key) -> Result<Vec<String>> {
     Err(Unsupported.into())
 }

@@ -40,9 +40,15 @@ fn view(key: &Key) -> u32 {
 }
 
 fn open(key: &Key, access: u32) -> Result<Open> {
+    open_with(key, 0, access)
+}
+
+fn open_with(key: &Key, options: u32, access: u32) -> Result<Open> {
     let (path, mut handle) = (wide(&key.path)?, null_mut());
     // SAFETY: the path ends in a zero.
-    check_code(unsafe { api::RegOpenKeyExW(root(key), path.as_ptr(), 0, access | view(key), &mut handle) })?;
+    check_code(unsafe {
+        api::RegOpenKeyExW(root(key), path.as_ptr(), options, access | view(key), &mut handle)
+    })?;
     Ok(Open(handle))
 }
 
@@ -89,6 +95,14 @@ pub fn remove_key(key: &Key) -> Result<()> {
     let path = wide(&key.path)?;
     // SAFETY: the path ends in a zero.
     check_code(unsafe { api::RegDeleteKeyExW(root(key), path.as_ptr(), view(key), 0) })
+}
+
+pub fn is_link(key: &Key) -> bool {
+    let Ok(key) = open_with(key, api::REG_OPTION_OPEN_LINK, api::KEY_QUERY_VALUE) else { return false };
+    let (name, mut kind) = (windows_sys::w!("SymbolicLinkValue"), 0);
+    // SAFETY: the key is open, the name ends in a zero, and no data is asked for.
+    let code = unsafe { api::RegQueryValueExW(key.0, name, null(), &mut kind, null_mut(), null_mut()) };
+    check_code(code).is_ok() && kind == api::REG_LINK
 }
 
 pub fn subkeys(key: &Key) -> Result<Vec<String>> {

@@ -31,6 +31,7 @@ pub struct Config {
 
 pub struct Status {
     pub state: u32,
+    pub pid: Option<u32>,
     pub controls: u32,
     pub exit_code: u32,
     pub own_exit_code: u32,

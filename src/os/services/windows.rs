@@ -123,11 +123,15 @@ pub fn status(name: &str) -> Result<Option<Status>> {
         Err(error) if is_error(&error, ERROR_SERVICE_DOES_NOT_EXIST) => return Ok(None),
         opened => opened?,
     };
-    let mut status = api::SERVICE_STATUS::default();
-    // SAFETY: the service is open.
-    check(unsafe { api::QueryServiceStatus(service.0, &mut status) })?;
+    let (mut status, mut needed) = (api::SERVICE_STATUS_PROCESS::default(), 0);
+    let (level, size) = (api::SC_STATUS_PROCESS_INFO, size_of_val(&status) as u32);
+    // SAFETY: the service is open, and the record is that of the level.
+    check(unsafe {
+        api::QueryServiceStatusEx(service.0, level, (&raw mut status).cast(), size, &mut needed)
+    })?;
     Ok(Some(Status {
         state: status.dwCurrentState,
+        pid: Some(status.dwProcessId).filter(|&pid| pid != 0),
         controls: status.dwControlsAccepted,
         exit_code: status.dwWin32ExitCode,
         own_exit_code: status.dwServiceSpecificExitCode,

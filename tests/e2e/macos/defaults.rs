@@ -50,6 +50,10 @@ pub fn nested_preferences_are_edited_in_place(tree: &Tree) {
     tree.settles(&write("name: pond.rakes, value: [oak], vtype: array-add"));
     tree.refuses(&write("name: pond.depths.9, value: 1"), "no dictionary");
     tree.refuses(&write("name: lake.depth, value: 1"), "no dictionary");
+    tree.refuses(
+        &format!("macdefaults.absent: [domain: {domain}, name_separator: ., name: pond.depths.0]"),
+        "array",
+    );
     let delete = || tree.call(&["macdefaults.delete", domain, "pond/depths/3", "key_separator=/"]).value();
     assert_eq!((delete()["retcode"].take(), delete()), (json!(0), Value::Null));
     let pond = json!({"depths": [1, 5, 7], "dry": false, "rakes": ["oak"]});

@@ -22,6 +22,9 @@ fn states_add_and_remove_values_and_keys() {
     assert_eq!(foreseen["changes"]["reg"]["Will add"], made["changes"]["reg"]["Added"]);
     assert_eq!(made["changes"]["reg"]["Added"]["Value"], 255);
     assert!(query(&key, "n").ends_with("REG_DWORD 0xff"));
+    let text = format!("reg.present: [name: '{key}', vname: t, vdata: '%TEMP%'");
+    converge(&tree, &format!("{text}, vtype: REG_EXPAND_SZ]"));
+    tree.file("salt/main.sls", &format!("it:\n  {text}]")).apply(&[]).exits(0).says("already present");
     let [_, made] = converge(&tree, &format!("reg.absent: [name: '{key}', vname: n]"));
     assert_eq!(made["changes"], json!({"reg": {"Removed": {"Key": key, "Entry": "n"}}}));
     let [_, made] = converge(&tree, &format!("reg.key_absent: [name: '{top}']"));

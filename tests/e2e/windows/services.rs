@@ -59,6 +59,11 @@ fn a_service_is_started_restarted_stopped_and_removed() {
     );
     assert_ne!(tree.daemon_status()["pid"], first);
 
+    tree.call(&["service.restart", name, "--daemon"]).exits(1).says("it runs this job");
+    tree.call(&["service.disable", name]).exits(0);
+    tree.call(&["service.restart", name]).exits(0);
+    assert_eq!(tree.call(&["service.info", name]).value()["StartType"], "Disabled");
+
     converge(&tree, &format!("service.dead: [name: {name}, enable: False]"));
     assert!(!service.runs());
     let running = format!("it: {{service.running: [name: {name}]}}");
