@@ -133,8 +133,7 @@ impl Mounted {
             }
         }
         if comma_list(&self.opts).iter().any(|option| option == "bind" || option == "rbind") {
-            // An earlier state may have yet to make the source.
-            return Ok((!cx.test() || Path::new(&self.device).exists()) && self.shows_source()?);
+            return self.shows_source(cx);
         }
         let device = real_device(cx, &self.device)?;
         // FUSE's `helper#source` shows as the source.
@@ -149,13 +148,17 @@ impl Mounted {
     }
 
     /// The table names only the device of a bind mount, which all of that device's folders share.
-    fn shows_source(&self) -> Result<bool> {
+    fn shows_source(&self, cx: &Cx) -> Result<bool> {
         let (source, point) = (real(&self.device), real(&self.name));
         let stat = |path: &str| {
             fs::metadata(path).map(|it| Stat::of(&it)).with_context(|| format!("cannot look at {path}"))
         };
         // A source below the mount point is hidden by the mount itself.
-        Ok(Path::new(&source).starts_with(&point) || stat(&source)?.is_same(&stat(&point)?))
+        if Path::new(&source).starts_with(&point) {
+            return Ok(true);
+        }
+        let is_yet_to_come = cx.test() && !Path::new(&source).exists();
+        Ok(!is_yet_to_come && stat(&source)?.is_same(&stat(&point)?))
     }
 
     /// The options in force, with the defaults that the kernel's table leaves out.
