@@ -21,7 +21,9 @@ fn runs(tree: &Tree, name: &str) -> usize {
 fn with_pillar<'a>(tree: &'a Tree, sls: &str) -> &'a Tree {
     for (name, text) in [("pillar/p.sls", sls), ("pillar/top.sls", "base: {'*': [p]}")] {
         // The daemon may render it at any moment, and an empty file is a pillar without entries.
-        std::fs::rename(tree.file("work/draft", text).path("work/draft"), tree.path(name)).unwrap();
+        let draft = tree.file("work/draft", text).path("work/draft");
+        // Windows replaces no file that is being read.
+        wait_until("the file is replaced", || std::fs::rename(&draft, tree.path(name)).is_ok());
     }
     tree
 }

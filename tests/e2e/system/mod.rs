@@ -77,7 +77,8 @@ fn a_system_without_a_back_end_is_named() {
         "vim: pkg.installed\nsshd: service.enabled\nmodule: kmod.present\nEurope/Oslo: timezone.system\n",
     );
     let run = tree.config("grains: {os_family: Plan9, kernel: Plan9}").apply(&["test=True"]).exits(1);
-    for id in ["vim", "sshd", "module", "Europe/Oslo"] {
+    // Windows has its own `service`, whatever the grains say.
+    for id in ["vim", "module", "Europe/Oslo"].into_iter().chain(cfg!(unix).then_some("sshd")) {
         let state = run.state(id);
         assert_eq!(state["result"], false);
         assert!(state["comment"].as_str().unwrap().contains("Plan9"), "{state}");
