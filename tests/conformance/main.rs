@@ -25,6 +25,7 @@ fn main() -> ExitCode {
         Mode::named(&std::env::var("SALTERN_MODE").unwrap_or_default()).expect("SALTERN_MODE is unknown");
     flags.extend(mode.flag().map(String::from));
     let cases = entries(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/conformance/cases"));
+    assert!(!cases.is_empty(), "tests/conformance/cases is not where it was when this was built");
     let cases = cases.into_iter().filter(|path| path.extension().is_some_and(|it| it == "toml"));
     let trials = cases.map(|path| trial(&path, mode, flags.clone())).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
