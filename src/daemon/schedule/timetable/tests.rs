@@ -56,7 +56,6 @@ const DAY: i64 = 24 * 60;
 const NEVER: [&str; 0] = [];
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine takes minutes to look up the time zone this often")]
 fn times_recur_and_windows_hold() {
     for (entry, expected) in [
         ("when: [Monday 5pm, 'fri 08:00']", "Fri 08:00, Mon 17:00"),
