@@ -6,6 +6,8 @@ mod cli;
 mod config;
 mod daemon;
 mod execute;
+#[allow(dead_code)]
+mod fleet;
 mod function;
 mod grains;
 mod job;

@@ -7,6 +7,7 @@ use std::path::Path;
 const LAYERS: &[&str] = &[
     "cli",
     "daemon",
+    "fleet",
     "supervise",
     "execute",
     "modules",

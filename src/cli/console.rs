@@ -10,6 +10,7 @@ use console::{Term, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
 use lang::text::printable;
 
+use super::board::Board;
 use crate::job::event::{Event, Observer};
 use crate::os::lock;
 
@@ -33,6 +34,8 @@ struct Progress {
     failed: usize,
     /// By job and state: its id, its worker, and since when.
     busy: BTreeMap<(String, usize), (String, u32, Instant)>,
+    /// By job: the hosts of each fleet job.
+    boards: BTreeMap<String, Board>,
 }
 
 impl Console {
@@ -86,6 +89,8 @@ impl Observer for Console {
             Event::Output { id, text } => {
                 self.log(&printable(&text.lines().map(|line| format!("{id}: {line}\n")).collect::<String>()))
             }
+            Event::Heard { host, data } if let Some(text) = words_of(data) => self
+                .log(&printable(&text.lines().map(|line| format!("{host}: {line}\n")).collect::<String>())),
             _ => {
                 let mut progress = lock(&self.0);
                 if progress.bar.is_some() {
@@ -101,9 +106,25 @@ impl Observer for Console {
     }
 }
 
+/// What a host's event has for the eye. None of it goes to stdout, where it could pass for a result.
+fn words_of(event: &Event) -> Option<String> {
+    match event {
+        Event::Print { text } | Event::Log { line: text } => Some(text.clone()),
+        Event::Output { id, text } => Some(text.lines().map(|line| format!("{id}: {line}\n")).collect()),
+        _ => None,
+    }
+}
+
 impl Progress {
     fn note(&mut self, jid: &str, event: &Event) {
         match event {
+            Event::Job(header) => self
+                .boards
+                .extend(header.fleet.iter().map(|fleet| (jid.to_owned(), Board::new(fleet.hosts.len())))),
+            Event::End(_) => _ = self.boards.remove(jid),
+            Event::Sent { .. } | Event::Heard { .. } | Event::Unheard { .. } => {
+                self.boards.get_mut(jid).into_iter().for_each(|board| board.note(event))
+            }
             Event::Plan { states, .. } => self.total += states.iter().filter(|state| !state.optional).count(),
             Event::Busy { state, id, worker } => {
                 self.busy.retain(|(its_jid, _), (_, its_worker, _)| its_worker != worker || its_jid != jid);
@@ -119,7 +140,7 @@ impl Progress {
     }
 
     fn lines(&self) -> Vec<String> {
-        if self.total == 0 {
+        if self.total == 0 && self.boards.is_empty() {
             return Vec::new();
         }
         let (height, width) = Term::stderr().size();
@@ -135,6 +156,8 @@ impl Progress {
         let fit = |line: String| {
             truncate_str(&printable(&line.replace(['\n', '\t'], " ")), width.into(), "").into_owned()
         };
-        [summary].into_iter().chain(busy).chain(more).map(fit).collect()
+        let own = [summary].into_iter().chain(busy).chain(more).filter(|_| self.total > 0);
+        let hosts = self.boards.values().flat_map(|board| board.lines(room / self.boards.len()));
+        own.chain(hosts).take(usize::from(height).saturating_sub(1)).map(fit).collect()
     }
 }

@@ -7,6 +7,7 @@ use lang::value::Map;
 
 use super::arguments::Invocation;
 use super::{Setup, present};
+use crate::fleet::Gateway;
 use crate::job::event::Starter;
 use crate::job::protocol::{Caller, Context};
 use crate::job::{Call, Kind, Returned};
@@ -68,7 +69,8 @@ pub fn order(setup: &Setup, call: Call) -> Order {
         caller: Caller::this_process(),
         compiled: None,
     };
-    Order { started_by: Some(Starter::command()), ..Order::new(call, context) }
+    let outside = Some(Gateway::new(&context.caller) as _);
+    Order { started_by: Some(Starter::command()), outside, ..Order::new(call, context) }
 }
 
 /// Runs a job under a supervisor of its own, and has `show` print the result while the workers leave. It is told

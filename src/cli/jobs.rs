@@ -7,7 +7,7 @@ use lang::error::{Context, Error, ErrorKind, Result};
 
 use super::arguments::Jobs;
 use super::present::Screen;
-use super::{Setup, console, daemon, history, invoke};
+use super::{Setup, console, daemon, fleet, history, invoke};
 use crate::cli::report;
 use crate::config::Role;
 use crate::daemon::client::Connection;
@@ -15,15 +15,19 @@ use crate::daemon::protocol::Request;
 use crate::daemon::queue::{Queue, Stored};
 use crate::job::event::{Event, Observer};
 use crate::job::journal::{self, Job, Status};
-use crate::job::{Kind, Returned};
+use crate::job::{Call, Kind, Returned};
+use crate::modules::built_in::state_run;
 use crate::supervise::{Earlier, Order};
 
 /// Only the journal tells of a job that is not in the daemon, and a file can't be waited on portably.
-const READ_AGAIN: Duration = Duration::from_millis(200);
+pub const READ_AGAIN: Duration = Duration::from_millis(200);
 
 pub fn dispatch(setup: &Setup, mut command: Jobs) -> Result<i32> {
     if let Some(jid) = command.jid() {
         resolve(setup, jid)?;
+        if let Some(job) = journal::outline(&setup.opts, jid).ok().filter(|job| job.header.fleet.is_some()) {
+            return fleet::jobs::dispatch(setup, job, command);
+        }
     }
     match command {
         Jobs::List(search) => history::list(setup, &search)?,
@@ -31,16 +35,18 @@ pub fn dispatch(setup: &Setup, mut command: Jobs) -> Result<i32> {
         Jobs::Watch { jid } => return watch(setup, &jid),
         Jobs::Cancel { jid } => cancel(setup, &jid)?,
         Jobs::Retry { jid, options } => return retry(setup, &find(setup, &jid)?, &options),
-        Jobs::Report { jid } => {
-            let (screen, job) = (Screen::open(setup, &["html", "trace"])?, find(setup, &jid)?);
-            match screen.format().filter(|_| setup.flags.out.is_some()) {
-                None | Some("html") => screen.text(&report::page(&job))?,
-                Some("trace") => screen.text(&report::trace(&job))?,
-                Some(other) => bail!("a report is html or trace, not {other}"),
-            }
-        }
+        Jobs::Report { jid } => write_report(setup, &find(setup, &jid)?)?,
     }
     Ok(0)
+}
+
+pub fn write_report(setup: &Setup, job: &Job) -> Result<()> {
+    let screen = Screen::open(setup, &["html", "trace"])?;
+    match screen.format().filter(|_| setup.flags.out.is_some()) {
+        None | Some("html") => screen.text(&report::page(job)),
+        Some("trace") => screen.text(&report::trace(job)),
+        Some(other) => bail!("a report is html or trace, not {other}"),
+    }
 }
 
 pub fn queued(setup: &Setup) -> impl DoubleEndedIterator<Item = Job> {
@@ -164,15 +170,10 @@ fn cancel(setup: &Setup, jid: &str) -> Result<()> {
     Ok(())
 }
 
-fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
+/// A job's call, with `options` added.
+pub fn call_again(setup: &Setup, job: &Job, options: &[String]) -> Result<Call> {
     let arguments = job.whole_arguments();
     let (jid, mut call) = (&job.header.jid, arguments.call(&job.header.function, job.header.runner));
-    if matches!(job.status(), Status::Queued | Status::Running) {
-        bail!("job {jid} is still {}", job.status().name());
-    }
-    let Some(run) = crate::modules::built_in::state_run(call.kind, &call.function) else {
-        bail!("job {jid} is no state run");
-    };
     if job.arguments.args.0.is_null() {
         bail!("job {jid} was interrupted before it compiled, and changed nothing; run it anew");
     }
@@ -190,6 +191,26 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
         }
         None => call.args.keywords.extend(given),
     }
+    Ok(call)
+}
+
+pub fn expect_same_mode(setup: &Setup, job: &Job, call: &Call) -> Result<()> {
+    let is_dry = state_run(call.kind, &call.function).is_some_and(|run| run.is_dry);
+    if job.summary.test && !call.args.keywords.flag("test") && !is_dry && !setup.opts.test {
+        bail!("job {} ran in test mode, so it has done nothing to build on; run it anew", job.header.jid);
+    }
+    Ok(())
+}
+
+fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
+    let jid = &job.header.jid;
+    if matches!(job.status(), Status::Queued | Status::Running) {
+        bail!("job {jid} is still {}", job.status().name());
+    }
+    if state_run(kind(job.header.runner), &job.header.function).is_none() {
+        bail!("job {jid} is no state run");
+    }
+    let call = call_again(setup, job, options)?;
     // The first run's flags that choose the tree and the machine hold again; those about output do not.
     let mut flags = job.arguments.flags.map();
     flags.retain(|key, _| {
@@ -206,9 +227,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     )?;
 
     let (screen, earlier) = (Screen::open(setup, &[])?, Earlier::new(&setup.opts, job));
-    if job.summary.test && !call.args.keywords.flag("test") && !run.is_dry && !setup.opts.test {
-        bail!("job {jid} ran in test mode, so it has done nothing to build on; run it anew");
-    }
+    expect_same_mode(setup, job, &call)?;
     let order = Order { earlier: Some(earlier), ..invoke::order(setup, call.clone()) };
     invoke::run_here(setup, order, |returned, _| screen.present(call.kind, &call.function, returned))
 }

@@ -1,9 +1,12 @@
 //! The command line: reads it, runs the command, and maps what came of that to an exit status.
 
 mod arguments;
+mod board;
 mod check;
 mod console;
 mod daemon;
+#[allow(dead_code)]
+mod fleet;
 mod history;
 mod invoke;
 mod jobs;

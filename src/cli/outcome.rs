@@ -34,6 +34,11 @@ pub fn status(value: &Value, has_failed: bool) -> i32 {
     i32::from(has_report(value, changes)) * CHANGED + i32::from(has_failed) * FAILED
 }
 
+/// One status for many hosts, given theirs joined by a bitwise or. A host that ran no states counts as failed.
+pub fn of_many(joined: i32) -> i32 {
+    if joined & ERROR != 0 && joined != ERROR { joined & !ERROR | FAILED } else { joined }
+}
+
 fn has_report(value: &Value, fits: fn(&Value) -> bool) -> bool {
     match value.as_map() {
         Some(report) if report.contains("__run_num__") => fits(value),

@@ -80,6 +80,12 @@ impl<'a> Screen<'a> {
         self.text(&output::format(self.format().unwrap_or(usual_format), data, self.opts, self.colour)?)
     }
 
+    /// As `data`, in the colour of failure if it is one.
+    pub fn judged(&self, usual_format: &str, data: &Value, has_failed: bool) -> Result<()> {
+        let opts = self.opts.with(map! { "retcode" => has_failed })?;
+        self.text(&output::format(self.format().unwrap_or(usual_format), data, &opts, self.colour)?)
+    }
+
     pub fn present(
         &self,
         kind: Kind,
@@ -113,10 +119,7 @@ impl<'a> Screen<'a> {
     }
 
     pub fn result(&self, kind: Kind, function: &str, value: Value, has_failed: bool) -> Result<()> {
-        let opts = self.opts.with(map! { "retcode" => has_failed })?;
-        let show = |usual, data: &Value| {
-            self.text(&output::format(self.format().unwrap_or(usual), data, &opts, self.colour)?)
-        };
+        let show = |usual, data: &Value| self.judged(usual, data, has_failed);
         let usual = state_run(kind, function).map_or("nested", |run| run.outputter);
         let is_orchestration =
             usual == "highstate" && value.get("outputter").is_some() && self.format().is_none();
@@ -138,11 +141,8 @@ impl<'a> Screen<'a> {
             let own = value.get("retcode").or_else(|| value.get("data")?.get("retcode"));
             return own.and_then(Value::as_i64).map_or((retcode != 0).into(), as_status);
         }
-        let says_failed = ["result", "success"]
-            .iter()
-            .any(|key| value.get(key).is_some_and(|flag| *flag == Value::Bool(false)));
         match retcode {
-            0 => says_failed.into(),
+            0 => crate::job::journal::says_failed(value).into(),
             _ if self.opts.retcode_passthrough => as_status(retcode.into()),
             _ => 1,
         }

@@ -125,18 +125,7 @@ impl SaltFlags {
 
     /// Types the words that follow the function.
     pub fn arguments(&self, words: &[String]) -> job::Args {
-        let of_environment = std::env::var("SALT_NO_PARSE").unwrap_or_default();
-        let unparsed: Vec<&str> = match &self.no_parse[..] {
-            [] => of_environment.split(',').map(str::trim).collect(),
-            keys => keys.iter().map(|key| key.trim()).collect(),
-        };
-        let (positional, mut keywords) = lang::yaml::split_arguments(words);
-        for (key, text) in words.iter().filter_map(|word| word.split_once('=')) {
-            if let Some(value) = keywords.get_mut(key).filter(|_| unparsed.contains(&key)) {
-                *value = text.into();
-            }
-        }
-        job::Args { positional, keywords }
+        typed_arguments(words, &self.no_parse)
     }
 
     /// What `--metadata` prints beside the job's id, result and retcode.
@@ -151,16 +140,38 @@ impl SaltFlags {
 
     pub fn chosen_jid(&self, opts: &Opts) -> Result<Option<String>> {
         let Some(jid) = &self.jid else { return Ok(None) };
-        journal::time_of(jid)
-            .with_context(|| format!("--jid: '{jid}' is not a job id, which is a time in 20 digits"))?;
+        let jid = unused_jid(opts, jid)?;
         if opts.daemon || opts.asynchronous {
             bail!("saltern does not support --jid for a job in the daemon, which chooses the ids");
         }
-        if journal::path(opts, jid).exists() {
-            bail!("--jid: there is a job {jid} already");
-        }
-        Ok(Some(jid.clone()))
+        Ok(Some(jid))
     }
+}
+
+/// Checks the value of `--jid`.
+pub fn unused_jid(opts: &Opts, jid: &str) -> Result<String> {
+    journal::time_of(jid)
+        .with_context(|| format!("--jid: '{jid}' is not a job id, which is a time in 20 digits"))?;
+    if journal::path(opts, jid).exists() {
+        bail!("--jid: there is a job {jid} already");
+    }
+    Ok(jid.to_owned())
+}
+
+/// The values of the keys in `no_parse` stay text.
+pub fn typed_arguments(words: &[String], no_parse: &[String]) -> job::Args {
+    let of_environment = std::env::var("SALT_NO_PARSE").unwrap_or_default();
+    let unparsed: Vec<&str> = match no_parse {
+        [] => of_environment.split(',').map(str::trim).collect(),
+        keys => keys.iter().map(|key| key.trim()).collect(),
+    };
+    let (positional, mut keywords) = lang::yaml::split_arguments(words);
+    for (key, text) in words.iter().filter_map(|word| word.split_once('=')) {
+        if let Some(value) = keywords.get_mut(key).filter(|_| unparsed.contains(&key)) {
+            *value = text.into();
+        }
+    }
+    job::Args { positional, keywords }
 }
 
 /// Reads a flag's value as an argument is read.

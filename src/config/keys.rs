@@ -71,6 +71,8 @@ declare_keys! {
         role as "__role": Role;
         /// What the command line set.
         flags as "__flags": Map;
+        /// The files and the pillar are another machine's.
+        has_controller as "__controller": bool;
 
         // Runs and workers.
         isolate: bool => true_or_false;
@@ -134,6 +136,7 @@ declare_keys! {
         // The pillar.
         pillar: Map;
         pillar_opts: bool;
+        pillar_safe_render_error: bool = true;
         pillar_includes_override_sls: bool;
         pillar_raise_on_missing: bool;
         pillar_mask_output: bool = true;
@@ -144,6 +147,10 @@ declare_keys! {
         decrypt_pillar: Vec<Value>;
         decrypt_pillar_default: String = "gpg";
         decrypt_pillar_delimiter: String = ":";
+
+        // The mine. A host's pillar goes between these two.
+        mine_functions: Map => mapping;
+        controller_mine_functions as "__mine_functions": Map;
 
         // Grains.
         grains: Map => mapping;

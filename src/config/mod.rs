@@ -63,6 +63,13 @@ impl Config {
         Self { written: files::salvage(folder, role), folder: folder.to_owned(), role }
     }
 
+    /// With settings that are as if written after the files, and unlike flags are in no journal.
+    pub fn overlaid(mut self, settings: &Map) -> Result<Self> {
+        settings.iter().try_for_each(|(key, value)| check::check(&key.text(), value))?;
+        self.written.extend(settings);
+        Ok(self)
+    }
+
     /// The options of a job: the defaults, under the files, under `flags`.
     pub fn settle(&self, flags: &Map) -> Result<Opts> {
         flags.iter().try_for_each(|(key, value)| check::check(&key.text(), value))?;

@@ -8,6 +8,7 @@ use lang::value::Map;
 
 use super::protocol::Submission;
 use crate::config::{Config, Opts, Role};
+use crate::fleet::Gateway;
 use crate::job::protocol::Context;
 use crate::supervise::{Order, Supervisor};
 
@@ -40,6 +41,7 @@ impl Generation {
     pub fn order(&self, jid: &str, job: &Submission) -> Result<Order> {
         let context =
             Context { jid: jid.to_owned(), opts: self.opts_for(job)?, caller: job.caller(), compiled: None };
-        Ok(Order { queue: true, ..Order::new(job.call(), context) })
+        let outside = Some(Gateway::new(&context.caller) as _);
+        Ok(Order { queue: true, outside, ..Order::new(job.call(), context) })
     }
 }

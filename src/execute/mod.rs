@@ -1,6 +1,7 @@
 //! The worker's side: builds a session from a context, and runs calls and states in it.
 
 mod attempt;
+mod chores;
 mod conditions;
 mod loader;
 mod pillar;
@@ -19,6 +20,7 @@ use session::Session;
 use crate::function::{Call, Cx, Returned, StateResult};
 use crate::job::protocol::{Context, Output, Task};
 use crate::os::process;
+use crate::tree::{extensions, fileserver};
 
 /// As much as the pool gives a job.
 const STACK: usize = 8 << 20;
@@ -80,6 +82,7 @@ impl Executor {
         match task {
             Task::Call(call) => {
                 let value = call_directly(&session, call);
+                let value = session.expect_files_fetched().and(value);
                 match session.take_plan() {
                     Some((plan, context, planner)) if value.is_ok() => {
                         self.session = Some(planner);
@@ -95,10 +98,18 @@ impl Executor {
                 let result = session
                     .catch_up(attempt.effects)
                     .and_then(|()| session.sharing_findings(|| attempt::run(&session, &attempt)));
-                Output::State(
-                    result.unwrap_or_else(|error| StateResult::failed(error.to_string())),
-                    session.take_effects(),
-                )
+                let mut result = result.unwrap_or_else(|error| StateResult::failed(error.to_string()));
+                if let Err(error) = session.expect_files_fetched() {
+                    result.result = Some(false);
+                    result.note(&error.to_string());
+                }
+                Output::State(result, session.take_effects())
+            }
+            Task::Chore(chore) => {
+                let value =
+                    session.with_config_resolved().and_then(|session| chores::run(&session.cx(), chore));
+                let retcode = value.is_err().into();
+                Output::Returned(Box::new(Returned { jid: session.jid().to_owned(), value, retcode }))
             }
         }
     }
@@ -109,6 +120,11 @@ fn call_directly(session: &Arc<Session>, Call { kind, function, args }: Call) ->
     let session = session.with_config_resolved()?;
     let mut cx: Cx = session.cx();
     cx.frame.direct = true;
+    if cx.opts().has_controller {
+        // Without its custom modules, a function's name might mean another.
+        fileserver::ahead::modules(&cx, &extensions::searched_environments(&cx))?;
+        session.expect_files_fetched()?;
+    }
     session.loader().call(&cx, kind, &function, args).map_err(|error| match error.kind {
         ErrorKind::Unavailable if session.loader().has(&cx, kind, &function) => {
             Error { kind: ErrorKind::Failed, ..error }

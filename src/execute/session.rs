@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex, Weak};
 
-use lang::error::{Context as _, Result};
+use lang::error::{Context as _, Error, Result};
 use lang::value::{Map, Value};
 use saltern_worker::Control;
 use serde::de::DeserializeOwned;
@@ -20,6 +20,7 @@ use crate::grains::Grains;
 use crate::job::pillar::Part;
 use crate::job::plan::Plan;
 use crate::job::protocol::{Caller, Compiled, Context, Inquiry, LockAnswer, Request};
+use crate::job::remote::Need;
 use crate::job::{Packed, SharedLists};
 use crate::modules::built_in::runs_states;
 use crate::os::lock;
@@ -50,6 +51,8 @@ struct Outbox {
     retcode: i32,
     effects: Vec<Effect>,
     plan: Option<(Plan, Context, Arc<Session>)>,
+    /// Why a file could not be had from the controller. A search for it has no way to say so.
+    unfetched: Option<Error>,
 }
 
 /// All that effects can change.
@@ -126,6 +129,10 @@ impl Session {
 
     pub fn take_effects(&self) -> Vec<Effect> {
         std::mem::take(&mut lock(&self.link.outbox).effects)
+    }
+
+    pub fn expect_files_fetched(&self) -> Result<()> {
+        lock(&self.link.outbox).unfetched.take().map_or(Ok(()), Err)
     }
 
     pub fn take_plan(&self) -> Option<(Plan, Context, Arc<Self>)> {
@@ -276,6 +283,12 @@ impl Runtime for Session {
     }
 
     fn compile_pillar(&self, cx: &Cx) -> Result<Map> {
+        if self.opts.has_controller {
+            let (saltenv, pillarenv) = (self.opts.saltenv.clone(), self.opts.pillarenv.clone());
+            let (grains, inline) = (cx.grains()?.all(), self.inline_pillar.clone());
+            let pillar = self.need(Need::Pillar { grains, saltenv, pillarenv, inline });
+            return pillar.and_then(lang::value::FromValue::from_value).context("cannot get the pillar");
+        }
         crate::tree::pillar::compile(
             &cx.with(|frame| *frame = Frame { grains: frame.grains.take(), ..Frame::default() }),
             &self.inline_pillar,
@@ -396,6 +409,7 @@ impl Runtime for Session {
     }
 
     fn hand_over(&self, cx: &Cx, plan: Plan) -> Result<()> {
+        self.expect_files_fetched()?;
         let compiled = Compiled {
             inline_pillar: self.inline_pillar.clone(),
             index: crate::job::Opaque::new(&self.loader.index(cx))?,
@@ -451,6 +465,15 @@ impl Runtime for Session {
 
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>> {
         Ok(self.children(cx, calls)?.into_iter().map(|(returned, _)| returned).collect())
+    }
+
+    fn need(&self, need: Need) -> Result<Value> {
+        let is_for_files = matches!(need, Need::Files { .. });
+        self.wait_for::<Result<Value>>(&Request::Outside(need)).flatten().inspect_err(|error| {
+            if is_for_files {
+                lock(&self.link.outbox).unfetched.get_or_insert_with(|| error.clone());
+            }
+        })
     }
 
     fn set_retcode(&self, retcode: i32) {

@@ -12,6 +12,7 @@ use super::{Args, Call, Effect, Environment, Kind, Returned, Review, StateFacts,
 use crate::config::Opts;
 use crate::grains::Grains;
 use crate::job::pillar::Part;
+use crate::job::remote::Need;
 
 /// The worker's side of a [`Cx`]. Functions reach the loader and the supervisor only through this.
 pub trait Runtime: Send + Sync {
@@ -75,6 +76,8 @@ pub trait Runtime: Send + Sync {
     fn complete_low(&self, low: &Map) -> Result<Map>;
     /// Runs each call in a worker of its own, all at once, and waits for them.
     fn run_children(&self, cx: &Cx, calls: Vec<Call>) -> Result<Vec<Returned>>;
+    /// Waits for another machine: this one's controller, or the hosts of an orchestration.
+    fn need(&self, need: Need) -> Result<Value>;
     /// Sets the exit status of `saltern call`, as `__context__['retcode']` does in Salt.
     fn set_retcode(&self, retcode: i32);
     /// The status that was set last. It is then 0 again.

@@ -51,6 +51,11 @@ impl Grains {
         })
     }
 
+    /// Those of another machine, with none of this one's.
+    pub fn reported(grains: Map) -> Self {
+        Self { config: grains, blacklist: vec!["*".into()], ..Self::default() }
+    }
+
     /// Adds the grains of `_grains` modules.
     pub fn add_custom(&mut self, custom: Map) {
         if self.deep_merge {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::needs::Groups;
 use crate::job::plan::{Requisite, Shape};
+use crate::job::remote::{Pace, Route};
 use crate::job::{Call, StateRun, secret};
 
 /// Seconds since 1970.
@@ -38,6 +39,22 @@ pub enum Event {
     },
     Result(Finished),
     End(End),
+
+    /// A fleet job is about to leave for one of its hosts.
+    Sent {
+        host: String,
+        time: f64,
+    },
+    /// An event of that host's own job.
+    Heard {
+        host: String,
+        data: Box<Event>,
+    },
+    /// Nothing more will come from it in this run.
+    Unheard {
+        host: String,
+        failure: Failure,
+    },
 
     /// The job has its turn, and nothing of it has run yet. This event and those below are not stored.
     Begun,
@@ -105,6 +122,29 @@ pub struct Header {
     /// Version 1 has none.
     #[serde(default)]
     pub started_by: Option<Starter>,
+    /// Only the controller's journal of a fleet job has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fleet: Option<Box<Spread>>,
+}
+
+/// Where a fleet job goes, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spread {
+    pub route: Route,
+    pub target: String,
+    pub hosts: Vec<String>,
+    pub pace: Pace,
+    /// The id that the hosts know the controller's run by, which may have had several jobs.
+    pub session: String,
+}
+
+/// Why a host has given no result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub cause: String,
+    pub retcode: i32,
+    /// The job may have reached the host, which may yet have results to fetch.
+    pub may_go_on: bool,
 }
 
 /// What started a job.
@@ -265,6 +305,13 @@ pub struct Summary {
     /// Those that would change something, and do not say what.
     pub pending: usize,
     pub failed: usize,
+    /// Of a fleet job: the hosts whose results are still out.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub awaited: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Summary {

@@ -9,6 +9,7 @@ mod packed;
 pub mod pillar;
 pub mod plan;
 pub mod protocol;
+pub mod remote;
 pub mod secret;
 mod shared_lists;
 mod state_result;

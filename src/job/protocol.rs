@@ -10,6 +10,7 @@ use crate::config::Opts;
 use crate::grains::Grains;
 use crate::job::pillar;
 use crate::job::plan::Plan;
+use crate::job::remote::{Chore, Need};
 use crate::job::{Call, Effect, Environment, Opaque, Packed, Returned, StateResult};
 
 /// What a worker builds its session from.
@@ -55,6 +56,7 @@ pub struct Compiled {
 pub enum Task {
     Call(Call),
     State(Attempt),
+    Chore(Chore),
 }
 
 /// One try at one state.
@@ -85,6 +87,8 @@ pub enum Request {
     Run(Inquiry),
     /// `Vec<(Returned, Vec<Effect>)>`, once all have ended.
     Children(Box<Context>, Vec<Call>),
+    /// `Result<Value>`.
+    Outside(Need),
     /// [`LockAnswer`]: at once, or with `wait` when the lock is free.
     Acquire {
         name: String,

@@ -1,6 +1,6 @@
-//! `cp`: files from the file roots and the web. The roots are on this machine, so nothing of them is cached.
+//! `cp`: files from the file roots and the web. A file of the roots is read where it lies, or where a host has it cached.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -167,7 +167,7 @@ fn cache_files(cx: &Cx, Sources { paths, saltenv }: Sources) -> Result<Vec<Value
 fn cache_dir(cx: &Cx, args: Source) -> Result<Value> {
     let location = locate(cx, args.path.trim_end_matches('/'), &args.saltenv)?;
     let Location::Served { name, saltenv } = &location else { bail!("{location} is not a salt:// URL") };
-    let entries = Roots::files(cx, saltenv).entries(&format!("{name}/"));
+    let entries = Roots::files(cx, saltenv).readable_entries(&format!("{name}/"))?;
     Ok(entries.into_iter().filter(|(_, entry)| !entry.is_dir).map(|(_, entry)| entry.path).collect())
 }
 
@@ -217,7 +217,7 @@ fn get_dir(cx: &Cx, args: GetDir) -> Result<Vec<Value>> {
     let Location::Served { name, saltenv } = &location else { bail!("{location} is not a salt:// URL") };
     let parent = name.rfind('/').map_or(0, |slash| slash + 1);
     let (top, prefix) = (args.dest.join(&name[parent..]), format!("{name}/"));
-    let entries = Roots::files(cx, saltenv).entries(&prefix);
+    let entries = Roots::files(cx, saltenv).readable_entries(&prefix)?;
     // A new folder appears whole. In one that exists, each file keeps its owner and mode.
     let mut staging = None;
     if !entries.is_empty() && top.symlink_metadata().is_err() {
@@ -307,7 +307,6 @@ fn list_master_dirs(cx: &Cx, args: Listing) -> Result<Vec<String>> {
 }
 
 fn list_master_symlinks(cx: &Cx, args: Listing) -> Result<Map> {
-    let links =
-        roots(cx, &args.saltenv).entries(&args.prefix).into_iter().filter(|(_, entry)| entry.is_symlink);
-    Ok(links.filter_map(|(name, entry)| Some((name, fs::read_link(entry.path).ok()?))).collect())
+    let entries = roots(cx, &args.saltenv).entries(&args.prefix);
+    Ok(entries.into_iter().filter_map(|(name, entry)| Some((name, entry.link?))).collect())
 }

@@ -3,17 +3,19 @@
 use std::collections::HashMap;
 
 use lang::value::Value;
+use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
 use crate::job::journal::{self, Job};
 use crate::supervise::schedule::Outcome;
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Earlier {
     pub jid: String,
     states: HashMap<String, PriorOutcome>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct PriorOutcome {
     /// It counts as changed if any earlier attempt changed something, or may have.
     pub outcome: Outcome,
@@ -23,13 +25,20 @@ pub(super) struct PriorOutcome {
 impl Earlier {
     /// A retry's own journal has only what it ran again, so the jobs before it count too.
     pub fn new(opts: &Opts, job: &Job) -> Self {
-        let previous = job
-            .header
-            .retry_of
-            .as_ref()
-            .filter(|jid| **jid < job.header.jid)
-            .and_then(|jid| journal::find(opts, jid).ok());
-        let mut states = previous.map(|job| Self::new(opts, &job).states).unwrap_or_default();
+        Self::after(previous(opts, job).map(|job| Self::new(opts, &job)), &job.header.jid, job)
+    }
+
+    /// The same for each host of a fleet job.
+    pub fn by_host(opts: &Opts, job: &Job) -> HashMap<String, Self> {
+        let mut older = previous(opts, job).map(|job| Self::by_host(opts, &job)).unwrap_or_default();
+        let hosts = job.hosts.iter();
+        hosts
+            .map(|(host, part)| (host.clone(), Self::after(older.remove(host), &job.header.jid, &part.job)))
+            .collect()
+    }
+
+    fn after(older: Option<Self>, jid: &str, job: &Job) -> Self {
+        let mut states = older.map(|older| older.states).unwrap_or_default();
         let mut note = |state: usize, mut before: PriorOutcome| {
             let tag = &job.states[state].tag;
             before.outcome.changed |= states.get(tag).is_some_and(|older| older.outcome.changed);
@@ -47,10 +56,14 @@ impl Earlier {
         }
         let outcome = Outcome { result: Some(false), changed: true, ran: true, quiet: false };
         job.unfinished.keys().for_each(|&state| note(state, PriorOutcome { outcome, had_effects: false }));
-        Self { jid: job.header.jid.clone(), states }
+        Self { jid: jid.to_owned(), states }
     }
 
     pub(super) fn get(&self, tag: &str) -> Option<PriorOutcome> {
         self.states.get(tag).copied()
     }
+}
+
+fn previous(opts: &Opts, job: &Job) -> Option<Job> {
+    journal::find(opts, job.header.retry_of.as_ref().filter(|jid| **jid < job.header.jid)?).ok()
 }

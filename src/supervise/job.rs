@@ -10,7 +10,7 @@ use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
 use super::secrets::Secrets;
 use super::states::{self, Results};
-use super::{Handle, Inbox, Order, Supervisor};
+use super::{Handle, Inbox, Order, Outside, Supervisor};
 use crate::function::Secrecy;
 use crate::job::event::{self, End, Event, Header, Observer, Starter};
 use crate::job::journal::{self, Journal};
@@ -35,11 +35,12 @@ pub struct Lineage {
     /// Started by a `no_log` state.
     pub secret: bool,
     pub secrets: Arc<Secrets>,
+    pub outside: Option<Arc<dyn Outside>>,
     run_locks: Arc<RunLocks>,
 }
 
 impl Lineage {
-    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, secrets: Arc<Secrets>) -> Self {
+    pub fn new(supervisor: Arc<Supervisor>, observer: Arc<dyn Observer>, order: &Order) -> Self {
         Self {
             supervisor,
             observer,
@@ -47,7 +48,8 @@ impl Lineage {
             parent: None,
             ancestors: Vec::new(),
             secret: false,
-            secrets,
+            secrets: order.secrets.clone(),
+            outside: order.outside.clone(),
             run_locks: Arc::default(),
         }
     }
@@ -153,7 +155,7 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
         id: &call.function,
         secret: false,
     };
-    job.submit(None, &Task::Call(call.clone()), terms);
+    job.submit(None, &order.chore.clone().map_or_else(|| Task::Call(call.clone()), Task::Chore), terms);
     let ended = loop {
         match job.wait() {
             Wakeup::TaskEnded(ended) => break ended,

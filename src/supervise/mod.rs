@@ -10,6 +10,7 @@ mod locks;
 pub mod log;
 mod log_file;
 mod narrate;
+mod outside;
 mod report;
 mod run_lock;
 mod schedule;
@@ -24,15 +25,18 @@ use std::time::{Duration, Instant};
 pub use earlier::Earlier;
 pub use job::JobEnd;
 use lang::error::{Context as _, Result};
+use lang::value::Value;
+pub use outside::{Asker, Brake, Outside};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
 pub use secrets::Secrets;
 
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
-use crate::job::Call;
-use crate::job::event::{Observer, Starter};
+use crate::job::event::{Event, Observer, Starter};
 use crate::job::protocol::{Context, Output};
+use crate::job::remote::Chore;
+use crate::job::{Call, Kind};
 use crate::os::lock;
 
 /// The stack of a job's thread, which prints and drops values of the greatest depth.
@@ -79,6 +83,10 @@ pub struct Order {
     pub secrets: Arc<Secrets>,
     /// Unless that is a parent job.
     pub started_by: Option<Starter>,
+    /// The way to other machines, for it and its descendants.
+    pub outside: Option<Arc<dyn Outside>>,
+    /// Is done in place of the call.
+    pub chore: Option<Chore>,
 }
 
 impl Order {
@@ -92,6 +100,8 @@ impl Order {
             has_secrets: false,
             secrets: Arc::default(),
             started_by: None,
+            outside: None,
+            chore: None,
         }
     }
 }
@@ -105,6 +115,10 @@ enum Message {
         batch: u64,
         place: usize,
         end: Box<JobEnd>,
+    },
+    Outside {
+        outing: u64,
+        answer: Result<Value>,
     },
     /// A descendant has `no_log` states.
     Secrets,
@@ -182,8 +196,25 @@ impl Supervisor {
         end
     }
 
+    /// Has a worker do a chore, of which there is no journal. `secrets` learns of those that it comes upon.
+    pub fn do_chore(
+        self: &Arc<Self>,
+        chore: Chore,
+        context: Context,
+        secrets: Arc<Secrets>,
+        outside: Option<Arc<dyn Outside>>,
+    ) -> Result<Value> {
+        struct Nobody;
+        impl Observer for Nobody {
+            fn observe(&self, _: &str, _: &Event) {}
+        }
+        let call = Call { kind: Kind::Execution, function: chore.name().into(), args: Default::default() };
+        let order = Order { chore: Some(chore), secrets, outside, ..Order::new(call, context) };
+        self.run(order, Handle::new().1, Arc::new(Nobody)).returned.value
+    }
+
     fn lineage(self: &Arc<Self>, order: &Order, observer: Arc<dyn Observer>) -> job::Lineage {
-        job::Lineage::new(self.clone(), observer, order.secrets.clone())
+        job::Lineage::new(self.clone(), observer, order)
     }
 
     fn note_plan(&self, states: usize) {

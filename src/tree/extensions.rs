@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
 use crate::function::{Cx, Kind};
-use crate::tree::fileserver::{Layer, Roots, environments, file_environments, uses_git};
+use crate::tree::fileserver::{Layer, Roots, ahead, environments, file_environments, mirror, uses_git};
 
 /// The sorts of custom module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -134,12 +134,20 @@ pub fn searched_environments(cx: &Cx) -> Vec<String> {
     let opts = cx.opts();
     let mut names = match opts.saltenv.as_deref() {
         Some(own) => vec![own.to_owned()],
-        None => [environments(&opts.file_roots), branches_in_use(cx)].concat(),
+        None => usual_environments(cx),
     };
     let place = usize::from(opts.saltenv.as_deref().is_some_and(|own| own != "base"));
     names.retain(|name| name != "base");
     names.insert(place, "base".into());
     names
+}
+
+/// Those of a run that names none.
+pub fn usual_environments(cx: &Cx) -> Vec<String> {
+    if cx.opts().has_controller {
+        return mirror::environments(cx).unwrap_or_default().with_modules;
+    }
+    [environments(&cx.opts().file_roots), branches_in_use(cx)].concat()
 }
 
 /// The environments from git that have a section in the top file of `base`. Work on any other branch must not
@@ -163,7 +171,12 @@ fn candidates(cx: &Cx, form: Form) -> Vec<(PathBuf, Option<Layer>)> {
     let module_dirs = &opts.module_dirs;
     let nested = module_dirs.iter().rev().flat_map(|folder| [folder.join(plain), folder.join(&underscored)]);
     let mut folders: Vec<_> = nested.map(|folder| (folder, None)).collect();
-    for saltenv in searched_environments(cx) {
+    let searched = searched_environments(cx);
+    if opts.has_controller {
+        // The runtime fails a job that could not fetch its files.
+        let _ = ahead::modules(cx, &searched);
+    }
+    for saltenv in searched {
         let in_layer = |layer: &Layer| Some((layer.path_of(underscored.as_ref())?, Some(layer.clone())));
         folders.extend(Roots::files(cx, &saltenv).layers().iter().filter_map(in_layer));
     }

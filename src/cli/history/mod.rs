@@ -85,10 +85,10 @@ fn duration(job: &Job) -> Option<f64> {
 
 pub fn describe(job: &Job) -> Map {
     let header = &job.header;
-    let Summary { shape, test, planned, finished, changed, pending, failed } = job.summary;
+    let Summary { shape, test, planned, finished, changed, pending, failed, .. } = job.summary;
     let states =
         map! { "planned" => planned, "finished" => finished, "changed" => changed, "failed" => failed };
-    map! {
+    let mut description = map! {
         "jid" => &header.jid,
         "status" => job.status().name(),
         "function" => &header.function,
@@ -105,7 +105,9 @@ pub fn describe(job: &Job) -> Map {
         "test" => is_dry(job),
         "would_change" => test.then_some(changed + pending),
         "started_by" => starter(job).map(|Starter { kind, name }| map! { "kind" => kind, "name" => name }),
-    }
+    };
+    description.extend(header.fleet.as_ref().map(|fleet| ("target", &fleet.target)));
+    description
 }
 
 /// Without a plan, only the arguments can tell.
@@ -133,7 +135,8 @@ pub fn line(job: &Job) -> String {
         .as_items()
         .iter()
         .fold(job.header.function.clone(), |words, word| format!("{words} {word}"));
-    let call = one_line(&words) + if is_dry(job) { " (dry run)" } else { "" };
+    let hosts = job.header.fleet.as_ref().map(|fleet| format!(" on {}", one_line(&fleet.target)));
+    let call = one_line(&words) + &hosts.unwrap_or_default() + if is_dry(job) { " (dry run)" } else { "" };
     columns([
         &job.header.jid,
         job.status().name(),

@@ -6,7 +6,7 @@ use lang::value::Value;
 use lang::yaml;
 
 use super::timeline::{Outcome, Span, Timeline};
-use crate::job::journal::{self, Job};
+use crate::job::journal::{self, Job, Part};
 
 const STYLE: &str = include_str!("page.css");
 
@@ -33,7 +33,8 @@ pub fn page(job: &Job) -> String {
     let timeline = Timeline::new(job);
     let words: Vec<String> = job.arguments.args.0.as_items().iter().map(Value::to_string).collect();
     let title = escape(format!("{} {}", job.header.function, words.join(" ")).trim_end());
-    let (jid, minion, status) = (escape(&job.header.jid), escape(&job.header.minion), job.status().name());
+    let place = job.header.fleet.as_ref().map_or(&job.header.minion, |fleet| &fleet.target);
+    let (jid, minion, status) = (escape(&job.header.jid), escape(place), job.status().name());
     let mut out = format!(
         "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\n\
          <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
@@ -42,6 +43,7 @@ pub fn page(job: &Job) -> String {
         journal::start_time(&job.header.jid),
         duration(timeline.length),
     );
+    hosts(&mut out, job);
     if timeline.spans.is_empty() {
         let _ = write!(out, "<h2>Result</h2><pre>{}</pre>", escape(&as_text(&job.value())));
         return out;
@@ -56,6 +58,18 @@ pub fn page(job: &Job) -> String {
     critical_path(&mut out, &timeline);
     states(&mut out, "States", &others);
     out
+}
+
+/// Those of a fleet job that have no states to show how they fared.
+fn hosts(out: &mut String, job: &Job) {
+    let is_unfinished =
+        |part: &Part| part.job.end.is_none() || (part.job.results.is_empty() && part.retcode() != 0);
+    for (place, (host, part)) in job.hosts.iter().filter(|(_, part)| is_unfinished(part)).enumerate() {
+        let heading = if place == 0 { "<h2>Hosts without results</h2>\n" } else { "" };
+        let why = part.failure.as_ref().map_or_else(|| as_text(&part.value()), |it| it.cause.clone());
+        let _ =
+            writeln!(out, "{heading}<b>{}</b> {}<pre>{}</pre>", escape(host), part.status(), escape(&why));
+    }
 }
 
 fn legend(out: &mut String, timeline: &Timeline) {
@@ -90,13 +104,9 @@ fn lanes(out: &mut String, timeline: &Timeline) {
         (0..5).map(|tick| format!("<span>{}</span>", duration(timeline.length * f64::from(tick) / 5.0))),
     );
     out.push_str("</div>\n");
-    out.extend(
-        timeline
-            .lanes
-            .iter()
-            .zip(bars)
-            .map(|(label, bars)| format!("<span class=quiet>{label}</span><div class=lane>{bars}</div>\n")),
-    );
+    out.extend(timeline.lanes.iter().zip(bars).map(|(label, bars)| {
+        format!("<span class=quiet>{}</span><div class=lane>{bars}</div>\n", escape(label))
+    }));
     out.push_str("</div>\n");
 }
 
@@ -132,6 +142,7 @@ fn states(out: &mut String, heading: &str, spans: &[(usize, &Span)]) {
     for (place, (number, span)) in spans.iter().enumerate() {
         let is_open = span.outcome == Outcome::Failed && place < LISTED;
         let origin = span.state.sls.as_ref().map(|sls| format!(" in {sls}")).unwrap_or_default();
+        let origin = origin + &span.host.map(|host| format!(" on {host}")).unwrap_or_default();
         let _ = write!(
             out,
             "<details{}><summary><i class={}></i>{} <span class=quiet>{}</span><time>{}</time></summary><div id=s{number}>",

@@ -42,6 +42,8 @@ impl Outcome {
 /// Times are seconds since the job began.
 pub struct Span<'a> {
     pub state: &'a Planned,
+    /// In a fleet job.
+    pub host: Option<&'a str>,
     place: usize,
     pub report: Value,
     pub outcome: Outcome,
@@ -68,7 +70,7 @@ impl Span<'_> {
 }
 
 pub struct Timeline<'a> {
-    /// In the order in which they ended.
+    /// In the order in which they ended, host by host.
     pub spans: Vec<Span<'a>>,
     pub lanes: IndexSet<String>,
     pub length: f64,
@@ -76,6 +78,35 @@ pub struct Timeline<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn new(job: &'a Job) -> Self {
+        if job.header.fleet.is_some() { Self::of_hosts(job) } else { Self::of_workers(job) }
+    }
+
+    /// A lane for each host. Its clock is not the controller's, so its job is taken to begin when it was sent.
+    fn of_hosts(job: &'a Job) -> Self {
+        let (mut spans, mut length, mut critical) = (Vec::new(), 0.0, 0..0);
+        for (lane, (host, part)) in job.hosts.iter().enumerate() {
+            let Some(sent) = part.sent.map(|sent| sent - job.header.time) else { continue };
+            let (own, first) = (Self::of_workers(&part.job), spans.len());
+            let shifted = |span: Span<'a>| Span {
+                host: Some(host),
+                lane: span.lane.and(Some(lane)),
+                start: sent + span.start,
+                end: sent + span.end,
+                ..span
+            };
+            spans.extend(own.spans.into_iter().map(shifted));
+            if part.job.summary.shape.is_some() && sent + own.length >= length {
+                (length, critical) = (sent + own.length, first..spans.len());
+            }
+        }
+        // The run's length hung on the host that ended last.
+        spans.iter_mut().enumerate().for_each(|(place, span)| span.is_critical &= critical.contains(&place));
+        let whole =
+            job.end.as_ref().filter(|_| spans.is_empty()).map_or(length, |end| end.time - job.header.time);
+        Self { spans, lanes: job.hosts.keys().cloned().collect(), length: whole }
+    }
+
+    fn of_workers(job: &'a Job) -> Self {
         let times = job
             .results
             .iter()
@@ -88,6 +119,7 @@ impl<'a> Timeline<'a> {
         let mut span =
             |place: usize, report: Value, outcome, lane: Option<String>, start: f64, end: f64| Span {
                 state: &job.states[place],
+                host: None,
                 place,
                 report,
                 outcome,

@@ -52,11 +52,18 @@ pub fn last(opts: &Opts) -> Option<String> {
 
 /// The error is `Unavailable` if there is no such job.
 pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
+    open(opts, jid, Job::whole)
+}
+
+/// As [`find`], with its states only counted.
+pub fn outline(opts: &Opts, jid: &str) -> Result<Job> {
+    open(opts, jid, Job::counted)
+}
+
+fn open(opts: &Opts, jid: &str, read: fn(&str, &Path) -> Result<Job>) -> Result<Job> {
     if jid == LAST {
-        return find(
-            opts,
-            &last(opts).ok_or_else(|| Error::unavailable("there is no last job, as none is kept"))?,
-        );
+        let last = last(opts).ok_or_else(|| Error::unavailable("there is no last job, as none is kept"))?;
+        return open(opts, &last, read);
     }
     if super::time_of(jid).is_none() {
         return Err(Error::unavailable(format!(
@@ -64,7 +71,7 @@ pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
         )));
     }
     match folders(opts).iter().map(|folder| file(folder, jid)).find(|path| path.exists()) {
-        Some(path) => Job::whole(jid, &path),
+        Some(path) => read(jid, &path),
         None => Err(Error::unavailable(format!(
             "there is no job {jid}; 'saltern jobs list' shows those that are kept"
         ))),

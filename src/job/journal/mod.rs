@@ -2,6 +2,7 @@
 //!
 //! The writer holds a lock on the file. One that is unlocked and has no end was interrupted.
 
+mod hosts;
 mod index;
 mod prune;
 mod read;
@@ -13,7 +14,8 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, NaiveDateTime, Utc};
-pub use index::{LAST, find, last, list};
+pub use hosts::{Part, says_failed, summarize};
+pub use index::{LAST, find, last, list, outline};
 use lang::value::{Map, Value};
 pub use read::{Job, Status};
 pub use write::Journal;
@@ -51,6 +53,7 @@ pub fn header(jid: &str, call: &Call, opts: &Opts) -> Header {
         pid: std::process::id(),
         time: crate::job::event::now(),
         started_by: None,
+        fleet: None,
     }
 }
 

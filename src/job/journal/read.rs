@@ -5,10 +5,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 use lang::{bail, map};
 
+use super::Part;
 use super::records::{self, Counted, Detail, Plan, Record};
 use crate::job::StateResult;
 use crate::job::event::{Arguments, End, Event, Finished, Header, Planned, Summary};
@@ -50,8 +52,10 @@ pub struct Job {
     pub unfinished: BTreeMap<usize, f64>,
     pub results: Vec<Finished>,
     pub end: Option<End>,
+    /// Those of a fleet job, whose own states and results are empty.
+    pub hosts: IndexMap<String, Part>,
     path: PathBuf,
-    is_live: bool,
+    pub(super) is_live: bool,
     is_queued: bool,
 }
 
@@ -105,6 +109,9 @@ impl Job {
         while self.read_record::<D>(file, index, keeps)? {
             index += 1;
         }
+        if self.header.fleet.is_some() {
+            self.summary = super::summarize(self.hosts.values());
+        }
         Ok(())
     }
 
@@ -141,10 +148,21 @@ impl Job {
         Ok(true)
     }
 
-    fn absorb(&mut self, event: Event, keeps: fn(&Finished) -> bool) {
+    pub(super) fn absorb(&mut self, event: Event, keeps: fn(&Finished) -> bool) {
         self.summary.count(&event);
         match event {
-            Event::Job(header) => self.header = header,
+            Event::Job(header) => {
+                let hosts = header.fleet.iter().flat_map(|fleet| &fleet.hosts);
+                self.hosts = hosts.map(|host| (host.clone(), Part::default())).collect();
+                self.header = header;
+            }
+            Event::Sent { ref host, .. }
+            | Event::Heard { ref host, .. }
+            | Event::Unheard { ref host, .. } => {
+                if let Some(part) = self.hosts.get_mut(host) {
+                    part.absorb(event, keeps);
+                }
+            }
             Event::Arguments(arguments) => self.arguments = arguments,
             Event::Plan { shape, test, states, .. } => self.absorb_plan(Plan { shape, test, states }),
             Event::Start { state, time } if state < self.states.len() => {
@@ -177,6 +195,7 @@ impl Job {
             None if self.is_live => Status::Running,
             None => Status::Interrupted,
             Some(End { stopped: Some(_), .. }) => Status::Cancelled,
+            Some(End { retcode: 0, .. }) if self.summary.awaited > 0 => Status::Running,
             Some(End { retcode: 0, .. }) => Status::Succeeded,
             Some(_) => Status::Failed,
         }
@@ -200,12 +219,42 @@ impl Job {
     /// What the function returned, or as much of that as there is.
     pub fn value(&self) -> Value {
         match (self.summary.shape, &self.end) {
+            _ if self.header.fleet.is_some() => {
+                Value::Map(self.hosts.iter().map(|(host, part)| (host, part.value())).collect())
+            }
             (Some(shape), _) => {
                 shape.wrap(self.reports().into(), &self.header.minion, self.status() != Status::Succeeded)
             }
             (None, Some(End { error: Some(error), .. })) => error.into(),
             (None, end) => end.as_ref().map(|end| &end.value.0).into(),
         }
+    }
+
+    /// The stored events that tell the same of it, but for its arguments.
+    #[allow(dead_code)]
+    pub fn events(&self) -> Vec<Event> {
+        let plan = self.summary.shape.map(|shape| Event::Plan {
+            shape,
+            test: self.summary.test,
+            states: self.states.clone(),
+            groups: Default::default(),
+        });
+        let mut events = vec![Event::Job(self.header.clone())];
+        events.extend(plan);
+        events.extend(self.results.iter().cloned().map(Event::Result));
+        events.extend(self.unfinished.iter().map(|(&state, &time)| Event::Start { state, time }));
+        events.extend(self.end.clone().map(Event::End));
+        events
+    }
+
+    /// Its journal.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether some process is writing its journal.
+    pub fn is_live(&self) -> bool {
+        self.is_live
     }
 
     /// The arguments in one list, as Salt's job cache has them.

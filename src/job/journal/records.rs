@@ -96,6 +96,14 @@ pub fn end(file: &mut (impl BufRead + Seek)) -> io::Result<Option<End>> {
     Ok(found?.map(end))
 }
 
+/// How many bytes there are up to the end of the last whole line.
+pub fn whole_length(file: &mut (impl Read + Seek)) -> io::Result<u64> {
+    seek_last_line(file)?;
+    let (start, mut line) = (file.stream_position()?, Vec::new());
+    file.read_to_end(&mut line)?;
+    Ok(if line.ends_with(b"\n") { start + line.len() as u64 } else { start })
+}
+
 fn seek_last_line(file: &mut (impl Read + Seek)) -> io::Result<()> {
     let mut buffer = [0; 4096];
     // The line's own end does not count.

@@ -45,6 +45,19 @@ impl Journal {
         Self { file: file.map(|file| (file, path)), unsynced_folders, ..Self::default() }
     }
 
+    /// To add to a fleet job's journal what its hosts have done since. It fails while another process has it.
+    pub fn reopen(path: &Path) -> io::Result<Self> {
+        let mut file = private::append(path)?;
+        if private::is_in_use(&file) {
+            return Err(io::ErrorKind::ResourceBusy.into());
+        }
+        private::mark_in_use(&file)?;
+        // A record that its writer's death cut short would spoil the next.
+        let whole = super::records::whole_length(&mut file)?;
+        File::options().write(true).open(path)?.set_len(whole)?;
+        Ok(Self { file: Some((file, path.to_owned())), length: whole, ..Self::default() })
+    }
+
     /// Events wait for [`Self::flush`], so that one state's result and the next one's start share a write.
     pub fn note(&mut self, event: &Event) {
         if self.file.is_some() && serde_json::to_writer(&mut self.pending, event).is_ok() {

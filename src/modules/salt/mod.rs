@@ -1,6 +1,7 @@
 //! `salt`: the states that orchestrate, and the `salt.cmd` runner. Each piece of work is a child job.
 
 mod minion;
+mod reach;
 pub mod runner;
 
 use crate::function::prelude::*;

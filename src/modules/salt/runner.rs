@@ -45,13 +45,13 @@ impl Runner {
 
 /// How to take a positional argument that is text. Salt reads a runner's again, and not a minion's.
 #[derive(PartialEq)]
-pub(super) enum Text {
+pub enum Text {
     AsYaml,
     AsWritten,
 }
 
 /// Keywords may come among `items`, as `key=value` or in a marked mapping.
-pub(super) fn arguments_in(items: Vec<Value>, text: Text) -> Args {
+pub fn arguments_in(items: Vec<Value>, text: Text) -> Args {
     let mut args = Args::default();
     for item in items {
         match item {

@@ -88,7 +88,8 @@ fn folder_of(form: &str) -> &str {
 /// The Python files of `_form`, by their dotted names.
 fn listing(cx: &Cx, form: &str, environments: &[String]) -> Vec<(String, PathBuf)> {
     let prefix = format!("_{}/", folder_of(form));
-    let entries = environments.iter().flat_map(|saltenv| Roots::files(cx, saltenv).entries(&prefix));
+    // The runtime fails a job that could not fetch its files.
+    let entries = environments.iter().flat_map(|it| Roots::files(cx, it).readable_entries(&prefix)).flatten();
     let mut found: Vec<_> = entries
         .filter(|(_, entry)| !entry.is_dir)
         .filter_map(|(name, entry)| {

@@ -11,7 +11,7 @@ use crate::job::Packed;
 use crate::job::plan::{Plan, Shape};
 use crate::job::secret::mask_quotes;
 use crate::tree::compile::{Graph, High, Rewrite};
-use crate::tree::fileserver::Roots;
+use crate::tree::fileserver::{Roots, ahead};
 use crate::tree::render::Source;
 
 /// Salt's retcodes for a run that never started.
@@ -129,6 +129,9 @@ impl Run {
             _ => {}
         }
         let nodes = graph.nodes(&self.cx).map_err(|errors| without_secrets(&errors, &graph));
+        if self.cx.opts().has_controller && nodes.is_ok() {
+            ahead::sources(&self.cx, graph.chunks.iter().map(|chunk| &chunk.low))?;
+        }
         let lists = Packed::new(&graph.lists)?;
         self.cx.memo::<Spent>().0.get_or_init(|| graph);
         match nodes {

@@ -82,7 +82,9 @@ impl ActiveJob {
     pub(super) fn stop_children(&self, task: u64, reason: &str, at_once: bool) -> bool {
         let handles =
             self.batches.values().filter(|batch| batch.task == task).flat_map(|batch| &batch.handles);
-        handles.inspect(|handle| handle.stop(reason, at_once)).count() > 0
+        let brakes = self.outings.values().filter(|outing| outing.task == task).flat_map(|it| &it.brake);
+        let here = handles.inspect(|handle| handle.stop(reason, at_once)).count();
+        here + brakes.inspect(|brake| brake.pull(reason.to_owned(), at_once)).count() > 0
     }
 
     pub(super) fn on_child_end(&mut self, id: u64, place: usize, end: JobEnd) -> Option<()> {

@@ -1,6 +1,7 @@
 //! A job that is under way, as its thread sees it: one inbox, its timers and its journal. It knows no plan.
 
 mod children;
+mod outings;
 mod requests;
 mod tasks;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 use children::ChildBatch;
 use foldhash::HashMap;
 use lang::value::Value;
+use outings::Outing;
 use saltern_worker::{Question, Vigil};
 use tasks::ActiveTask;
 pub use tasks::{TaskEnd, Terms};
@@ -59,6 +61,7 @@ pub struct ActiveJob {
     summary: Summary,
     tasks: HashMap<u64, ActiveTask>,
     batches: HashMap<u64, ChildBatch>,
+    outings: HashMap<u64, Outing>,
     /// The threads of children that have given their result, and are syncing their journals.
     closing: VecDeque<JoinHandle<()>>,
     timers: BTreeSet<(Duration, Timer)>,
@@ -85,6 +88,7 @@ impl ActiveJob {
             summary: Summary::default(),
             tasks,
             batches,
+            outings: HashMap::default(),
             closing: VecDeque::new(),
             timers,
         }
@@ -113,7 +117,8 @@ impl ActiveJob {
             return self.journal.note(&harmless);
         }
         let shown = all.without_pillar();
-        if run.is_some() && !shown.withheld.is_empty() {
+        // No part of the pillar is stored on a host: its controller keeps that for a retry.
+        if run.is_some() && !shown.withheld.is_empty() && !context.opts.has_controller {
             self.journal.keep_for_retry(all);
         }
         self.stored_arguments = values;
@@ -172,7 +177,7 @@ impl ActiveJob {
     /// Emits the last event once every child has ended. The journal is complete then, but has yet to be closed.
     pub fn finish(mut self, end: End) -> Journal {
         let stopped = self.stopped.clone();
-        while !self.batches.is_empty() {
+        while !self.batches.is_empty() || self.outings.values().any(|outing| outing.brake.is_some()) {
             self.step();
         }
         self.retract_secret_arguments();
@@ -201,6 +206,7 @@ impl ActiveJob {
             Message::RunLock(file) => Some(Wakeup::RunLock(file)),
             Message::Pool { task, event } => self.on_pool_event(task, event),
             Message::Child { batch, place, end } => self.on_child_end(batch, place, *end).and(None),
+            Message::Outside { outing, answer } => self.end_outing(outing, answer).and(None),
             Message::Secrets => {
                 self.note_secrets();
                 None

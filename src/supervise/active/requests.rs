@@ -24,6 +24,7 @@ impl ActiveJob {
             Request::Children(context, calls) => {
                 return self.start_children(id, question, *context, calls).and(None);
             }
+            Request::Outside(need) => return self.start_outing(id, question, need).and(None),
             Request::Acquire { name, wait } => {
                 locks::feed(Input::Acquire { name, by: claimant(), wait, reply: question });
                 return None;

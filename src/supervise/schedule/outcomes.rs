@@ -6,7 +6,7 @@ use crate::job::needs::{Groups, Need, Target};
 use crate::job::plan::Requisite::{self, Watch, WatchAny};
 
 /// As much of a state's result as its dependants go by.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Outcome {
     pub result: Option<bool>,
     pub changed: bool,

@@ -57,7 +57,13 @@ impl Secrets {
 
     pub fn learn(self: &Arc<Self>, values: &[String]) {
         let mut texts = lock(self.texts());
+        texts.originals.extend_from_slice(values);
         values.iter().flat_map(|value| spellings::of(value)).for_each(|spelling| texts.add(&spelling));
+    }
+
+    /// Each as it was learnt, for another machine that is to mask them too.
+    pub fn originals(&self) -> Vec<String> {
+        self.0.get().map(|texts| lock(texts).originals.clone()).unwrap_or_default()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -155,6 +161,7 @@ impl Secrets {
                 self.mask_value(&mut end.value.0);
                 end.error.iter_mut().for_each(|error| _ = self.mask_text(error));
             }
+            Event::Heard { data, .. } => self.mask_event(data),
             Event::Print { text } | Event::Output { text, .. } => _ = self.mask_text(text),
             _ => {}
         }

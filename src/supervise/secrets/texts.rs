@@ -19,6 +19,8 @@ const SHORTEST_FOLDED: usize = 16;
 
 #[derive(Clone, Default)]
 pub struct Texts {
+    /// The values that the rest are spellings of.
+    pub originals: Vec<String>,
     whole: Pieces,
     /// Without layout, so that they are found where YAML or `base64` has folded them over several lines.
     bare: Pieces,

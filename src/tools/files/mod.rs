@@ -37,7 +37,7 @@ pub use lang::path::normalize;
 pub use lang::text::looks_binary;
 pub use leftovers::sweep;
 pub use lock::{FileLock, lock, lock_all, lock_found};
-pub use os::set_times;
+pub use os::{set_mode, set_times};
 pub use path::{FilePath, real_path};
 pub use staging::{Attributes, Existing, Staging};
 pub use transfer::{copy_tree, relocate, relocate_over};

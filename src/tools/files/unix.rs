@@ -95,6 +95,11 @@ pub fn create_dir(path: &Path, mode: u32) -> io::Result<()> {
     DirBuilder::new().mode(mode).create(path)
 }
 
+/// For saltern's own files. A state's go through [`set_access`].
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode))
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     unix::symlink(target, link)
 }

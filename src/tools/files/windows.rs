@@ -54,6 +54,10 @@ pub fn create_dir(path: &Path, _mode: u32) -> io::Result<()> {
     fs::create_dir(path)
 }
 
+pub fn set_mode(_: &Path, _mode: u32) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     if link.with_file_name(target).is_dir() { symlink_dir(target, link) } else { symlink_file(target, link) }
 }

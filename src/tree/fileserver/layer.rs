@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use lang::error::Result;
+use lang::map;
 use lang::pattern::{Regex, glob};
+use lang::value::Value;
 
 use super::gitfs::Gitfs;
 use super::roots::{environments, folders_of};
@@ -35,6 +37,19 @@ impl From<PathBuf> for Layer {
 impl Layer {
     pub fn of_commit(tree: &Path, Place { root, mountpoint }: &Place) -> Self {
         Self { folder: tree.join(root).components().collect(), mountpoint: mountpoint.clone(), ignored: None }
+    }
+
+    /// For a supervisor that is to serve it.
+    pub fn describe(&self) -> Value {
+        let Self { folder, mountpoint, ignored } = self;
+        map! { "folder" => folder.as_path(), "mountpoint" => mountpoint.as_path(), "has_ignores" => ignored.is_some() }.into()
+    }
+
+    pub fn described(opts: &Opts, description: &Value) -> Result<Self> {
+        let path = |key| description.get(key).and_then(Value::as_str).unwrap_or_default().into();
+        let has_ignores = description.get("has_ignores").is_some_and(Value::is_truthy);
+        let ignored = ignored(opts)?.filter(|_| has_ignores);
+        Ok(Self { folder: path("folder"), mountpoint: path("mountpoint"), ignored })
     }
 
     /// Where a name would be in this layer.
@@ -76,6 +91,9 @@ pub fn uses_git(opts: &Opts) -> bool {
 
 /// The environments of all back ends.
 pub fn file_environments(cx: &Cx) -> Result<Vec<String>> {
+    if cx.opts().has_controller {
+        return Ok(super::mirror::environments(cx)?.all);
+    }
     let mut names = indexmap::IndexSet::new();
     for backend in backends(cx.opts()) {
         match backend {
@@ -97,11 +115,15 @@ pub fn file_layers(cx: &Cx, saltenv: &str) -> Result<Vec<Layer>> {
     Ok(layers)
 }
 
-fn local_layers(opts: &Opts, saltenv: &str) -> Result<Vec<Layer>> {
+fn ignored(opts: &Opts) -> Result<Option<Arc<Ignored>>> {
     let expressions = opts.file_ignore_regex.iter().map(|it| Regex::new(it)).collect::<Result<Vec<_>>>()?;
-    let ignored = Some(Ignored { globs: opts.file_ignore_glob.clone(), expressions })
+    Ok(Some(Ignored { globs: opts.file_ignore_glob.clone(), expressions })
         .filter(|it| !(it.globs.is_empty() && it.expressions.is_empty()))
-        .map(Arc::new);
+        .map(Arc::new))
+}
+
+fn local_layers(opts: &Opts, saltenv: &str) -> Result<Vec<Layer>> {
+    let ignored = ignored(opts)?;
     let layer = |folder| Layer { ignored: ignored.clone(), ..Layer::from(folder) };
     Ok(folders_of(&opts.file_roots, saltenv).into_iter().map(layer).collect())
 }

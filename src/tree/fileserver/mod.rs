@@ -1,10 +1,12 @@
 //! Where sources come from: the file roots and git remotes behind `salt://`, local paths and the web.
 
+pub mod ahead;
 mod cache;
 mod checksum;
 mod gitfs;
 mod layer;
 mod location;
+pub mod mirror;
 mod roots;
 mod trust;
 

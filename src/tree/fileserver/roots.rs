@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use lang::error::{Error, Result};
 
 use super::layer::{Layer, file_layers};
+use super::mirror::Mirror;
 use crate::config::{Opts, RootFolders};
 use crate::function::Cx;
 
@@ -38,12 +39,26 @@ pub struct Roots(Arc<Settings>);
 struct Settings {
     saltenv: String,
     layers: Vec<Layer>,
+    /// On a host, it has the names, and fills the one layer.
+    mirror: Option<Mirror>,
     /// Why there are no layers. Without the one that failed, the others might serve the wrong files.
     fault: Option<Error>,
     /// Whether a symlink that the tree's owner placed in a root may lead out of it.
     follow_symlinks: bool,
     /// Whether listings leave symlinks out.
     ignore_symlinks: bool,
+}
+
+impl Settings {
+    fn new(opts: &Opts, saltenv: &str, layers: Vec<Layer>) -> Self {
+        Self {
+            saltenv: saltenv.to_owned(),
+            layers,
+            follow_symlinks: opts.fileserver_followsymlinks,
+            ignore_symlinks: opts.fileserver_ignoresymlinks,
+            ..Self::default()
+        }
+    }
 }
 
 /// The roots that this worker has set up, by config key and environment.
@@ -55,17 +70,22 @@ struct Known(Mutex<Vec<(&'static str, Roots)>>);
 pub struct Entry {
     pub path: PathBuf,
     pub is_dir: bool,
-    pub is_symlink: bool,
+    /// Where it points, if it is a symlink.
+    pub link: Option<PathBuf>,
 }
 
 impl Roots {
     pub fn files(cx: &Cx, saltenv: &str) -> Self {
-        Self::known(cx, "file_roots", saltenv, || match file_layers(cx, saltenv) {
-            Ok(layers) => Self::of_layers(cx.opts(), saltenv, layers),
-            Err(fault) => {
-                Self(Settings { saltenv: saltenv.into(), fault: Some(fault), ..Settings::default() }.into())
+        let make = || {
+            if !cx.opts().has_controller {
+                return Ok(Self::of_layers(cx.opts(), saltenv, file_layers(cx, saltenv)?));
             }
-        })
+            let mirror = Mirror::open(cx, saltenv)?;
+            let layers = mirror.iter().map(|mirror| mirror.folder.clone().into()).collect();
+            Ok(Self(Settings { mirror, ..Settings::new(cx.opts(), saltenv, layers) }.into()))
+        };
+        let failed = |fault| Settings { saltenv: saltenv.into(), fault: Some(fault), ..Settings::default() };
+        Self::known(cx, "file_roots", saltenv, || make().unwrap_or_else(|fault| Self(failed(fault).into())))
     }
 
     pub fn pillar(cx: &Cx, saltenv: &str) -> Self {
@@ -86,13 +106,7 @@ impl Roots {
     }
 
     pub fn of_layers(opts: &Opts, saltenv: &str, layers: Vec<Layer>) -> Self {
-        Self(Arc::new(Settings {
-            saltenv: saltenv.to_owned(),
-            layers,
-            fault: None,
-            follow_symlinks: opts.fileserver_followsymlinks,
-            ignore_symlinks: opts.fileserver_ignoresymlinks,
-        }))
+        Self(Settings::new(opts, saltenv, layers).into())
     }
 
     pub fn saltenv(&self) -> &str {
@@ -103,18 +117,28 @@ impl Roots {
         &self.0.layers
     }
 
-    /// Fails if these roots are empty only because a git remote could not be had.
+    pub(super) fn mirror(&self) -> Option<&Mirror> {
+        self.0.mirror.as_ref()
+    }
+
+    /// Fails if these roots are empty only because a git remote or the controller's listing could not be had.
     pub fn expect_sound(&self) -> Result<()> {
         self.0.fault.clone().map_or(Ok(()), Err)
     }
 
     /// The file of this name. No name leads out of the roots.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
+        if let Some(mirror) = self.mirror() {
+            return mirror.find(&listed_name(relative)?);
+        }
         self.search(relative, |layer, _, path| path.is_file() && !layer.ignores(path))
     }
 
     /// As `find`, for a folder.
     pub fn find_dir(&self, relative: &str) -> Option<PathBuf> {
+        if let Some(mirror) = self.mirror() {
+            return mirror.find_dir(&listed_name(relative)?);
+        }
         self.search(relative, |layer, name, path| path.is_dir() && !layer.ignores(name)).or_else(|| {
             let name = normalize(relative)?;
             let is_below = |layer: &&Layer| layer.mountpoint.starts_with(&name) && layer.folder.is_dir();
@@ -165,15 +189,27 @@ impl Roots {
         names
     }
 
+    /// As `entries`, for one who will read the files by their paths.
+    pub fn readable_entries(&self, prefix: &str) -> Result<BTreeMap<String, Entry>> {
+        let entries = self.entries(prefix);
+        let files = entries.iter().filter(|(_, entry)| !entry.is_dir).map(|(name, _)| name.clone());
+        self.mirror().map_or(Ok(()), |mirror| mirror.fetch(files, None)).map(|()| entries)
+    }
+
     /// Everything whose name begins with `prefix`, by name. Only folders that can hold such a name are read.
     pub fn entries(&self, prefix: &str) -> BTreeMap<String, Entry> {
+        if let Some(mirror) = self.mirror() {
+            let mut entries = mirror.entries(prefix);
+            entries.retain(|_, entry| entry.link.is_none() || !self.0.ignore_symlinks);
+            return entries;
+        }
         let mut found = BTreeMap::new();
         for layer in self.layers() {
             let mut base = String::new();
             for part in layer.mountpoint.iter().filter(|_| layer.folder.is_dir()) {
                 base += &part.to_string_lossy();
                 if base.starts_with(prefix) {
-                    let entry = Entry { path: layer.folder.clone(), is_dir: true, is_symlink: false };
+                    let entry = Entry { path: layer.folder.clone(), is_dir: true, link: None };
                     found.entry(base.clone()).or_insert(entry);
                 }
                 base.push('/');
@@ -215,7 +251,8 @@ impl Roots {
                 && !(is_symlink && self.0.ignore_symlinks)
                 && !layer.ignores(name.as_ref())
             {
-                found.entry(name).or_insert(Entry { path, is_dir, is_symlink });
+                let link = is_symlink.then(|| fs::read_link(&path).ok()).flatten();
+                found.entry(name).or_insert(Entry { path, is_dir, link });
             }
         }
     }
@@ -223,6 +260,11 @@ impl Roots {
 
 fn resolves_within(folder: &Path, path: &Path) -> bool {
     matches!((folder.canonicalize(), path.canonicalize()), (Ok(folder), Ok(path)) if path.starts_with(&folder))
+}
+
+/// A name as listings spell it.
+fn listed_name(relative: &str) -> Option<String> {
+    Some(normalize(relative)?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
 }
 
 /// The name without `.` and `..`, unless it is absolute or climbs above where it starts.

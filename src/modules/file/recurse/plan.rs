@@ -1,7 +1,6 @@
 //! What a `file.recurse` is to put where.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 
@@ -114,8 +113,7 @@ impl Recurse {
             if name.match_indices('/').any(|(at, _)| kept_links.contains(&name[..at])) {
                 continue;
             }
-            let target =
-                (self.keep_symlinks && entry.is_symlink).then(|| fs::read_link(&entry.path).ok()).flatten();
+            let target = entry.link.filter(|_| self.keep_symlinks);
             kept_links.extend(target.is_some().then(|| name.clone()));
             let below = &name[prefix.len()..];
             let path = below.split('/').fold(top.to_owned(), |path, part| path.join(part));

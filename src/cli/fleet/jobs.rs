@@ -1,0 +1,142 @@
+//! `saltern jobs`, for a job that ran on many hosts. What the journal lacks is first fetched from them.
+
+use std::sync::Arc;
+
+use lang::bail;
+use lang::error::{Context, Result};
+use lang::value::Map;
+
+use super::{Manner, summary};
+use crate::cli::arguments::Jobs;
+use crate::cli::jobs::{READ_AGAIN, call_again, expect_same_mode, write_report};
+use crate::cli::present::Screen;
+use crate::cli::{Setup, console, history};
+use crate::config::Role;
+use crate::fleet::{Errand, some_of};
+use crate::job::event::Spread;
+use crate::job::journal::{self, Job, Part};
+use crate::supervise::{Brake, Earlier};
+
+/// `outline` need have no more than the job's header and arguments.
+pub fn dispatch(setup: &Setup, outline: Job, command: Jobs) -> Result<i32> {
+    // The flags that chose the hosts, the logins and the tree hold again; those about output do not.
+    let mut flags = outline.arguments.flags.map();
+    flags.retain(|key, _| {
+        !["output", "state_output", "state_verbose", "log_", "async"]
+            .iter()
+            .any(|it| key.text().starts_with(it))
+    });
+    flags.extend(&setup.opts.flags);
+    let setup = &Setup::with_options(setup.flags.clone(), Role::Master, &flags)?;
+    let jid = &outline.header.jid;
+    match command {
+        Jobs::Watch { .. } => {
+            while journal::outline(&setup.opts, jid)?.is_live() {
+                std::thread::sleep(READ_AGAIN);
+            }
+            let job = caught_up(setup, jid, true, &Brake::default())?;
+            show(setup, &job)?;
+            let retcodes: Vec<i32> = job.hosts.values().map(Part::retcode).collect();
+            return Ok(super::status(spread(&job)?.route, &retcodes));
+        }
+        Jobs::Cancel { .. } => cancel(setup, jid)?,
+        Jobs::Retry { options, .. } => return retry(setup, &fetched(setup, jid)?, &options),
+        Jobs::Report { .. } => write_report(setup, &fetched(setup, jid)?)?,
+        Jobs::Show { .. } | Jobs::List(_) => show(setup, &fetched(setup, jid)?)?,
+    }
+    Ok(0)
+}
+
+fn spread(job: &Job) -> Result<&Spread> {
+    job.header.fleet.as_deref().context("the job has no hosts")
+}
+
+/// If the hosts can't be asked, what the journal has is still worth showing.
+fn fetched(setup: &Setup, jid: &str) -> Result<Job> {
+    caught_up(setup, jid, false, &Brake::default()).or_else(|error| {
+        console::complain(&format!("saltern: cannot ask the hosts: {error}"));
+        journal::find(&setup.opts, jid)
+    })
+}
+
+fn caught_up(setup: &Setup, jid: &str, waits: bool, brake: &Brake) -> Result<Job> {
+    let job = journal::find(&setup.opts, jid)?;
+    if job.is_live() || job.summary.awaited == 0 {
+        return Ok(job);
+    }
+    let fleet = super::open(setup, spread(&job)?.route, &spread(&job)?.session)?;
+    let outcome = fleet.catch_up(job, waits, Some(Arc::new(setup.console.clone())), brake);
+    fleet.close();
+    outcome.and_then(|()| journal::find(&setup.opts, jid))
+}
+
+fn show(setup: &Setup, job: &Job) -> Result<()> {
+    setup.console.close();
+    let (screen, mut description) = (Screen::open(setup, &[])?, history::describe(job));
+    if let Some(format) = screen.format().filter(|format| *format != "highstate") {
+        let hosts = job.hosts.iter().map(|(host, part)| (host, part.status()));
+        description.insert("hosts", hosts.collect::<Map>());
+        description.insert("return", job.value());
+        return screen.data(format, &description.into());
+    }
+    screen.text(&history::line(job))?;
+    let parts: Vec<(&str, &Part)> = job.hosts.iter().map(|(host, part)| (&**host, part)).collect();
+    for (host, part) in &parts {
+        let result = lang::map! { *host => part.value() }.into();
+        screen.judged(super::outputter(&job.header.function), &result, part.retcode() != 0)?;
+    }
+    let lines = summary::lines(&job.header.jid, &parts, true);
+    screen.text(&lang::text::printable(&(lines.join("\n") + "\n")))
+}
+
+fn cancel(setup: &Setup, jid: &str) -> Result<()> {
+    let job = journal::find(&setup.opts, jid)?;
+    match &job.header.parent {
+        Some(parent) if job.is_live() => bail!("job {jid} is part of job {parent}; cancel that one"),
+        None if job.is_live() => {
+            bail!("job {jid} has a controller; interrupt its process, {}", job.header.pid)
+        }
+        _ if job.summary.awaited == 0 => bail!("job {jid} has ended already: {}", job.status().name()),
+        _ => {}
+    }
+    let brake = Brake::default();
+    brake.pull("was cancelled".into(), false);
+    let job = caught_up(setup, jid, true, &brake)?;
+    match &awaited(&job)[..] {
+        [] => Ok(()),
+        hosts => bail!("job {jid} may still run on {}", some_of(hosts)),
+    }
+}
+
+fn awaited(job: &Job) -> Vec<&str> {
+    job.hosts.iter().filter(|(_, part)| part.is_awaited()).map(|(host, _)| &**host).collect()
+}
+
+fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
+    let (jid, spread) = (&job.header.jid, spread(job)?);
+    if job.is_live() {
+        bail!("job {jid} is still running");
+    }
+    let call = call_again(setup, job, options)?;
+    expect_same_mode(setup, job, &call)?;
+    let unknown = awaited(job);
+    if !unknown.is_empty() {
+        console::complain(&format!(
+            "saltern: job {jid} may still run on {}, so it is not retried there",
+            some_of(&unknown)
+        ));
+    }
+    let is_due = |part: &Part| part.retcode() != 0 && !part.is_awaited();
+    let hosts: Vec<String> =
+        job.hosts.iter().filter(|(_, part)| is_due(part)).map(|(host, _)| host.clone()).collect();
+    if hosts.is_empty() {
+        console::complain(&format!("saltern: job {jid} has no host to retry"));
+        return Ok((!unknown.is_empty()).into());
+    }
+    let earlier = Some((jid.clone(), Earlier::by_host(&setup.opts, job)));
+    let errand = Errand { pace: spread.pace, earlier, ..Errand::new(call, &spread.target, hosts) };
+    let fleet = super::open(setup, spread.route, &errand.jid)?;
+    // A program that reads JSON wants one document.
+    let manner = Manner { is_static: setup.opts.output.is_some(), has_summary: false };
+    super::run(setup, &fleet, errand, manner).map(|status| status.max((!unknown.is_empty()).into()))
+}
