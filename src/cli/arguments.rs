@@ -75,10 +75,19 @@ pub enum Command {
     Daemon(Daemon),
     /// Print the daemon's events as JSON lines
     Events,
+    /// Say which limits and sandbox rules this machine can enforce
+    Doctor,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, in roff
     Man,
+}
+
+impl Command {
+    /// Any other would pass over `--sandbox`, or hand it to jobs that did not ask for it.
+    pub fn takes_sandbox(&self) -> bool {
+        matches!(self, Self::Apply(_) | Self::Call(_) | Self::Run(_) | Self::Check { .. } | Self::Render(_))
+    }
 }
 
 #[derive(Args)]
@@ -222,6 +231,9 @@ pub struct Flags {
     /// Give every state a new process
     #[arg(global = true, long)]
     pub isolate: bool,
+    /// With test=True, check or render: let nothing write outside saltern's own folders
+    #[arg(global = true, long)]
+    pub sandbox: bool,
     /// End any state that takes longer
     #[arg(global = true, long, value_name = "SECONDS")]
     pub state_timeout: Option<f64>,
@@ -309,6 +321,7 @@ impl Flags {
             "id" => self.id.clone(),
             "workers" => self.workers,
             "isolate" => self.isolate.then_some(true),
+            "__sandbox" => self.sandbox.then_some(true),
             "state_timeout" => self.state_timeout,
             "run_timeout" => self.run_timeout,
             "parallel" => self.parallel.clone(),

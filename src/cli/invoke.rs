@@ -50,6 +50,9 @@ pub fn invoke(setup: &Setup, call: Call, extras: Extras) -> Result<i32> {
     if setup.flags.detailed_exitcodes {
         super::outcome::expect_to_have_one(&call, setup.opts.asynchronous)?;
     }
+    if setup.opts.sandbox {
+        crate::supervise::expect_dry_run(&call, &setup.opts)?;
+    }
     if setup.opts.daemon || setup.opts.asynchronous {
         drop(setup.head_start.take());
         return super::daemon::submit(setup, screen, call);

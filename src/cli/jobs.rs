@@ -219,6 +219,7 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
             "file_client" | "file_roots" | "pillar_roots" | "module_dirs" | "states_dirs" | "root_dir" | "id"
         )
     });
+    flags.extend(job.arguments.flags.map().flag("__sandbox").then_some(("__sandbox", true)));
     flags.extend(&setup.opts.flags);
     let setup = &Setup::with_options(
         setup.flags.clone(),

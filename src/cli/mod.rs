@@ -5,6 +5,7 @@ mod board;
 mod check;
 mod console;
 mod daemon;
+mod doctor;
 #[allow(dead_code)]
 mod fleet;
 mod history;
@@ -70,6 +71,9 @@ pub fn main() -> i32 {
 }
 
 fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -> Result<i32> {
+    if flags.sandbox && !command.takes_sandbox() {
+        lang::bail!("--sandbox is for apply, call and run with test=True, and for check and render");
+    }
     let for_job = |flags: Flags, role, mut options: Map| -> Result<Setup> {
         options.extend(flags.options()?);
         Ok(Setup { head_start: Cell::new(head_start), ..Setup::with_options(flags, role, &options)? })
@@ -101,6 +105,7 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
         }
         Command::Daemon(command) => daemon::dispatch(&Setup::to_reach_daemon(flags)?, command),
         Command::Events => daemon::events(&Setup::new(flags, Role::Minion)?),
+        Command::Doctor => doctor::doctor(&Setup::to_look(flags)?),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut CommandLine::command(), "saltern", &mut script);

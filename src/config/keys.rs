@@ -10,6 +10,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use lang::error::{Context, Result};
 use lang::value::{Map, Value};
+use saltern_worker::{Limits, Sandbox};
 use tracing::level_filters::LevelFilter;
 
 use super::Role;
@@ -83,6 +84,10 @@ declare_keys! {
         mock: bool;
         state_queue: bool;
         state_timeout: Option<Duration>;
+        state_limits: Limits;
+        state_sandbox: Sandbox;
+        /// `--sandbox`.
+        sandbox as "__sandbox": bool;
         run_timeout: Option<Duration>;
         render_max_memory: Option<Size> = "1G";
         render_timeout: Option<Duration> = 15;

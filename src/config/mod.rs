@@ -4,6 +4,7 @@
 mod declare;
 
 mod check;
+mod confinement;
 mod defaults;
 mod files;
 mod keys;
@@ -17,6 +18,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 pub use check::{SDB_SCHEME, has_sdb_address, unused_keys};
+pub use confinement::Terms;
 pub use defaults::default_folder;
 pub use keys::RootFolders;
 use lang::error::{Context, Result};

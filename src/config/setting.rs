@@ -21,7 +21,7 @@ pub trait Setting: Sized {
     }
 }
 
-fn expected<T>(what: &str, found: &Value) -> Result<T> {
+pub fn expected<T>(what: &str, found: &Value) -> Result<T> {
     match found {
         Value::Str(_) => bail!("expected {what}, found the string {}", found.repr()),
         Value::List(_) | Value::Map(_) => bail!("expected {what}, found {}", found.kind()),

@@ -55,7 +55,9 @@ impl Worker for Executor {
     }
 
     fn run(&mut self, task: Task, scope: &Scope<Self>) -> Output {
-        if let Some(context) = &self.context {
+        if let Some(context) = &mut self.context {
+            let scratch = scope.control().scratch().map(|folder| ("TMPDIR".into(), folder.into()));
+            context.caller.environment.extend(scratch);
             process::replace_environment(&context.caller.environment);
         }
         if !process::has_changed_zone() {
@@ -80,6 +82,7 @@ impl Executor {
             .get_or_insert_with(|| Session::new(context.take().unwrap_or_default(), scope.control().clone()))
             .clone();
         match task {
+            Task::Trial => Output::State(StateResult::ok(""), Vec::new()),
             Task::Call(call) => {
                 let value = call_directly(&session, call);
                 let value = session.expect_files_fetched().and(value);

@@ -40,6 +40,8 @@ const OTHERS: &[&str] = &[
     "runas_password",
     "saltenv",
     "state",
+    "state_limits",
+    "state_sandbox",
     "state_timeout",
     "umask",
     "unless",

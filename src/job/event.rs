@@ -263,6 +263,12 @@ pub struct Finished {
     /// If it reports changes: beside its name, the files that it wrote and the paths that its module declares.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// Seconds of processor time, over all attempts. This and the next are missing if no worker measured it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cpu_time: Option<f64>,
+    /// The resident bytes of its largest process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peak_memory: Option<u64>,
     pub report: Plain,
 }
 

@@ -1,6 +1,7 @@
 //! The plain data that crosses a process boundary or is stored.
 
 mod call;
+pub mod confinement;
 mod effect;
 pub mod event;
 pub mod journal;

@@ -6,6 +6,7 @@ use lang::map;
 use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
+use crate::job::confinement::Confinement;
 use crate::job::needs::{Groups, Need};
 use crate::job::{Packed, SharedLists};
 
@@ -33,6 +34,7 @@ pub struct Node {
     pub rules: Rules,
     pub retry: Option<Retry>,
     pub timeout: Option<Duration>,
+    pub confinement: Option<Box<Confinement>>,
     pub no_log: bool,
     /// `onfail_stop: False`: by succeeding, it makes good the failures that set it off.
     pub rescues: bool,

@@ -54,6 +54,8 @@ pub struct Compiled {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Task {
+    /// Does nothing, to see whether a worker can be had. It ends as a state that has succeeded.
+    Trial,
     Call(Call),
     State(Attempt),
     Chore(Chore),

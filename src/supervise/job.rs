@@ -5,6 +5,7 @@ use std::sync::Arc;
 use lang::error::{Context as _, Error, Result};
 use lang::json::Plain;
 use lang::value::{Map, Value};
+use saltern_worker::Enclosure;
 
 use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
@@ -36,6 +37,8 @@ pub struct Lineage {
     pub secret: bool,
     pub secrets: Arc<Secrets>,
     pub outside: Option<Arc<dyn Outside>>,
+    /// What confines all of its tasks: `--sandbox`, or the terms of the state that started it.
+    pub enclosure: Option<Enclosure>,
     run_locks: Arc<RunLocks>,
 }
 
@@ -50,6 +53,7 @@ impl Lineage {
             secret: false,
             secrets: order.secrets.clone(),
             outside: order.outside.clone(),
+            enclosure: None,
             run_locks: Arc::default(),
         }
     }
@@ -133,6 +137,9 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
         lang::bail!("{} was not run: jobs are nested deeper than the limit of {MAX_DEPTH}", call.function);
     }
     job.expect_not_stopped()?;
+    if context.opts.sandbox && lineage.parent.is_none() {
+        job.lineage.enclosure = Some(super::confine::run(order)?);
+    }
     let (keywords, mut _run_lock) = (&call.args.keywords, None);
     if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
         let queue = order.queue || keywords.get("queue").map_or(context.opts.state_queue, Value::is_truthy);
@@ -152,6 +159,7 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
         lane: runs_states(call.kind, &call.function).then_some(&lane),
         isolated: context.opts.isolate,
         timeout: None,
+        enclosure: None,
         id: &call.function,
         secret: false,
     };

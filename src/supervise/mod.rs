@@ -3,6 +3,7 @@
 //! Each job has a thread, which reads one channel: its pool jobs' events, its children's ends, and orders to stop.
 
 mod active;
+mod confine;
 mod earlier;
 mod effects;
 mod job;
@@ -22,6 +23,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+pub use confine::expect_dry_run;
 pub use earlier::Earlier;
 pub use job::JobEnd;
 use lang::error::{Context as _, Result};

@@ -1,6 +1,7 @@
 //! Runs a plan: sends what the scheduler starts to the pool, and tells it what came of that.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 use lang::error::{Context as _, Result};
@@ -11,7 +12,8 @@ use saltern_worker::{Lane, Question};
 use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
 use super::earlier::{Earlier, PriorOutcome};
 use super::narrate::Narrator;
-use super::report;
+use super::{confine, report};
+use crate::config::Opts;
 use crate::execute::Executor;
 use crate::job::event::{self, Event, Finished};
 use crate::job::needs::{Need, Target};
@@ -56,6 +58,7 @@ pub fn run(
         context: saltern_worker::Context::new(context).context("cannot send the grains")?,
         lane,
         isolate: opts.isolate,
+        opts,
         before: nodes.iter().zip(&states).map(before).collect(),
         changed_now: vec![false; nodes.len()],
         groups_changed_now: HashMap::new(),
@@ -101,6 +104,7 @@ struct Run<'a> {
     context: saltern_worker::Context<Executor>,
     lane: &'a Lane,
     isolate: bool,
+    opts: &'a Opts,
     /// What came of each state in the job that this one retries.
     before: Vec<Option<PriorOutcome>>,
     /// Which states made changes that the retried job has not acted on.
@@ -129,6 +133,8 @@ struct StartedState {
     /// The files that it wrote.
     written: Vec<String>,
     interrupted: bool,
+    cpu: Option<Duration>,
+    peak_memory: Option<u64>,
     /// What the attempts before the latest one came to.
     history: Vec<String>,
     /// The latest attempt's result, during the pause before the next.
@@ -290,18 +296,20 @@ impl Run<'_> {
         let (set_off, effects) = (state.set_off, state.effects_seen);
         let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, effects });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
+        let outer = self.job.lineage.enclosure.as_ref();
         let terms = Terms {
             context: &self.context,
             lane,
             isolated: self.isolate,
             timeout: node.timeout,
+            enclosure: node.confinement.as_ref().and_then(|terms| confine::state(terms, self.opts, outer)),
             id: report::public_id(node),
             secret: node.no_log,
         };
         self.job.submit(Some(place), &task, terms);
     }
 
-    fn on_task_end(&mut self, TaskEnd { state, worker, output, loss }: TaskEnd) {
+    fn on_task_end(&mut self, TaskEnd { state, worker, output, usage, loss }: TaskEnd) {
         let Some((node, state)) = state.and_then(|node| Some((node, self.in_progress.get_mut(&node)?)))
         else {
             return;
@@ -310,6 +318,11 @@ impl Run<'_> {
             Some(Output::State(result, effects)) => (result, effects),
             _ => (StateResult::failed(""), Vec::new()),
         };
+        if let Some(usage) = usage {
+            *state.cpu.get_or_insert_default() += usage.cpu;
+            state.peak_memory = state.peak_memory.max(Some(usage.peak_memory));
+        }
+        self.nodes[node].confinement.iter().for_each(|terms| terms.annotate(&mut result));
         if let Some(loss) = loss {
             let so_far = std::mem::replace(&mut result.comment, format!("The state {loss}"));
             result.result = Some(false);
@@ -373,7 +386,9 @@ impl Run<'_> {
     fn record(
         &mut self,
         node: usize,
-        StartedState { run_number, started, worker, had_effects, written, interrupted, .. }: StartedState,
+        StartedState {
+            run_number, started, worker, had_effects, written, interrupted, cpu, peak_memory, ..
+        }: StartedState,
         result: StateResult,
     ) {
         let ended = event::now();
@@ -391,6 +406,8 @@ impl Run<'_> {
             effects: had_effects,
             interrupted,
             paths,
+            cpu_time: cpu.map(|span| span.as_micros() as f64 / 1e6),
+            peak_memory,
             report: Plain(report.into()),
         }));
     }

@@ -3,7 +3,7 @@
 pub mod compile;
 pub mod extensions;
 pub mod fileserver;
-mod git;
+pub mod git;
 pub mod pillar;
 pub mod render;
 pub mod sdb;

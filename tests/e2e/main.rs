@@ -10,6 +10,8 @@ mod certificates;
 mod check;
 mod command_line;
 mod commands;
+#[cfg(target_os = "linux")]
+mod confinement;
 mod daemon;
 #[cfg(target_os = "linux")]
 mod daemon_access;

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::Duration;
 
+use crate::{Limit, Refusal};
+
 /// Why a worker could not be built from its context.
 pub type BuildError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -63,6 +65,17 @@ pub enum JobError<O> {
         /// The limit in bytes.
         limit: u64,
     },
+    /// The job, or another that shares its [`Limits`](crate::Limits), hit one. All their processes were killed.
+    #[error("hit the limit '{limit}'")]
+    OverLimit {
+        /// Which one.
+        limit: Limit,
+        /// What the job returned, if it did so before the kill.
+        output: Option<O>,
+    },
+    /// A limit or a rule of the sandbox can't be enforced here, so the job did not run.
+    #[error(transparent)]
+    Unenforceable(Refusal),
     /// No worker could be started or built, so the job did not run.
     #[error("{0}")]
     Unavailable(String),

@@ -5,13 +5,16 @@ mod child;
 mod dispatch;
 mod error;
 #[cfg_attr(unix, path = "os/unix/mod.rs")]
-#[cfg_attr(windows, path = "os/windows.rs")]
+#[cfg_attr(windows, path = "os/windows/mod.rs")]
 mod os;
 mod parent;
+mod terms;
 mod vigil;
+mod walls;
 mod wire;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,10 +22,10 @@ use serde::de::DeserializeOwned;
 pub use child::{Control, Scope, Tree, enter, self_command};
 pub use error::{BuildError, Error, JobError};
 pub use parent::{
-    Builder, Context, Event, Handle, Lane, Message, Pool, Question, Status, Submission, Ticket, WorkerStatus,
-    raise_descriptor_limit,
+    Builder, Context, Enclosure, Event, Handle, Lane, Message, Pool, Question, Status, Submission, Ticket,
+    WorkerStatus, raise_descriptor_limit,
 };
-
+pub use terms::{Limit, Limits, Means, Refusal, Sandbox, Term, Usage};
 pub use vigil::Vigil;
 
 /// What a worker process keeps between jobs, and how it runs one.
@@ -65,6 +68,12 @@ macro_rules! test_entry {
 
 /// The least stack of any thread that runs a job or decodes its output.
 const STACK: usize = 8 << 20;
+
+/// A number that no other process is likely to get, and this one only for the same `number`.
+fn scramble(number: u64) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one(number)
+}
 
 /// No lock here guards an invariant that a panic could leave half made.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

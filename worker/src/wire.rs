@@ -13,7 +13,8 @@ use saltern_ipc::Stream;
 use serde::de::{DeserializeOwned, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Error, Vigil, os};
+use crate::walls::Walls;
+use crate::{Error, Refusal, Usage, Vigil, os};
 
 pub const VERSION: u32 = 1;
 
@@ -21,6 +22,28 @@ pub const VERSION: u32 = 1;
 pub const MARKER: &str = "saltern-worker";
 
 pub type JobId = u64;
+
+/// What the processes of a job bear, where the system has a way. The low bits tell its commands apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Mark(pub u64);
+
+impl Mark {
+    const COMMAND: u64 = 0xffff;
+
+    /// A service may outlive many supervisors, and must not bear the mark of one of their jobs.
+    pub fn of(job: JobId) -> Self {
+        Self((crate::scramble(job) >> 2) | (1 << 62)).job()
+    }
+
+    pub fn job(self) -> Self {
+        Self(self.0 & !Self::COMMAND)
+    }
+
+    #[cfg(unix)]
+    pub fn next_command(self) -> Self {
+        Self(self.job().0 | ((self.0 + 1) & Self::COMMAND))
+    }
+}
 
 /// The first message on stdin, after a greeting that bears the token.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +56,7 @@ pub struct Invitation {
     pub measure_memory: bool,
     /// The soft limit on descriptors, if the supervisor has raised its own.
     pub descriptor_limit: Option<u64>,
+    pub walls: Walls,
 }
 
 /// The later messages on stdin. Its end means that the supervisor has died.
@@ -46,7 +70,12 @@ pub enum Order {
 #[derive(Serialize, Deserialize)]
 pub enum Down {
     Context(Blob),
-    Run(JobId, Blob),
+    Run {
+        id: JobId,
+        mark: Mark,
+        measured: bool,
+        job: Blob,
+    },
     Answer(u64, Answer),
     /// Builds from the last context now, and not at the next job.
     Build,
@@ -80,6 +109,7 @@ pub enum Up {
         output: Result<Blob, Fault>,
         memory: u64,
         spared: Option<Vec<u32>>,
+        usage: Option<Usage>,
     },
     Pong {
         memory: u64,
@@ -107,6 +137,7 @@ pub enum Up {
 pub enum Fault {
     Build(String),
     Encoding(String),
+    Refused(Refusal),
 }
 
 /// The reading side of a socket that other threads write to.

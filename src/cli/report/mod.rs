@@ -24,6 +24,7 @@ pub fn trace(job: &Job) -> String {
             "ts": (span.start * 1e6).round(), "dur": (span.length() * 1e6).round(),
             "args": {
                 "sls": span.state.sls, "outcome": span.outcome.name(), "critical": span.is_critical,
+                "cpu_time": span.usage.map(|it| it.0), "peak_memory": span.usage.map(|it| it.1),
                 "comment": span.report.get("comment").map(Plain),
             },
         }))

@@ -29,6 +29,15 @@ fn duration(seconds: f64) -> String {
     }
 }
 
+fn cost(span: &Span) -> String {
+    let Some((cpu, bytes)) = span.usage else { return String::new() };
+    format!(
+        "<span class=cost>CPU time {}, peak memory {:.1} MiB</span>",
+        duration(cpu),
+        bytes as f64 / 1048576.0
+    )
+}
+
 pub fn page(job: &Job) -> String {
     let timeline = Timeline::new(job);
     let words: Vec<String> = job.arguments.args.0.as_items().iter().map(Value::to_string).collect();
@@ -145,12 +154,13 @@ fn states(out: &mut String, heading: &str, spans: &[(usize, &Span)]) {
         let origin = origin + &span.host.map(|host| format!(" on {host}")).unwrap_or_default();
         let _ = write!(
             out,
-            "<details{}><summary><i class={}></i>{} <span class=quiet>{}</span><time>{}</time></summary><div id=s{number}>",
+            "<details{}><summary><i class={}></i>{} <span class=quiet>{}</span><time>{}</time>{}</summary><div id=s{number}>",
             if is_open { " open" } else { "" },
             span.outcome.name(),
             escape(&span.state.id),
             escape(&(span.function() + &origin)),
             duration(span.length()),
+            cost(span),
         );
         let _ = write!(
             out,

@@ -52,6 +52,8 @@ pub struct Span<'a> {
     pub start: f64,
     pub end: f64,
     pub is_critical: bool,
+    /// Processor time, and peak memory in bytes.
+    pub usage: Option<(f64, u64)>,
 }
 
 impl Span<'_> {
@@ -127,19 +129,21 @@ impl<'a> Timeline<'a> {
                 start: start - job.header.time,
                 end: end - job.header.time,
                 is_critical: false,
+                usage: None,
             };
         let mut results: Vec<_> = job.results.iter().collect();
         results.sort_by(|a, b| a.started.total_cmp(&b.started));
         let mut spans = Vec::new();
         for it in results {
-            spans.push(span(
+            let timed = span(
                 it.state,
                 it.report.0.clone(),
                 Outcome::of(&it.report.0),
                 it.worker.map(|pid| format!("worker {pid}")),
                 it.started,
                 it.ended,
-            ));
+            );
+            spans.push(Span { usage: it.cpu_time.zip(it.peak_memory), ..timed });
         }
         let (outcome, comment) = if is_running {
             (Outcome::Running, "It has not ended yet")

@@ -61,6 +61,7 @@ impl ActiveJob {
         }
         let mut lineage = self.lineage.clone();
         (lineage.parent, lineage.secret) = (Some((self.jid.clone(), self.handle())), task.secret);
+        lineage.enclosure.clone_from(&task.enclosure);
         lineage.ancestors.push(id);
         let (threads, results) = (calls.iter().map(|_| None).collect(), vec![None; calls.len()]);
         let prepare = |(place, call)| {

@@ -8,7 +8,7 @@ use super::{ActiveJob, next_id};
 use crate::job::remote::Need;
 use crate::supervise::job::Lineage;
 use crate::supervise::outside::{Asker, Brake};
-use crate::supervise::{JOB_STACK, Message};
+use crate::supervise::{JOB_STACK, Message, confine};
 
 pub(super) struct Outing {
     pub task: u64,
@@ -19,7 +19,11 @@ pub(super) struct Outing {
 
 impl ActiveJob {
     pub(super) fn start_outing(&mut self, task: u64, question: Question, need: Need) -> Option<()> {
-        let is_secret = self.tasks.get(&task).filter(|task| task.ending.is_none())?.secret;
+        let asking = self.tasks.get(&task).filter(|task| task.ending.is_none())?;
+        if let Err(refusal) = confine::expect_to_allow(asking.enclosure.as_ref(), &need) {
+            return question.answer(&Result::<Value>::Err(refusal)).ok();
+        }
+        let is_secret = asking.secret;
         let Lineage { supervisor, observer, secrets, outside, .. } = self.lineage.clone();
         let (outing, handle, brake) = (next_id(), self.handle(), Brake::default());
         let is_child = matches!(need, Need::Dispatch(_));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use saltern_worker::{Event as PoolEvent, JobError, Lane, Ticket};
+use saltern_worker::{Enclosure, Event as PoolEvent, JobError, Lane, Ticket, Usage};
 
 use super::{ActiveJob, Timer, Wakeup, next_id};
 use crate::execute::Executor;
@@ -16,6 +16,8 @@ pub struct Terms<'a> {
     pub lane: Option<&'a Lane>,
     pub isolated: bool,
     pub timeout: Option<Duration>,
+    /// Its own, which lies within the job's.
+    pub enclosure: Option<Enclosure>,
     /// What logs and streamed output call it.
     pub id: &'a str,
     pub secret: bool,
@@ -26,6 +28,7 @@ pub struct TaskEnd {
     /// The worker's process id, and when it took the job.
     pub worker: Option<(u32, f64)>,
     pub output: Option<Output>,
+    pub usage: Option<Usage>,
     /// Why it did not come to its own end, continuing "the state ...".
     pub loss: Option<String>,
 }
@@ -37,6 +40,7 @@ pub(super) struct ActiveTask {
     pub secret: bool,
     pub timeout: Option<Duration>,
     pub deadline: Option<Duration>,
+    pub enclosure: Option<Enclosure>,
     pub worker: Option<(u32, f64)>,
     pub ending: Option<String>,
     pub partial_line: Vec<u8>,
@@ -52,7 +56,7 @@ impl ActiveJob {
         &mut self,
         state: Option<usize>,
         work: &Task,
-        Terms { context, lane, isolated, timeout, id, secret }: Terms,
+        Terms { context, lane, isolated, timeout, enclosure, id, secret }: Terms,
     ) {
         self.journal.flush();
         let task = next_id();
@@ -61,6 +65,8 @@ impl ActiveJob {
         let mut id = id.to_owned();
         self.lineage.secrets.mask_text(&mut id);
         let label = log::label(&self.jid, if state.is_some() { "state" } else { "function" }, &id, secret);
+        let lane = lane.filter(|_| enclosure.is_none());
+        let enclosure = enclosure.or_else(|| self.lineage.enclosure.clone());
         let submission = self
             .lineage
             .supervisor
@@ -69,6 +75,8 @@ impl ActiveJob {
             .context(context)
             .lane(lane)
             .isolated(isolated)
+            .within(enclosure.as_ref())
+            .measured(state.is_some())
             .label(label);
         let ticket = submission
             .priority(self.lineage.ancestors.len() as u16)
@@ -82,6 +90,7 @@ impl ActiveJob {
                 secret,
                 timeout,
                 deadline: None,
+                enclosure,
                 worker: None,
                 ending: None,
                 partial_line: Vec::new(),
@@ -126,17 +135,22 @@ impl ActiveJob {
         self.stream(id, Vec::new(), true);
         self.stop_children(id, "lost the job that started it", false);
         locks::feed(locks::Input::TaskEnded(id));
-        let ActiveTask { state, worker, deadline, ending, .. } = self.tasks.remove(&id)?;
+        let ActiveTask { ticket, state, worker, deadline, ending, .. } = self.tasks.remove(&id)?;
         if let Some(deadline) = deadline {
             self.timers.remove(&(deadline, Timer::Task(id)));
         }
+        let worker = worker.filter(|_| !matches!(result, Err(JobError::Unenforceable(_))));
         let (output, loss) = match result {
             Ok(output) => (Some(output), None),
             Err(JobError::Cancelled { output, .. }) => {
                 (output, ending.or_else(|| Some("was cancelled".into())))
             }
+            Err(JobError::OverLimit { limit, output }) => {
+                (output, Some(format!("was ended because it hit the limit '{limit}' of state_limits")))
+            }
+            Err(JobError::Unenforceable(refusal)) => (None, Some(format!("was not run: {refusal}"))),
             Err(error) => (None, Some(format!("failed: {error}"))),
         };
-        Some(TaskEnd { state, worker, output, loss })
+        Some(TaskEnd { state, worker, output, usage: ticket.usage(), loss })
     }
 }

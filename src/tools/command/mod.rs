@@ -248,7 +248,7 @@ impl Command {
         if timed_out {
             tree.end();
         }
-        let status = tree.child.wait()?;
+        let status = tree.wait()?;
         watch.finish(cx.runtime.control(), Instant::now() + LINGER, &mut collect)?;
         let [stdout, stderr] = captures.map(|capture| capture.into_text(self.verbatim));
         Ok(Output { pid: tree.child.id(), retcode: os::retcode(status), stdout, stderr, timed_out })

@@ -9,6 +9,7 @@ use super::listen::Listener;
 use super::{Chunk, Graph};
 use crate::function::{Cx, FromValue};
 use crate::job::Packed;
+use crate::job::confinement::Confinement;
 use crate::job::needs::{Groups, Need, Target};
 use crate::job::plan::{Node, Pace, Purpose, Requisite, Retry, Rules};
 
@@ -83,6 +84,7 @@ fn node(cx: &Cx, chunk: &Chunk, purpose: Purpose, needs: Vec<Need>) -> Result<No
         },
         retry: low.get("retry").filter(|written| for_real && written.as_bool() != Some(false)).map(retry),
         timeout,
+        confinement: Confinement::of(low, opts, for_real)?,
         no_log: low.flag("no_log"),
         rescues: low.get("onfail_stop").is_some_and(|stop| !stop.is_truthy()),
     })

@@ -41,9 +41,14 @@ pub fn parse_ref(line: &str) -> Option<(String, String)> {
     Some((name.to_owned(), commit.to_owned()))
 }
 
+/// The folder that holds them all.
+pub fn mirrors(opts: &Opts) -> PathBuf {
+    opts.cachedir.join("saltern").join(FOLDER)
+}
+
 impl Mirror {
     pub fn new(opts: &Opts, key: &str) -> Self {
-        Self(opts.cachedir.join("saltern").join(FOLDER).join(key))
+        Self(mirrors(opts).join(key))
     }
 
     fn repository(&self) -> PathBuf {

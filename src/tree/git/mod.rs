@@ -10,6 +10,7 @@ use lang::error::{Context, Error, Result};
 use lang::value::Value;
 use lang::{bail, digest, map};
 use mirror::Mirror;
+pub use mirror::mirrors;
 use transport::Source;
 
 use crate::config::Remote;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -12,9 +13,9 @@ use serde::de::DeserializeOwned;
 
 use super::link::Link;
 use super::tree::{self, Tree};
-use crate::os::{self, Family, Signal};
-use crate::wire::{Blob, Invitation, JobId, Up};
-use crate::{Error, JobError, Worker, lock};
+use crate::os::{self, Family, Meter, Signal};
+use crate::wire::{Blob, Invitation, JobId, Mark, Up};
+use crate::{Error, JobError, Usage, Worker, lock};
 
 /// How long a command waits for the pool to make room for it: about ten seconds, in ever longer pauses.
 fn shortage_pauses() -> impl Iterator<Item = Duration> {
@@ -55,6 +56,7 @@ pub(super) struct Shared {
     pub link: Link,
     grace: Duration,
     measure_memory: bool,
+    scratch: Option<PathBuf>,
     state: Mutex<State>,
     stopped: Condvar,
 }
@@ -67,6 +69,8 @@ struct State {
     /// The thread that is ending the stopped job's processes.
     ending: Option<JoinHandle<()>>,
     family: Family,
+    meter: Meter,
+    is_measured: bool,
 }
 
 impl State {
@@ -76,11 +80,12 @@ impl State {
 }
 
 impl Control {
-    pub(super) fn new(link: Link, &Invitation { grace, measure_memory, .. }: &Invitation) -> Self {
+    pub(super) fn new(link: Link, &Invitation { grace, measure_memory, ref walls, .. }: &Invitation) -> Self {
         Self(Arc::new(Shared {
             link,
             grace,
             measure_memory,
+            scratch: walls.scratch.clone().map(PathBuf::from),
             state: Mutex::default(),
             stopped: Condvar::new(),
         }))
@@ -111,6 +116,12 @@ impl Control {
     /// its output and its worker.
     pub fn stopping(&self) -> bool {
         lock(&self.0.state).stopping()
+    }
+
+    /// A temporary folder that the job may write to, if its [`Sandbox`](crate::Sandbox) forbids others. It is
+    /// removed when the sandbox is dropped.
+    pub fn scratch(&self) -> Option<&Path> {
+        self.0.scratch.as_deref()
     }
 
     /// Sleeps, and returns `false` early if the job is to stop.
@@ -168,20 +179,27 @@ impl Control {
 }
 
 impl Shared {
-    pub fn begin(&self, job: JobId) {
-        lock(&self.state).job = Some(job);
+    pub fn begin(&self, job: JobId, mark: Mark, is_measured: bool) {
+        let state = &mut *lock(&self.state);
+        (state.job, state.is_measured) = (Some(job), is_measured);
+        state.family.begin(mark);
+        if is_measured {
+            state.meter.start(&state.family);
+        }
     }
 
-    /// Releases what the job left running, and returns all that is now spared if that has changed.
-    pub fn end(&self) -> Option<Vec<u32>> {
+    /// Releases what the job left running, and returns all that is now spared if that has changed, and its cost.
+    pub fn end(&self) -> (Option<Vec<u32>>, Option<Usage>) {
         let mut state = lock(&self.state);
         if let Some(ending) = state.ending.take() {
             drop(state);
             let _ = ending.join();
             state = lock(&self.state);
         }
-        state.job = None;
-        state.family.release()
+        let State { job, family, meter, is_measured, .. } = &mut *state;
+        *job = None;
+        let usage = is_measured.then(|| meter.stop(family));
+        (family.release(), usage)
     }
 
     /// Kills what the worker answers for, as it is about to exit. The lock stays held, so nothing more starts.

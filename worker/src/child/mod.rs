@@ -1,5 +1,6 @@
 //! The worker's end: it becomes a worker, runs jobs, and looks after the processes that they start.
 
+pub(crate) mod confine;
 mod control;
 mod entry;
 mod link;

@@ -10,9 +10,10 @@ use super::control::{Control, Scope};
 use super::link::Link;
 use super::log::Forward;
 use crate::wire::{Blob, Down, Fault, Invitation, Order, Up, VERSION};
-use crate::{BuildError, STACK, Worker, os};
+use crate::{BuildError, Refusal, STACK, Worker, os};
 
 pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
+    let refusal = super::confine::enter()?;
     let mut orders = BufReader::with_capacity(512, os::become_worker()?);
     let token = Hello::read(&mut orders)?.token;
     let invitation: Invitation = saltern_ipc::receive(&mut orders)?.ok_or("the invitation is missing")?;
@@ -25,6 +26,7 @@ pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
     if let Some(limit) = invitation.descriptor_limit {
         os::set_descriptor_limit(limit);
     }
+    let refusal = refusal.or_else(|| os::sandbox::seal(&invitation.walls).err());
     let mut greeting = Vec::new();
     Hello { version: VERSION, build: super::build_identity(), token }.write(&mut greeting)?;
     saltern_ipc::send(&mut greeting, &invitation.worker)?;
@@ -39,7 +41,10 @@ pub fn serve<W: Worker>() -> Result<Infallible, BuildError> {
     thread::Builder::new().name("orders".into()).spawn(move || obey(orders, &obeying, &address))?;
     let work = move || -> Result<Infallible, BuildError> {
         control.0.link.write(&greeting);
-        run_jobs::<W>(&Scope::new(control))
+        match refusal {
+            Some(refusal) => refuse_jobs(&control, &refusal),
+            None => run_jobs::<W>(&Scope::new(control)),
+        }
     };
     if thread::current().name() == Some("main") && os::main_stack() >= STACK {
         return work();
@@ -55,8 +60,8 @@ fn run_jobs<W: Worker>(scope: &Scope<W>) -> ! {
     let mut context = None;
     while let Some(work) = control.link.work() {
         let job = match work {
-            Down::Run(id, job) => {
-                control.begin(id);
+            Down::Run { id, mark, measured, job } => {
+                control.begin(id, mark, measured);
                 Some(job)
             }
             Down::Build => None,
@@ -75,10 +80,25 @@ fn run_jobs<W: Worker>(scope: &Scope<W>) -> ! {
                 .map_err(|error| Fault::Encoding(error.to_string())),
             Err(reason) => Err(Fault::Build(reason.clone())),
         };
-        let spared = control.end();
-        control.link.send(&Up::Done { output, memory: control.memory(), spared });
+        let (spared, usage) = control.end();
+        control.link.send(&Up::Done { output, memory: control.memory(), spared, usage });
     }
-    // The other thread ends the process.
+    await_end()
+}
+
+/// Without the sandbox that it was started for, a worker runs nothing.
+fn refuse_jobs(control: &Control, refusal: &Refusal) -> ! {
+    while let Some(work) = control.0.link.work() {
+        if let Down::Run { .. } = work {
+            let output = Err(Fault::Refused(refusal.clone()));
+            control.0.link.send(&Up::Done { output, memory: 0, spared: None, usage: None });
+        }
+    }
+    await_end()
+}
+
+/// The other thread ends the process.
+fn await_end() -> ! {
     loop {
         thread::park();
     }

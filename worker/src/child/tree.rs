@@ -1,10 +1,11 @@
 //! A process with all that it starts.
 
-use std::process::Child;
+use std::io;
+use std::process::{Child, ExitStatus};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::os::{Group, Signal};
+use crate::os::{self, Group, Signal};
 
 /// A process that a job started, with its descendants.
 #[derive(Debug)]
@@ -13,15 +14,28 @@ pub struct Tree {
     pub child: Child,
     group: Group,
     grace: Duration,
+    is_ended: bool,
 }
 
 impl Tree {
     pub(super) fn new(child: Child, group: Group, grace: Duration) -> Self {
-        Self { child, group, grace }
+        Self { child, group, grace, is_ended: false }
+    }
+
+    /// Waits for the first process. Unlike its own `wait`, this notes its peak memory for the job's
+    /// [`Usage`](crate::Usage).
+    pub fn wait(&mut self) -> io::Result<ExitStatus> {
+        drop(self.child.stdin.take());
+        if std::mem::replace(&mut self.is_ended, true) {
+            self.child.wait()
+        } else {
+            os::wait(&mut self.child)
+        }
     }
 
     /// Asks every process of the tree to end, and kills those that outlast the pool's grace period.
     pub fn end(&mut self) {
+        self.is_ended = true;
         end(self.grace, |signal| {
             // Where there is no process table to consult, a zombie would pass for alive.
             let _ = self.child.try_wait();

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Action, Assignment, Dispatcher, Phase, Process, Terms, Time, Verdict, WorkerId};
+use super::{Action, Assignment, Dispatcher, EnclosureId, Phase, Process, Terms, Time, Verdict, WorkerId};
+use crate::wire::JobId;
 
 /// Workers in a row that may die before they are ready.
 const START_BUDGET: u32 = 6;
@@ -10,6 +11,12 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(20);
 /// How long there must have been no shortage before the slots double. A command that waits for room asks more
 /// often than this, so no new worker takes that room.
 const CALM: Duration = Duration::from_secs(1);
+
+impl Process {
+    fn suits(&self, terms: &Terms) -> bool {
+        self.enclosure == terms.enclosure && (!terms.isolated || self.jobs == 0)
+    }
+}
 
 impl Dispatcher {
     pub(super) fn assign(&mut self) {
@@ -79,7 +86,12 @@ impl Dispatcher {
         let worn = |process: &Process| {
             process.outdated || self.limits.max_jobs.is_some_and(|most| process.jobs >= most)
         };
-        let spent = |process: &Process| self.closing || (process.lane.is_none() && worn(process));
+        let is_unwanted = |process: &Process| {
+            process.enclosure.is_some() && !self.queue.values().any(|terms| process.suits(terms))
+        };
+        let spent = |process: &Process| {
+            self.closing || (process.lane.is_none() && (worn(process) || is_unwanted(process)))
+        };
         self.idle().find(|(_, process, _)| spent(process)).map(|(worker, ..)| worker)
     }
 
@@ -87,10 +99,12 @@ impl Dispatcher {
         let kept = self.idle().find(|(_, process, _)| process.lane.is_some() && process.lane == terms.lane);
         // The most recently used has the warmest caches, and lets the others reach their idle timeout.
         let spare = || {
-            let fit = self.spare().filter(|(_, process, _)| !terms.isolated || process.jobs == 0);
+            let fit = self.spare().filter(|(_, process, _)| process.suits(terms));
             fit.max_by_key(|&(_, process, since)| (process.context == Some(terms.context), since))
         };
-        kept.filter(|_| !terms.isolated).or_else(spare).map(|(worker, ..)| worker)
+        kept.filter(|(_, process, _)| !terms.isolated && process.suits(terms))
+            .or_else(spare)
+            .map(|(worker, ..)| worker)
     }
 
     /// One running job can't crowd a machine, and parked ones need new workers to get anywhere.
@@ -111,7 +125,9 @@ impl Dispatcher {
         let cold =
             if self.failed_starts < START_BUDGET { self.limits.warm.saturating_sub(present) } else { 0 };
         let at_once = if self.failed_starts == 0 { self.limits.starting } else { 1 };
-        for _ in 0..unserved.saturating_sub(starting).max(cold).min(at_once.saturating_sub(starting)) {
+        let wanted = self.unprovided(unserved);
+        for place in 0..wanted.len().max(cold).min(at_once.saturating_sub(starting)) {
+            let (job, enclosure) = wanted.get(place).copied().unwrap_or_default();
             // Used workers are no good to isolated jobs, and must not pile up beside the new ones.
             let surplus = self.spare().next().filter(|_| present >= self.slots).map(|(worker, ..)| worker);
             surplus.into_iter().for_each(|worker| self.dismiss(worker));
@@ -119,10 +135,22 @@ impl Dispatcher {
             let phase = Phase::Starting { since: self.now };
             self.workers.insert(
                 self.last_worker,
-                Process { phase, context: None, lane: None, jobs: 0, outdated: false },
+                Process { phase, context: None, lane: None, enclosure, jobs: 0, outdated: false },
             );
-            self.actions.push_back(Action::Start(self.last_worker));
+            self.actions.push_back(Action::Start(self.last_worker, enclosure.map(|_| job)));
         }
+    }
+
+    /// Of the first `unserved` jobs in the queue, those for which no worker is starting.
+    fn unprovided(&self, unserved: usize) -> Vec<(JobId, Option<EnclosureId>)> {
+        let mut wanted: Vec<_> =
+            self.queue.iter().take(unserved).map(|(key, it)| (key.1, it.enclosure)).collect();
+        for process in self.workers.values().filter(|it| matches!(it.phase, Phase::Starting { .. })) {
+            if let Some(place) = wanted.iter().position(|(_, enclosure)| *enclosure == process.enclosure) {
+                wanted.remove(place);
+            }
+        }
+        wanted
     }
 
     pub(super) fn start_failed(&mut self, shortage: bool) {

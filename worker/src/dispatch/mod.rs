@@ -18,6 +18,7 @@ use crowding::Crowding;
 
 pub type WorkerId = u64;
 pub type LaneId = u64;
+pub type EnclosureId = u64;
 /// Time since the pool started, not counting suspensions.
 pub type Time = Duration;
 
@@ -40,6 +41,8 @@ pub struct Terms {
     pub lane: Option<LaneId>,
     pub deadline: Option<Duration>,
     pub isolated: bool,
+    /// It runs only in a worker that was started for this.
+    pub enclosure: Option<EnclosureId>,
     /// Deeper jobs go first, so that waiting parents do not pile up.
     pub depth: u32,
     pub parent: Option<JobId>,
@@ -86,7 +89,8 @@ pub enum Input {
 
 #[derive(Debug, PartialEq)]
 pub enum Action {
-    Start(WorkerId),
+    /// With a queued job whose enclosure it is for, if it is for one.
+    Start(WorkerId, Option<JobId>),
     Run(WorkerId, JobId),
     Answer(WorkerId, u64),
     Stop(WorkerId, JobId),
@@ -114,6 +118,7 @@ struct Process {
     context: Option<u64>,
     /// The lane that it is kept for.
     lane: Option<LaneId>,
+    enclosure: Option<EnclosureId>,
     jobs: u64,
     outdated: bool,
 }

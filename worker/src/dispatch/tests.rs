@@ -20,6 +20,8 @@ struct World {
     now: Time,
     workers: BTreeMap<WorkerId, Fake>,
     depths: Vec<u32>,
+    /// Of each job, and of each worker.
+    enclosures: (Vec<Option<u64>>, HashMap<WorkerId, Option<u64>>),
     dispatched: HashSet<JobId>,
     finished: HashMap<JobId, Verdict>,
 }
@@ -41,17 +43,22 @@ fn limits(workers: usize) -> Limits {
 impl World {
     fn new(seed: u64, limits: Limits) -> Self {
         let (random, dispatcher) = (fastrand::Rng::with_seed(seed), Dispatcher::new(limits));
-        let (workers, depths, dispatched, finished) = Default::default();
-        Self { random, dispatcher, now: Time::ZERO, workers, depths, dispatched, finished }
+        let (workers, depths, enclosures, dispatched, finished) = Default::default();
+        Self { random, dispatcher, now: Time::ZERO, workers, depths, enclosures, dispatched, finished }
     }
 
     fn feed(&mut self, input: Input) {
         self.dispatcher.handle(input, self.now);
         while let Some(action) = self.dispatcher.next_action() {
             match action {
-                Action::Start(worker) => assert!(self.workers.insert(worker, Fake::Starting).is_none()),
+                Action::Start(worker, job) => {
+                    assert!(self.workers.insert(worker, Fake::Starting).is_none());
+                    self.enclosures.1.insert(worker, job.and_then(|job| self.enclosures.0[job as usize]));
+                }
                 Action::Run(worker, job) => {
                     assert!(self.dispatched.insert(job), "job {job} ran twice");
+                    let of_job = self.enclosures.0.get(job as usize).copied().flatten();
+                    assert_eq!(of_job, self.enclosures.1[&worker], "job {job} is in the wrong enclosure");
                     assert!(self.workers.insert(worker, Fake::Running(job)) == Some(Fake::Idle));
                 }
                 Action::Answer(worker, _) => {
@@ -76,9 +83,11 @@ impl World {
         let lane = (self.random.u8(..4) == 0).then(|| self.random.u64(..2));
         let deadline = (self.random.u8(..4) == 0).then(|| Duration::from_millis(self.random.u64(..3000)));
         let (context, isolated) = (self.random.u64(..2), self.random.u8(..5) == 0);
+        let enclosure = (self.random.u8(..4) == 0).then(|| self.random.u64(..3));
+        self.enclosures.0.push(enclosure);
         self.feed(Input::Submit(
             job,
-            Terms { context, lane, deadline, isolated, depth, parent, bounced: false },
+            Terms { context, lane, deadline, isolated, enclosure, depth, parent, bounced: false },
         ));
         job
     }

@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ChildStdin;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -13,14 +13,15 @@ use saltern_ipc::{Listener, Token};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::enclosure::Enclosure;
 use super::inlet::Inlet;
 use super::job::Event;
 use super::newcomer::HeadStart;
 use super::outbox::Outbox;
 use super::process::Tail;
 use crate::dispatch::{Action, Dispatcher, Input, Limits, Terms, Time, Verdict, WorkerId};
-use crate::wire::{Answer, Blob, Down, JobId, Order};
-use crate::{JobError, STACK, lock, os};
+use crate::wire::{Answer, Blob, Down, JobId, Mark, Order};
+use crate::{JobError, STACK, Usage, lock, os};
 
 pub trait Output: Serialize + DeserializeOwned + Send + 'static {}
 
@@ -48,6 +49,9 @@ pub struct Job<O> {
     /// Whether the sink wants to hear when the job starts.
     pub watched: bool,
     pub depth: u32,
+    pub enclosure: Option<Enclosure>,
+    /// Where its ticket looks for its cost, if it is measured.
+    pub usage: Option<Arc<OnceLock<Usage>>>,
     pub worker: Option<WorkerId>,
     /// The questions that it waits on.
     pub questions: HashMap<u64, Waiting>,
@@ -63,8 +67,16 @@ pub struct Waiting {
 }
 
 impl<O> Job<O> {
-    pub fn new(id: JobId, job: Blob, context: EncodedContext, label: String, sink: Sink<O>) -> Self {
-        let (frame, questions) = (frame(&Down::Run(id, job)), HashMap::new());
+    pub fn new(
+        id: JobId,
+        job: Blob,
+        context: EncodedContext,
+        label: String,
+        sink: Sink<O>,
+        usage: Option<Arc<OnceLock<Usage>>>,
+    ) -> Self {
+        let run = Down::Run { id, mark: Mark::of(id), measured: usage.is_some(), job };
+        let (frame, questions) = (frame(&run), HashMap::new());
         Self {
             frame,
             context,
@@ -72,6 +84,8 @@ impl<O> Job<O> {
             sink,
             watched: false,
             depth: 0,
+            enclosure: None,
+            usage,
             worker: None,
             questions,
             stopping: false,
@@ -87,6 +101,7 @@ fn frame(message: &Down) -> Arc<Vec<u8>> {
 pub struct Process {
     pub pid: Option<u32>,
     pub born: Instant,
+    pub enclosure: Option<Enclosure>,
     /// Spent by the handshake.
     pub token: Option<Token>,
     pub orders: Option<ChildStdin>,
@@ -242,7 +257,15 @@ impl<O: Output> Engine<O> {
 
     pub fn submit(&self, id: JobId, mut job: Job<O>, mut terms: Terms) {
         (job.depth, terms.context) = (terms.depth, job.context.id);
+        terms.enclosure = job.enclosure.as_ref().map(Enclosure::id);
+        job.enclosure.iter().for_each(|enclosure| enclosure.expect(Mark::of(id)));
         let mut state = self.lock();
+        // Under the lock, so that the job is either turned away here or found by whoever sees the failure.
+        if let Some(enclosure) = job.enclosure.as_ref().filter(|enclosure| enclosure.has_failed()) {
+            drop(state);
+            let unrun = Err(JobError::Cancelled { started: false, output: None });
+            return (job.sink)(Event::Finished(enclosure.judge(unrun)));
+        }
         state.jobs.insert(id, job);
         self.step_and_unlock(state, Input::Submit(id, terms));
     }
@@ -278,7 +301,10 @@ impl<O: Output> Engine<O> {
 
     pub fn perform(&self, state: &mut State<O>, action: Action) -> Option<()> {
         match action {
-            Action::Start(worker) => self.launch(state, worker),
+            Action::Start(worker, job) => {
+                let enclosure = job.and_then(|job| state.jobs.get(&job)?.enclosure.clone());
+                self.launch(state, worker, enclosure);
+            }
             Action::Run(worker, id) => {
                 let (process, job) = (state.workers.get_mut(&worker)?, state.jobs.get_mut(&id)?);
                 (process.job, process.heard, job.worker, job.outcome) = (Some(id), false, Some(worker), None);
@@ -327,10 +353,14 @@ impl<O: Output> Engine<O> {
         Some(())
     }
 
-    fn launch(&self, state: &mut State<O>, worker: WorkerId) {
+    fn launch(&self, state: &mut State<O>, worker: WorkerId, enclosure: Option<Enclosure>) {
+        // The early process was started without a sandbox.
+        let head_start =
+            if enclosure.is_none() { std::mem::take(&mut state.head_start) } else { HeadStart::default() };
         let process = Process {
             pid: None,
             born: Instant::now(),
+            enclosure,
             token: None,
             orders: None,
             outbox: None,
@@ -347,7 +377,6 @@ impl<O: Output> Engine<O> {
             doomed: false,
             fault: None,
         };
-        let head_start = std::mem::take(&mut state.head_start);
         state.dispatcher.note_head_start(head_start.age());
         match self.thread("worker", move |engine| engine.tend(worker, head_start)) {
             Ok(()) => drop(state.workers.insert(worker, process)),
@@ -360,7 +389,7 @@ impl<O: Output> Engine<O> {
     }
 
     fn finish(state: &mut State<O>, id: JobId, verdict: Verdict) -> Option<()> {
-        let Job { sink, outcome, .. } = state.jobs.remove(&id)?;
+        let Job { sink, outcome, enclosure, .. } = state.jobs.remove(&id)?;
         let output = |outcome: Option<Result<O, _>>| outcome.and_then(Result::ok);
         state.crashed += u64::from(verdict == Verdict::Crashed);
         let result = match verdict {
@@ -372,6 +401,10 @@ impl<O: Output> Engine<O> {
             Verdict::Unavailable => {
                 Err(JobError::Unavailable(format!("cannot start a worker: {}", state.start_failure)))
             }
+        };
+        let result = match enclosure {
+            Some(enclosure) => enclosure.judge(result),
+            None => result,
         };
         state.errands.push(Errand::Finish(sink, result));
         Some(())

@@ -1,9 +1,7 @@
 //! One job as its owner sees it: its terms, its events and its end.
 
-use crate::Vigil;
-use std::cell::RefCell;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Weak};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -11,10 +9,10 @@ use serde::de::DeserializeOwned;
 
 use super::engine::{EncodedContext, Engine, Job, Sink};
 use super::switchboard::Switchboard;
-use super::{Context, Lane, Pool};
+use super::{Context, Enclosure, Handle, Lane, Pool};
 use crate::dispatch::{Input, Terms};
 use crate::wire::{Answer, Blob, JobId};
-use crate::{Error, JobError, Worker};
+use crate::{Error, JobError, Limits, Sandbox, Usage, Worker};
 
 /// A job that has yet to be submitted.
 #[must_use]
@@ -24,11 +22,16 @@ pub struct Submission<'a, W: Worker> {
     context: &'a EncodedContext,
     terms: Terms,
     label: String,
+    limits: Limits,
+    sandbox: Sandbox,
+    enclosure: Option<Enclosure>,
+    measured: bool,
 }
 
 impl<'a, W: Worker> Submission<'a, W> {
     pub(super) fn new(pool: &'a Pool<W>, job: Result<Blob, saltern_ipc::Error>) -> Self {
-        Self { pool, job, context: &pool.context.0, terms: Terms::default(), label: String::new() }
+        let (terms, label, limits, sandbox, enclosure, measured) = Default::default();
+        Self { pool, job, context: &pool.context.0, terms, label, limits, sandbox, enclosure, measured }
     }
 
     /// Runs the job in this context rather than the pool's.
@@ -55,6 +58,30 @@ impl<'a, W: Worker> Submission<'a, W> {
         self
     }
 
+    /// Runs the job in a new worker, and kills it with all its processes and nested jobs if they use more.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Runs the job in a new worker that is in this sandbox, as its processes and nested jobs will be.
+    pub fn sandbox(mut self, sandbox: Sandbox) -> Self {
+        self.sandbox = sandbox;
+        self
+    }
+
+    /// Runs the job under terms that it shares with others. Its own limits and sandbox hold as well.
+    pub fn within<'e>(mut self, enclosure: impl Into<Option<&'e Enclosure>>) -> Self {
+        self.enclosure = enclosure.into().cloned();
+        self
+    }
+
+    /// Measures the job for [`Ticket::usage`].
+    pub fn measured(mut self, measured: bool) -> Self {
+        self.measured = measured;
+        self
+    }
+
     /// Jobs of a higher priority leave the queue first. The default is zero, and a nested job has one more
     /// than its parent.
     pub fn priority(mut self, priority: u16) -> Self {
@@ -70,16 +97,7 @@ impl<'a, W: Worker> Submission<'a, W> {
 
     /// Queues the job. What it tells is dropped, and what it asks goes unanswered.
     pub fn submit(self) -> Handle<W::Output> {
-        let (sender, result) = mpsc::sync_channel(1);
-        let ticket = self.submit_with(
-            false,
-            Arc::new(move |event| {
-                if let Event::Finished(result) = event {
-                    let _ = sender.send(result);
-                }
-            }),
-        );
-        Handle { ticket, result }
+        Handle::new(|sink| self.submit_with(false, sink))
     }
 
     /// Queues the job, and sends its events to a channel, which many jobs may share. `wrap` may run while the
@@ -94,18 +112,22 @@ impl<'a, W: Worker> Submission<'a, W> {
     }
 
     fn submit_with(self, watched: bool, sink: Sink<W::Output>) -> Ticket {
-        let Self { pool, job, context, terms, label } = self;
+        let Self { pool, job, context, terms, label, limits, sandbox, mut enclosure, measured } = self;
+        if limits != Limits::default() || sandbox != Sandbox::default() {
+            enclosure = Some(Enclosure::new(limits, &sandbox, enclosure.as_ref()));
+        }
+        let usage = measured.then(Arc::default);
         let engine: Weak<Engine<W::Output>> = Arc::downgrade(&pool.engine);
         let id = super::pool::next_id();
         match job {
             Ok(job) => {
-                let mut job = Job::new(id, job, context.clone(), label, sink);
-                job.watched = watched;
+                let mut job = Job::new(id, job, context.clone(), label, sink, usage.clone());
+                (job.watched, job.enclosure) = (watched, enclosure);
                 pool.engine.submit(id, job, terms);
             }
             Err(error) => sink(Event::Finished(Err(JobError::Encoding(error.to_string())))),
         }
-        Ticket { job: id, engine }
+        Ticket { job: id, engine, usage }
     }
 }
 
@@ -177,6 +199,7 @@ impl Drop for Question {
 pub struct Ticket {
     pub(super) job: JobId,
     pub(super) engine: Weak<dyn Switchboard>,
+    pub(super) usage: Option<Arc<OnceLock<Usage>>>,
 }
 
 impl Ticket {
@@ -190,31 +213,15 @@ impl Ticket {
         self.end(true);
     }
 
+    /// What a [measured](Submission::measured) job cost, once it has ended. If its worker died, that is known
+    /// only under limits, as all that they have seen used.
+    pub fn usage(&self) -> Option<Usage> {
+        self.usage.as_ref()?.get().copied()
+    }
+
     fn end(&self, at_once: bool) {
         if let Some(engine) = self.engine.upgrade() {
             engine.feed(Input::Cancel { job: self.job, at_once });
         }
-    }
-}
-
-/// A submitted job. Dropping it lets the job run on.
-#[derive(Debug)]
-pub struct Handle<O> {
-    ticket: Ticket,
-    result: Receiver<Result<O, JobError<O>>>,
-}
-
-impl<O> Handle<O> {
-    /// Waits for the job to end.
-    pub fn wait(self) -> Result<O, JobError<O>> {
-        thread_local!(static VIGIL: RefCell<Vigil> = RefCell::default());
-        VIGIL
-            .with_borrow_mut(|vigil| vigil.receive(&self.result, None, None))
-            .unwrap_or(Err(JobError::Cancelled { started: false, output: None }))
-    }
-
-    /// The means to end the job, from any thread.
-    pub fn ticket(&self) -> &Ticket {
-        &self.ticket
     }
 }

@@ -1,15 +1,14 @@
 //! A worker's process before it has been invited. It needs none of its pool's settings until then.
 
 use std::io::{self, PipeReader};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::{child, os};
 
 /// The process, and the reading end of its stdout and stderr.
-pub fn spawn(arguments: &[&str]) -> io::Result<(Child, PipeReader)> {
+pub fn spawn(mut command: Command, arguments: &[&str]) -> io::Result<(Child, PipeReader)> {
     let (output, into_output) = io::pipe()?;
-    let mut command = child::self_command()?;
     command.args(arguments).stdin(Stdio::piped()).stdout(into_output.try_clone()?).stderr(into_output);
     Ok((os::spawn_worker(&mut command)?, output))
 }
@@ -21,7 +20,10 @@ pub struct HeadStart(Option<(Instant, (Child, PipeReader))>);
 impl HeadStart {
     /// A failure is left for the pool to meet again, and to report.
     pub fn new(arguments: &[&str]) -> Self {
-        Self(Some(Instant::now()).zip(spawn(arguments).ok()))
+        Self(
+            Some(Instant::now())
+                .zip(child::self_command().and_then(|command| spawn(command, arguments)).ok()),
+        )
     }
 
     pub fn age(&self) -> Duration {

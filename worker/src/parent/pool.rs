@@ -9,7 +9,7 @@ use super::engine::{EncodedContext, Engine};
 use super::{Builder, Handle, Submission};
 use crate::dispatch::{Input, LaneId};
 use crate::os::{self, Signal};
-use crate::wire::{Blob, Down};
+use crate::wire::{Blob, Down, Mark};
 use crate::{Error, Worker};
 
 /// Numbers jobs, contexts and lanes.
@@ -70,7 +70,11 @@ impl<W: Worker> Pool<W> {
         self.engine.suspend(|state| {
             let signal_all = |signal| {
                 for process in state.workers.values().filter(|process| process.job.is_some()) {
-                    process.pid.into_iter().for_each(|pid| os::signal_jobs_of(pid, &process.spared, signal));
+                    let mark = process.job.map(Mark::of);
+                    process
+                        .pid
+                        .into_iter()
+                        .for_each(|pid| os::signal_jobs_of(pid, &process.spared, mark, signal));
                 }
             };
             signal_all(Signal::Suspend);

@@ -13,7 +13,8 @@ use super::engine::{Engine, Output};
 use super::newcomer::{self, HeadStart};
 use crate::dispatch::{Input, WorkerId};
 use crate::os::{self, Signal};
-use crate::wire::{Invitation, VERSION};
+use crate::walls::Walls;
+use crate::wire::{Invitation, Mark, VERSION};
 use crate::{JobError, child, lock};
 
 const TAIL: usize = 4096;
@@ -63,6 +64,7 @@ impl<O: Output> Engine<O> {
                 format!("could not be run: {error}")
             }
         };
+        self.discharge(worker);
         let state = &mut *self.lock();
         let Some(process) = state.workers.remove(&worker) else { return };
         let how = process.fault.unwrap_or(how);
@@ -80,14 +82,16 @@ impl<O: Output> Engine<O> {
     fn spawn(&self, worker: WorkerId, mut head_start: HeadStart, reading: Sender<()>) -> io::Result<Child> {
         self.keep_listening()?;
         let token = Token::random()?;
-        let (mut child, output) =
-            head_start.take().map_or_else(|| newcomer::spawn(&self.settings.arguments), Ok)?;
+        let enclosure = self.lock().workers.get(&worker).and_then(|process| process.enclosure.clone());
+        let walls = enclosure.map(|enclosure| enclosure.walls().clone()).unwrap_or_default();
+        let (mut child, output) = head_start.take().map_or_else(|| self.spawn_within(&walls), Ok)?;
         let (pid, mut orders) = (child.id(), child.stdin.take());
 
         let mut state = self.lock();
         state.started += 1;
         let process = state.workers.get_mut(&worker).expect("only this thread removes its worker");
-        if process.doomed || orders.as_mut().is_none_or(|orders| self.invite(worker, token, orders).is_err())
+        if process.doomed
+            || orders.as_mut().is_none_or(|orders| self.invite(worker, token, walls, orders).is_err())
         {
             let _ = child.kill();
         }
@@ -108,10 +112,17 @@ impl<O: Output> Engine<O> {
         Ok(child)
     }
 
+    fn spawn_within(&self, walls: &Walls) -> io::Result<(Child, PipeReader)> {
+        let (mut command, pool) = (child::self_command()?, lock(&self.listener).address().path().to_owned());
+        child::confine::prepare(&mut command, walls, &pool).map_err(io::Error::other)?;
+        newcomer::spawn(command, &self.settings.arguments)
+    }
+
     fn invite(
         &self,
         worker: WorkerId,
         token: Token,
+        walls: Walls,
         mut orders: impl Write,
     ) -> Result<(), saltern_ipc::Error> {
         let invitation = Invitation {
@@ -121,6 +132,7 @@ impl<O: Output> Engine<O> {
             log_level: self.settings.log_level,
             measure_memory: self.settings.limits.max_memory.is_some(),
             descriptor_limit: super::limit::original(),
+            walls,
         };
         let mut bytes = Vec::new();
         Hello { version: VERSION, build: child::build_identity(), token }.write(&mut bytes)?;
@@ -135,9 +147,9 @@ impl<O: Output> Engine<O> {
         // The pid is about to be free for another process.
         (process.pid, process.reading) = (None, None);
         if process.doomed || !process.dismissed {
-            let spared = std::mem::take(&mut process.spared);
+            let (spared, mark) = (std::mem::take(&mut process.spared), process.job.map(Mark::of));
             drop(state);
-            os::signal_jobs_of(pid, &spared, Signal::Kill);
+            os::signal_jobs_of(pid, &spared, mark, Signal::Kill);
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use saltern_ipc::{Error, Hello, Listener};
 use tracing::Level;
 
+use super::enclosure::Enclosure;
 use super::engine::{Engine, Job, Output, Waiting};
 use super::inlet::Inlet;
 use super::job::{Event, Message, Question, Ticket};
@@ -83,7 +84,7 @@ impl<O: Output> Engine<O> {
     fn admit(&self, mut reader: impl Read, outbox: &Arc<Outbox>) -> Option<(WorkerId, Sender<()>)> {
         let hello = Hello::read(&mut reader).ok()?;
         let worker = saltern_ipc::receive_capped(reader, 16).ok()??;
-        let state = &mut *self.lock();
+        let mut state = self.lock();
         let process = state.workers.get_mut(&worker)?;
         process.token.take_if(|token| *token == hello.token)?;
         if (hello.version, hello.build) != (VERSION, child::build_identity()) {
@@ -94,23 +95,39 @@ impl<O: Output> Engine<O> {
         }
         let reading = process.reading.take()?;
         process.outbox = Some(outbox.clone());
-        self.step(state, Input::Ready(worker));
+        if process.enclosure.is_some() {
+            drop(state);
+            self.enclose(worker);
+            state = self.lock();
+        }
+        self.step(&mut state, Input::Ready(worker));
         Some((worker, reading))
     }
 
     pub(super) fn hear(&self, worker: WorkerId, message: Up) -> Option<()> {
         match message {
-            Up::Done { output, memory, spared } => {
+            Up::Done { output, memory, spared, usage } => {
                 let outcome = match output {
                     Ok(output) => output.decode().map_err(|error| JobError::Encoding(error.to_string())),
                     Err(Fault::Build(reason)) => Err(JobError::Unavailable(reason)),
                     Err(Fault::Encoding(reason)) => Err(JobError::Encoding(reason)),
+                    Err(Fault::Refused(refusal)) => Err(JobError::Unenforceable(refusal)),
                 };
                 let mut state = self.lock();
+                if let Some(enclosure) =
+                    state.workers.get(&worker)?.enclosure.clone().filter(Enclosure::has_limits)
+                {
+                    drop(state);
+                    self.inspect(&enclosure);
+                    drop(enclosure);
+                    state = self.lock();
+                }
                 let process = state.workers.get_mut(&worker)?;
                 spared.into_iter().for_each(|spared| process.spared = spared);
-                let job = process.job.take()?;
-                state.jobs.get_mut(&job)?.outcome = Some(outcome);
+                let id = process.job.take()?;
+                let job = state.jobs.get_mut(&id)?;
+                job.outcome = Some(outcome);
+                job.usage.iter().zip(usage).for_each(|(place, usage)| _ = place.set(usage));
                 self.step_and_unlock(state, Input::Done { worker, memory });
             }
             Up::Pong { memory } => self.feed(Input::Pong { worker, memory }),
@@ -152,7 +169,8 @@ impl<O: Output> Engine<O> {
             return None;
         };
         job.questions.insert(question, Waiting { parked, answer: Answer::Withheld });
-        let ticket = Ticket { job: process.job?, engine: self.this.clone() as Weak<dyn Switchboard> };
+        let ticket =
+            Ticket { job: process.job?, engine: self.this.clone() as Weak<dyn Switchboard>, usage: None };
         if parked {
             self.step(state, Input::Park(worker));
         }
@@ -161,11 +179,11 @@ impl<O: Output> Engine<O> {
 
     fn nest(&self, question: Question, jobs: Vec<Blob>) -> Option<()> {
         let parent = question.asker.as_ref()?.0.job;
-        let (context, label, depth) = self
+        let (context, label, depth, enclosure) = self
             .lock()
             .jobs
             .get(&parent)
-            .map(|job| (job.context.clone(), job.label.clone(), job.depth + 1))?;
+            .map(|job| (job.context.clone(), job.label.clone(), job.depth + 1, job.enclosure.clone()))?;
         let submit = |job| {
             let (sender, result) = mpsc::channel();
             let sink = Arc::new(move |event| {
@@ -179,7 +197,9 @@ impl<O: Output> Engine<O> {
             } else {
                 let (id, terms) =
                     (super::pool::next_id(), Terms { depth, parent: Some(parent), ..Terms::default() });
-                self.submit(id, Job::new(id, job, context.clone(), label.clone(), sink), terms);
+                let mut job = Job::new(id, job, context.clone(), label.clone(), sink, None);
+                job.enclosure.clone_from(&enclosure);
+                self.submit(id, job, terms);
             }
             result
         };

@@ -52,7 +52,7 @@ pub(crate) struct Loan {
 
 impl Loan {
     /// Keeps a loan that is of the job's worker already. There is none while the job has no worker.
-    pub fn renew(earlier: Option<Self>, Ticket { job, engine }: &Ticket) -> Option<Self> {
+    pub fn renew(earlier: Option<Self>, Ticket { job, engine, .. }: &Ticket) -> Option<Self> {
         let (worker, inlet) = engine.upgrade().filter(|_| crate::os::READS_AT_ONCE)?.inlet_of(*job)?;
         let same = earlier.filter(|loan| Arc::ptr_eq(&loan.inlet, &inlet));
         same.or_else(|| Some(Self { engine: engine.clone(), worker, inlet }))

@@ -1,5 +1,8 @@
 //! The pool with real processes, which really crash and hang.
 
+#[cfg(target_os = "linux")]
+mod confinement;
+mod futures;
 mod jobs;
 mod trees;
 #[cfg(unix)]
@@ -48,6 +51,8 @@ enum Task {
     },
     /// Yields the script's exit status.
     Shell(String),
+    /// Yields the sum of what these yield as nested jobs.
+    Nest(Vec<Task>),
 }
 
 impl Worker for Subject {
@@ -115,8 +120,9 @@ impl Worker for Subject {
             }
             Task::Shell(script) => {
                 let mut tree = control.spawn(Command::new("sh").args(["-c", &script])).unwrap();
-                tree.child.wait().unwrap().code().unwrap_or(255) as u64
+                tree.wait().unwrap().code().unwrap_or(255) as u64
             }
+            Task::Nest(tasks) => scope.run_all(&tasks).into_iter().flatten().flatten().sum(),
         }
     }
 }

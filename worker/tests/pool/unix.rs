@@ -53,6 +53,23 @@ fn a_tree_is_ended_though_it_ignores_term_or_leaves_the_session() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+fn a_detached_process_ends_with_its_own_job_and_with_no_later_one() {
+    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witness::listen());
+    let detach = format!("(env -i setsid {} >/dev/null 2>&1 &)", echo_script(port));
+    run(&pool, Task::Shell(detach.clone())).unwrap();
+    let service = witnesses.recv().unwrap();
+    for end in [saltern_worker::Ticket::cancel, saltern_worker::Ticket::kill] {
+        let job = pool.submit(&Task::Shell(format!("{detach}; sleep 600")));
+        let detached = witnesses.recv().unwrap();
+        end(job.ticket());
+        detached.dies();
+    }
+    drop(pool);
+    assert!(service.is_alive());
+}
+
+#[test]
 fn suspending_stops_a_jobs_processes_for_the_while() {
     let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witness::listen());
     pool.submit(&Task::Spawn { port, leave: false });

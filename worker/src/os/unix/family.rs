@@ -1,5 +1,5 @@
-//! Which processes a worker answers for: all of its session and their descendants, but not what finished
-//! jobs left running. As membership is read from the system, there is no moment after a start in which a
+//! Which processes a worker answers for: all of its session, all that bear its job's mark, and their
+//! descendants, but not what finished jobs left running. As membership is read from the system, there is no moment after a start in which a
 //! command is unaccounted for.
 
 use std::collections::{HashMap, HashSet};
@@ -10,7 +10,9 @@ use std::process::{Child, Command};
 use nix::sys::signal;
 use nix::unistd::{Pid, getsid};
 
+use super::mark;
 use super::table::{self, Process};
+use crate::wire::Mark;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
@@ -29,17 +31,28 @@ pub struct Family {
     /// The groups that the present job has started.
     commands: Vec<u32>,
     /// The newest pid when the session was last searched.
-    mark: u32,
+    newest: u32,
+    /// That of the present job's latest command.
+    mark: Option<Mark>,
     signalled: Pursuit,
 }
 
 impl Family {
+    pub fn begin(&mut self, job: Mark) {
+        self.mark = Some(job);
+        self.residents.iter().for_each(|&resident| mark::set(resident, job));
+    }
+
     pub fn spawn(&mut self, command: &mut Command, resident: bool) -> io::Result<(Child, Group)> {
+        self.mark = self.mark.map(Mark::next_command);
+        self.mark.into_iter().for_each(|mark| mark::set(0, mark));
         let child = command.process_group(0).spawn()?;
 
-        self.mark = if self.mark == 0 { std::process::id() } else { self.mark };
+        self.newest = if self.newest == 0 { std::process::id() } else { self.newest };
         if resident { &mut self.residents } else { &mut self.commands }.push(child.id());
-        let group = Group { leader: child.id(), signalled: Pursuit::default() };
+        // A resident that is ended must not take along the services of the job that started it.
+        let mark = self.mark.filter(|_| !resident);
+        let group = Group { leader: child.id(), mark, signalled: Pursuit::default() };
         Ok((child, group))
     }
 
@@ -49,11 +62,11 @@ impl Family {
 
     pub fn signal(&mut self, signal: Signal) -> bool {
         let session = std::process::id();
-        self.signalled.signal(session, signal, |table| unspared(table, session, &self.spared))
+        self.signalled.signal(session, signal, |table| unspared(table, session, &self.spared, self.mark))
     }
 
     pub fn release(&mut self) -> Option<Vec<u32>> {
-        self.signalled = Pursuit::default();
+        (self.signalled, self.mark) = Default::default();
         if self.commands.is_empty() && self.residents.is_empty() {
             return None;
         }
@@ -64,7 +77,7 @@ impl Family {
         spared.retain(|&id| exists(id as i32) || exists(-(id as i32)));
         // The search below can miss a process that forks and exits under it, but its group cannot hide.
         spared.extend(self.commands.drain(..).filter(|&group| exists(-(group as i32))));
-        let left = table::since(&mut self.mark, session);
+        let left = table::since(&mut self.newest, session);
         // Sparing the group of the worker or of a resident would spare what later jobs start in it.
         let is_ours = |id: &u32| *id == session || self.residents.contains(id);
         let left = left.iter().filter(|process| process.group != session);
@@ -82,19 +95,22 @@ impl Family {
 #[derive(Debug)]
 pub struct Group {
     leader: u32,
+    mark: Option<Mark>,
     signalled: Pursuit,
 }
 
 impl Group {
     pub fn signal(&mut self, signal: Signal) -> bool {
-        let members = |table: &[Process]| with_descendants(table, |process| process.group == self.leader);
-        self.signalled.signal(std::process::id(), signal, members)
+        let worker = std::process::id();
+        let is_marked = |pid| pid != worker && self.mark.is_some() && mark::of(pid) == self.mark;
+        let is_member = |process: &Process| process.group == self.leader || is_marked(process.pid);
+        self.signalled.signal(worker, signal, |table| with_descendants(table, is_member))
     }
 }
 
 /// Signals the processes that another process, a worker, answers for.
-pub fn signal_jobs_of(worker: u32, spared: &[u32], signal: Signal) {
-    Pursuit::default().signal(worker, signal, |table| unspared(table, worker, spared));
+pub fn signal_jobs_of(worker: u32, spared: &[u32], job: Option<Mark>, signal: Signal) {
+    Pursuit::default().signal(worker, signal, |table| unspared(table, worker, spared, job));
 }
 
 /// Remembers whom it has signalled, since a process in a session of its own is known only by its parent, who
@@ -135,11 +151,17 @@ impl Pursuit {
     }
 }
 
-fn unspared(table: &[Process], session: u32, spared: &[u32]) -> HashSet<u32> {
+fn unspared(table: &[Process], session: u32, spared: &[u32], job: Option<Mark>) -> HashSet<u32> {
     let is_spared = |process: &Process| spared.contains(&process.pid) || spared.contains(&process.group);
     let safe = with_descendants(table, |process| process.session == session && is_spared(process));
     let members = table.iter().filter(|process| process.session == session && process.pid != session);
-    members.map(|process| process.pid).filter(|pid| !safe.contains(pid)).collect()
+    let is_marked = |&pid: &u32| job.is_some_and(|job| mark::of(pid).map(Mark::job) == Some(job.job()));
+    let detached = table.iter().filter(|process| process.session != session).map(|process| process.pid);
+    members
+        .map(|process| process.pid)
+        .filter(|pid| !safe.contains(pid))
+        .chain(detached.filter(is_marked))
+        .collect()
 }
 
 fn with_descendants(table: &[Process], is_root: impl Fn(&Process) -> bool) -> HashSet<u32> {

@@ -4,6 +4,13 @@
 
 mod family;
 mod fault;
+mod gauge;
+mod mark;
+mod meter;
+#[cfg_attr(target_os = "linux", path = "sandbox/linux.rs")]
+#[cfg_attr(target_os = "macos", path = "sandbox/macos.rs")]
+#[cfg_attr(not(any(target_os = "linux", target_os = "macos")), path = "../no_sandbox.rs")]
+pub mod sandbox;
 mod table;
 
 use std::fs::File;
@@ -15,6 +22,8 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::Mutex;
 
 pub use family::{Family, Group, Signal, signal_jobs_of};
+pub use gauge::Gauge;
+pub use meter::{Meter, wait};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -186,6 +195,11 @@ pub fn kill(pid: u32) {
     let _ = signal::kill(Pid::from_raw(pid as i32), signal::SIGKILL);
 }
 
+/// As /tmp is, since a job may run a command as another user.
+pub fn open_to_all(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o1777))
+}
+
 pub fn describe_exit(status: ExitStatus) -> String {
     match (status.signal(), status.code()) {
         (Some(number), _) => {
@@ -240,7 +254,5 @@ pub fn memory(pid: u32) -> Option<u64> {
 /// Resident bytes.
 #[cfg(not(target_os = "macos"))]
 pub fn memory(pid: u32) -> Option<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let kib: u64 = status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kib << 10)
+    table::bytes_in(&std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?, "VmRSS:")
 }

@@ -1,8 +1,10 @@
 //! The system's list of processes: from /proc where there is one, and otherwise by plain POSIX calls.
 
-use nix::unistd::{Pid, getpgid, getsid};
 use std::fs;
 use std::io::Read;
+use std::time::Duration;
+
+use nix::unistd::{Pid, getpgid, getsid};
 
 use super::LINUX;
 
@@ -18,19 +20,32 @@ pub struct Process {
     pub session: u32,
 }
 
+/// A live process as /proc has it.
+#[derive(Clone, Copy)]
+pub struct Stat {
+    pub process: Process,
+    /// In ticks since the boot.
+    pub born: u64,
+    /// With that of the children that it has waited for.
+    pub cpu: Duration,
+    pub faults: u64,
+    /// In bytes.
+    pub resident: u64,
+}
+
 /// Every live process, or at least those of `session`.
 pub fn all(session: u32) -> Vec<Process> {
     match listed() {
-        Some(pids) => pids.filter_map(described).collect(),
+        Some(pids) => pids.filter_map(stat).map(|stat| stat.process).collect(),
         None => probe(portable_pids(session), session),
     }
 }
 
-/// The processes of `session` whose pids were handed out after `mark`, and perhaps older ones. Moves the mark.
-pub fn since(mark: &mut u32, session: u32) -> Vec<Process> {
-    let earlier = std::mem::replace(mark, newest_pid().unwrap_or(0));
-    if earlier != 0 && mark.checked_sub(earlier).is_some_and(|count| count <= FEW) {
-        return probe(earlier + 1..=*mark, session);
+/// The processes of `session` whose pids were handed out after `newest`, and perhaps older ones. Moves it on.
+pub fn since(newest: &mut u32, session: u32) -> Vec<Process> {
+    let earlier = std::mem::replace(newest, newest_pid().unwrap_or(0));
+    if earlier != 0 && newest.checked_sub(earlier).is_some_and(|count| count <= FEW) {
+        return probe(earlier + 1..=*newest, session);
     }
     match listed() {
         Some(pids) => probe(pids, session),
@@ -76,20 +91,46 @@ fn is_thread(_pid: u32) -> bool {
     false
 }
 
-fn listed() -> Option<impl Iterator<Item = u32>> {
-    // The /proc of another pid namespace would name strangers.
-    (LINUX && fs::read_link("/proc/self").ok()?.to_str()?.parse() == Ok(std::process::id())).then_some(())?;
+/// Whether /proc is missing or is that of another pid namespace, which would name strangers.
+pub fn is_foreign() -> bool {
+    let own = || fs::read_link("/proc/self").ok()?.to_str()?.parse().ok();
+    LINUX && own() != Some(std::process::id())
+}
+
+pub fn listed() -> Option<impl Iterator<Item = u32>> {
+    (LINUX && !is_foreign()).then_some(())?;
     Some(fs::read_dir("/proc").ok()?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()))
 }
 
-fn described(pid: u32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+pub fn stat(pid: u32) -> Option<Stat> {
+    let mut line = [0; 1024];
+    let length = fs::File::open(LINUX.then(|| format!("/proc/{pid}/stat"))?).ok()?.read(&mut line).ok()?;
     // The name comes before these fields, and may hold anything.
-    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let mut fields = fields.split_ascii_whitespace();
-    fields.next().filter(|&state| state != "Z")?;
-    let mut number = || fields.next()?.parse().ok();
-    Some(Process { pid, parent: number()?, group: number()?, session: number()? })
+    let fields = str::from_utf8(line[..length].rsplit(|&byte| byte == b')').next()?).ok()?;
+    let fields: Vec<&str> = fields.split_ascii_whitespace().take(22).collect();
+    fields.first().filter(|&&state| state != "Z")?;
+    // By their numbers in proc(5).
+    let field = |number: usize| fields.get(number - 3)?.parse::<u64>().ok();
+    // SAFETY: the call takes a plain number.
+    let setting = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok();
+    let ticks = (14..=17).filter_map(field).sum::<u64>();
+    Some(Stat {
+        process: Process {
+            pid,
+            parent: field(4)? as u32,
+            group: field(5)? as u32,
+            session: field(6)? as u32,
+        },
+        born: field(22)?,
+        cpu: Duration::from_millis((ticks * 1000).checked_div(setting(libc::_SC_CLK_TCK)?)?),
+        faults: field(10)?,
+        resident: field(24)? * setting(libc::_SC_PAGESIZE)?,
+    })
+}
+
+/// A size in one of the files of /proc that give them in KiB.
+pub fn bytes_in(text: &str, name: &str) -> Option<u64> {
+    text.split_once(name)?.1.split_whitespace().next()?.parse().ok().map(|kib: u64| kib << 10)
 }
 
 fn newest_pid() -> Option<u32> {

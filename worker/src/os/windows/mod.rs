@@ -3,6 +3,11 @@
 
 #![allow(unsafe_code)]
 
+mod gauge;
+mod meter;
+#[path = "../no_sandbox.rs"]
+pub mod sandbox;
+
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, IntoRawHandle, OwnedHandle};
@@ -12,6 +17,8 @@ use std::process::{Child, Command, ExitStatus};
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+pub use gauge::Gauge;
+pub use meter::{Meter, wait};
 use saltern_ipc::Stream;
 use windows_sys::Win32::Foundation::{CloseHandle, HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
 use windows_sys::Win32::System::Console::{
@@ -23,6 +30,8 @@ use windows_sys::Win32::System::Threading::{
     CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CREATE_SUSPENDED, OpenProcess,
     PROCESS_QUERY_LIMITED_INFORMATION, PROCESS_TERMINATE, TerminateProcess,
 };
+
+use crate::wire::Mark;
 
 pub const RESET_MEANS_UNREAD: bool = false;
 
@@ -137,6 +146,11 @@ pub fn set_descriptor_limit(_soft: u64) -> bool {
     false
 }
 
+/// A folder takes its rights from the one that it is in.
+pub fn open_to_all(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn describe_exit(status: ExitStatus) -> String {
     match status.code().unwrap_or_default() {
         code if code < 0 => format!("exited with status {code:#x}"),
@@ -164,7 +178,7 @@ pub fn memory(pid: u32) -> Option<u64> {
 }
 
 /// A dead worker's commands died with its handles, and Windows has no job control to suspend them with.
-pub fn signal_jobs_of(_worker: u32, _spared: &[u32], _signal: Signal) {}
+pub fn signal_jobs_of(_worker: u32, _spared: &[u32], _job: Option<Mark>, _signal: Signal) {}
 
 #[derive(Default)]
 pub struct Family {
@@ -173,12 +187,11 @@ pub struct Family {
 }
 
 impl Family {
+    /// A Job Object needs no mark to know its processes.
+    pub fn begin(&mut self, _job: Mark) {}
+
     pub fn spawn(&mut self, command: &mut Command, resident: bool) -> io::Result<(Child, Group)> {
-        // SAFETY: both arguments may be null.
-        let job = unsafe { jobs::CreateJobObjectW(null(), null()) };
-        check((!job.is_null()).into())?;
-        // SAFETY: the handle is new and valid.
-        let job = Arc::new(unsafe { OwnedHandle::from_raw_handle(job) });
+        let job = Arc::new(new_job()?);
         // A service that asks to break away may do so, as one on Unix may start a session.
         limit(&job, jobs::JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | jobs::JOB_OBJECT_LIMIT_BREAKAWAY_OK)?;
         let mut child = command.creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP).spawn()?;
@@ -217,11 +230,30 @@ impl Family {
 fn limit(job: &OwnedHandle, flags: u32) -> io::Result<()> {
     let mut limits = jobs::JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = flags;
-    let (class, size) = (jobs::JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
-    // SAFETY: the handle is open, and the buffer is of the class and size given.
-    check(unsafe {
-        jobs::SetInformationJobObject(job.as_raw_handle(), class, (&raw const limits).cast(), size)
-    })
+    set(job, jobs::JobObjectExtendedLimitInformation, &limits)
+}
+
+fn new_job() -> io::Result<OwnedHandle> {
+    // SAFETY: both arguments may be null.
+    let job = unsafe { jobs::CreateJobObjectW(null(), null()) };
+    check((!job.is_null()).into())?;
+    // SAFETY: the handle is new and valid.
+    Ok(unsafe { OwnedHandle::from_raw_handle(job) })
+}
+
+fn set<T>(job: &OwnedHandle, class: jobs::JOBOBJECTINFOCLASS, record: &T) -> io::Result<()> {
+    let (record, size) = (std::ptr::from_ref(record).cast(), size_of::<T>() as u32);
+    // SAFETY: the handle is open, and the buffer has the size given.
+    check(unsafe { jobs::SetInformationJobObject(job.as_raw_handle(), class, record, size) })
+}
+
+fn query<T: Default>(job: &OwnedHandle, class: jobs::JOBOBJECTINFOCLASS) -> Option<T> {
+    let mut record = T::default();
+    let (into, size) = ((&raw mut record).cast(), size_of::<T>() as u32);
+    // SAFETY: the handle is open, and the buffer has the size given. Each class's record holds only integers.
+    let status =
+        unsafe { jobs::QueryInformationJobObject(job.as_raw_handle(), class, into, size, null_mut()) };
+    (status != 0).then_some(record)
 }
 
 #[derive(Clone, Debug)]
@@ -244,11 +276,7 @@ impl Group {
     }
 
     fn is_alive(&self) -> bool {
-        let mut totals = jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
-        let (class, size) = (jobs::JobObjectBasicAccountingInformation, size_of_val(&totals) as u32);
-        let (job, into) = (self.job.as_raw_handle(), (&raw mut totals).cast());
-        // SAFETY: the handle is open, and the buffer is of the class and size given.
-        let known = unsafe { jobs::QueryInformationJobObject(job, class, into, size, null_mut()) };
-        known == 0 || totals.ActiveProcesses > 0
+        query(&self.job, jobs::JobObjectBasicAccountingInformation)
+            .is_none_or(|totals: jobs::JOBOBJECT_BASIC_ACCOUNTING_INFORMATION| totals.ActiveProcesses > 0)
     }
 }
