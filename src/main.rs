@@ -16,6 +16,7 @@ mod os;
 mod supervise;
 mod tools;
 mod tree;
+mod watch;
 
 fn main() {
     saltern_worker::enter::<execute::Executor>();

@@ -8,6 +8,7 @@ const LAYERS: &[&str] = &[
     "cli",
     "daemon",
     "fleet",
+    "watch",
     "supervise",
     "execute",
     "modules",

@@ -51,6 +51,8 @@ impl CommandLine {
 pub enum Command {
     /// Apply SLS files by name, an .sls file, a folder with salt/ and pillar/, or else the top file
     Apply(Selection),
+    /// Apply, and then run states again when what they manage changes, or the tree does
+    Watch(Selection),
     /// Call an execution function, as salt-call --local does
     #[command(infer_long_args = true)]
     Call(Invocation),
@@ -86,7 +88,15 @@ pub enum Command {
 impl Command {
     /// Any other would pass over `--sandbox`, or hand it to jobs that did not ask for it.
     pub fn takes_sandbox(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Call(_) | Self::Run(_) | Self::Check { .. } | Self::Render(_))
+        matches!(
+            self,
+            Self::Apply(_)
+                | Self::Watch(_)
+                | Self::Call(_)
+                | Self::Run(_)
+                | Self::Check { .. }
+                | Self::Render(_)
+        )
     }
 }
 

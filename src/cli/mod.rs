@@ -20,6 +20,7 @@ mod report;
 mod salt_flags;
 mod selection;
 mod status;
+mod watch;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -72,7 +73,7 @@ pub fn main() -> i32 {
 
 fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -> Result<i32> {
     if flags.sandbox && !command.takes_sandbox() {
-        lang::bail!("--sandbox is for apply, call and run with test=True, and for check and render");
+        lang::bail!("--sandbox is for apply, watch, call and run with test=True, and for check and render");
     }
     let for_job = |flags: Flags, role, mut options: Map| -> Result<Setup> {
         options.extend(flags.options()?);
@@ -82,6 +83,10 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
         Command::Apply(selection) => {
             let call = selection::call("state.apply", &selection.words, &mut flags)?;
             invoke::invoke(&for_job(flags, Role::Minion, Map::new())?, call, invoke::Extras::default())
+        }
+        Command::Watch(selection) => {
+            let call = selection::call("state.apply", &selection.words, &mut flags)?;
+            watch::watch(&Setup::new(flags, Role::Minion)?, call)
         }
         Command::Call(invocation) => {
             let options = invocation.salt_flags.options(Kind::Execution)?;

@@ -36,6 +36,8 @@ pub struct Screen<'a> {
     detailed_exitcodes: bool,
     /// With `--metadata`, what to print beside the result.
     pub metadata: Option<Map>,
+    /// More results are to come.
+    pub is_lasting: bool,
 }
 
 impl<'a> Screen<'a> {
@@ -60,7 +62,14 @@ impl<'a> Screen<'a> {
         let is_wanted = opts.color && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let colour = flags.force_color
             || (!flags.no_color && is_wanted && file.is_none() && io::stdout().is_terminal());
-        Ok(Self { opts, file, colour, detailed_exitcodes: flags.detailed_exitcodes, metadata: None })
+        Ok(Self {
+            opts,
+            file,
+            colour,
+            detailed_exitcodes: flags.detailed_exitcodes,
+            metadata: None,
+            is_lasting: false,
+        })
     }
 
     /// The format that the user asked for.
@@ -124,8 +133,13 @@ impl<'a> Screen<'a> {
         let is_orchestration =
             usual == "highstate" && value.get("outputter").is_some() && self.format().is_none();
         if kind == Kind::Execution && !is_orchestration {
-            // The process is about to end, which frees a long run's results at no cost.
-            return show(usual, &std::mem::ManuallyDrop::new(map! { "local" => value }.into()));
+            let local = map! { "local" => value }.into();
+            // A process that is about to end frees a long run's results at no cost.
+            return if self.is_lasting {
+                show(usual, &local)
+            } else {
+                show(usual, &std::mem::ManuallyDrop::new(local))
+            };
         }
         // A runner may name its own outputter.
         let own = value.get("outputter").and_then(Value::as_str).filter(|own| output::FORMATS.contains(own));

@@ -54,7 +54,23 @@ pub fn summary(status: &Value) -> String {
     let _ = writeln!(out, "schedule: {}", list(status, "schedule").len());
     out.extend(list(status, "schedule").iter().filter(|entry| text(entry, "error").is_none()).map(turns));
     out.extend(problems(status).iter().map(|problem| format!("  {problem}\n")));
+    out.extend(watch(status).map(watched));
     counters(status).iter().fold(out + "\n", |out, (name, count)| format!("{out}{name}: {count}\n"))
+}
+
+fn watch(status: &Value) -> Option<&Value> {
+    status.get("watch").filter(|watch| watch.is_truthy())
+}
+
+fn watched(watch: &Value) -> String {
+    let [paths, states, polled, blind, test] =
+        ["paths", "states", "polled", "unwatched_folders", "test"].map(|key| Value::from(watch.get(key)));
+    let mode = if test.is_truthy() { ", in test mode" } else { "" };
+    let mut out = format!("watch: {paths} paths of {states} states, and {polled} states polled{mode}\n");
+    out.extend(blind.is_truthy().then(|| format!("  {blind} folders cannot be watched\n")));
+    out.extend(list(watch, "backing_off").iter().map(|id| format!("  backing off from '{id}'\n")));
+    out.extend(text(watch, "error").map(|error| format!("  the tree does not compile: {error}\n")));
+    out
 }
 
 fn turns(entry: &Value) -> String {
@@ -84,7 +100,7 @@ pub fn problems(status: &Value) -> Vec<String> {
 
 pub fn prometheus(status: &Value) -> String {
     let workers = list(status, "workers");
-    let gauges = map! {
+    let mut gauges = map! {
         "uptime_seconds" => status.get("uptime"),
         "workers" => workers.len(),
         "workers_busy" => workers.iter().filter(|worker| worker.get("job").is_some_and(Value::is_truthy)).count(),
@@ -94,6 +110,12 @@ pub fn prometheus(status: &Value) -> String {
         "paused" => u32::from(status.get("paused").is_some_and(Value::is_truthy)),
         "schedule_problems" => problems(status).len(),
     };
+    if let Some(watch) = watch(status) {
+        let sizes = ["states", "paths", "polled", "unwatched_folders"];
+        gauges.extend(sizes.map(|key| (format!("watch_{key}"), watch.get(key))));
+        gauges.insert("watch_backing_off", list(watch, "backing_off").len());
+        gauges.insert("watch_tree_broken", u32::from(text(watch, "error").is_some()));
+    }
     let metric = |name: String, kind: &str, value: &Value| {
         format!("# TYPE saltern_{name} {kind}\nsaltern_{name} {value}\n")
     };

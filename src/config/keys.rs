@@ -16,6 +16,7 @@ use tracing::level_filters::LevelFilter;
 use super::Role;
 use super::remote::{check_ext_pillar, check_gitfs_remotes};
 use super::setting::{Setting, Size, at_least_one, expressions, mapping, one_of, output_mode, true_or_false};
+use super::watch::Watched;
 
 /// The folders of each environment.
 pub type RootFolders = IndexMap<String, Vec<PathBuf>>;
@@ -102,6 +103,11 @@ declare_keys! {
         startup_states: Option<String>;
         sls_list: Value;
         top_file: Option<String>;
+
+        // A watch.
+        watch: Option<Watched>;
+        watch_poll_interval: Option<Duration> = 30;
+        watch_refresh_interval: Option<Duration> = 600;
 
         // Output and the log.
         output: Option<String>;

@@ -14,6 +14,7 @@ mod schedule;
 mod setting;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::path::{Path, PathBuf};
 

@@ -14,6 +14,7 @@ mod server;
 mod stored;
 mod subscribers;
 mod tags;
+mod watch;
 
 use std::fs::File;
 use std::io::Write;
@@ -33,6 +34,7 @@ use protocol::Reply;
 use saltern_ipc::Listener;
 use schedule::Scheduler;
 use server::Client;
+use watch::Watcher;
 
 use crate::config::Opts;
 use crate::job::protocol::Caller;
@@ -98,17 +100,20 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     let jobs = ActiveJobs::new(generation, orders.clone());
     source.jobs.get_or_init(|| Arc::downgrade(&jobs));
     // Before the stored jobs, which may take every worker.
-    let scheduler = Scheduler::start(jobs.clone(), caller, orders.clone())?;
+    let scheduler = Scheduler::start(jobs.clone(), caller.clone(), orders.clone())?;
     jobs.recover()?;
+    let mut watcher = Watcher::new(jobs.clone(), caller);
+    watcher.load()?;
 
     let connections =
         server::start(listener, jobs.clone(), orders).context("cannot start the daemon's threads")?;
     tracing::info!("the daemon listens at {}", address.path().display());
     manager.tell(Phase::Ready);
 
-    let mut daemon = Daemon { jobs, source, scheduler, manager, inbox };
+    let mut daemon = Daemon { jobs, source, scheduler, watcher, manager, inbox };
     daemon.attend();
     daemon.scheduler.stop();
+    daemon.watcher.stop();
     daemon.drain();
     daemon.jobs.event_subscribers.end_with(&Reply::Ok);
     connections.close();
@@ -161,6 +166,7 @@ struct Daemon {
     jobs: Arc<ActiveJobs>,
     source: Source,
     scheduler: Scheduler,
+    watcher: Watcher,
     manager: Manager,
     inbox: Receiver<Order>,
 }
@@ -199,6 +205,7 @@ impl Daemon {
         let generation = self.source.load(Some(&self.jobs.generation()?.opts))?;
         self.jobs.replace_generation(generation);
         self.scheduler.load(false)?;
+        self.watcher.load()?;
         tracing::info!("the config is reloaded");
         Ok(())
     }

@@ -24,6 +24,10 @@ pub fn fired(tag: &str, data: &Value) -> Reply {
     stamped(tag.to_owned(), data.as_map().cloned().unwrap_or_default())
 }
 
+pub fn watch(event: &str, data: Map) -> Reply {
+    stamped(format!("saltern/watch/{event}"), data)
+}
+
 /// Any call of a state run may hold secrets, even one by way of `salt.cmd`.
 pub fn new(jid: &str, call: &Call) -> Reply {
     let function = &call.function;

@@ -7,13 +7,13 @@ use lang::value::{Map, Value};
 use lang::{bail, map};
 
 use super::session::Session;
-use super::{conditions, slot};
-use crate::function::{Cx, Effect, Review, StateResult, is_global};
+use super::{conditions, notes, slot};
+use crate::function::{Cx, Effect, Review, Runtime, StateResult, is_global};
 use crate::job::Packed;
 use crate::job::protocol::Attempt;
 
 pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
-    let low = attempt.low.unpack()?;
+    let mut low = attempt.low.unpack()?;
     if let Some(refusal) = low.get_str("__refusal__") {
         bail!("{refusal}");
     }
@@ -21,7 +21,19 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     cx.frame.test |= attempt.probe;
     cx.frame.saltenv = low.get_str("saltenv").or(low.get_str("__env__")).map(str::to_owned);
     cx.frame.umask = umask(&low)?;
-    apply(session, cx, low, attempt)
+    if attempt.is_watched {
+        notes::open(&mut cx, &function_of(&low), &low);
+        // Its verdict would hide from a trial that the state has something to do.
+        if attempt.probe {
+            low.remove("check_cmd");
+        }
+    }
+    let notebook = cx.frame.notebook.clone();
+    let result = apply(session, cx, low, attempt);
+    if let Some(notebook) = notebook {
+        session.apply(Effect::Noted(notebook.close().into()));
+    }
+    result
 }
 
 /// Notes what is wrong with the arguments that the engine acts on.

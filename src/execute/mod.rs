@@ -4,6 +4,7 @@ mod attempt;
 mod chores;
 mod conditions;
 mod loader;
+mod notes;
 mod pillar;
 mod session;
 mod slot;
@@ -114,6 +115,7 @@ impl Executor {
                 let retcode = value.is_err().into();
                 Output::Returned(Box::new(Returned { jid: session.jid().to_owned(), value, retcode }))
             }
+            Task::Survey(sources) => Output::Surveyed(notes::survey(&session.cx(), &sources)),
         }
     }
 }

@@ -190,7 +190,7 @@ impl Session {
             }
             Effect::Pillar(packed) => facts.pillar = Pillar::Replaced(packed),
             Effect::PillarEdition(edition) => facts.pillar = Pillar::remote(edition),
-            Effect::Wrote(_) => {}
+            Effect::Wrote(_) | Effect::Noted(_) => {}
             Effect::ReloadModules => {
                 drop(facts);
                 self.loader.reload();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use lang::error::Result;
 use lang::value::{Map, Value};
 
-use super::{Args, Call, Effect, Environment, Kind, Returned, Review, StateFacts, StateResult};
+use super::{Args, Call, Effect, Environment, Kind, Notebook, Returned, Review, StateFacts, StateResult};
 use crate::config::Opts;
 use crate::grains::Grains;
 use crate::job::pillar::Part;
@@ -117,6 +117,8 @@ pub struct Frame {
     pub direct: bool,
     /// The state is being checked, and not run.
     pub review: Option<Review>,
+    /// The state is one of a watch; see [`Cx::manages`].
+    pub notebook: Option<Notebook>,
 }
 
 /// Cheap to clone, and usable from any thread.

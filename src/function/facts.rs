@@ -2,6 +2,8 @@
 
 use lang::value::Map;
 
+use super::Aspect;
+
 /// The lists of strings name arguments, and the functions get the state's low chunk.
 ///
 /// The default goes by what Salt's states usually call their arguments. It holds for any state whose module is
@@ -30,6 +32,12 @@ pub struct StateFacts {
     pub sources: &'static [&'static str],
     /// The execution functions that it calls by a name that the user gave.
     pub calls: fn(&Map) -> Vec<String>,
+    /// What a watch looks after in the paths that it changes. Nothing, if the state acts and keeps nothing as it is.
+    pub keeps: fn(&Map) -> Option<Aspect>,
+    /// The files and folders in which it keeps an entry among many. When one changes, a watch tries the state.
+    pub databases: &'static [&'static str],
+    /// No file tells of a change to what it manages, so a watch tries it now and then.
+    pub is_polled: bool,
 }
 
 impl StateFacts {
@@ -45,13 +53,25 @@ impl StateFacts {
         brings_code: |_| false,
         sources: &["source", "source_hash", "requirements", "key_url"],
         calls: |_| Vec::new(),
+        keeps: |_| Some(Aspect::Content),
+        databases: &[],
+        is_polled: false,
     };
 
-    pub const BARRIER: Self = Self { is_barrier: true, ..Self::USUAL };
+    pub const BARRIER: Self = Self { is_barrier: true, keeps: |_| None, ..Self::USUAL };
 
     /// For a state whose `name` is no path, but an entry in one of these.
     pub const fn altering(resources: &'static [Resource]) -> Self {
         Self { changes: &[], alters: resources, ..Self::USUAL }
+    }
+
+    /// For what is kept in these files on Linux, and elsewhere in none that could be watched.
+    pub const fn kept_in(self, databases: &'static [&'static str]) -> Self {
+        if cfg!(target_os = "linux") { Self { databases, ..self } } else { self.polled() }
+    }
+
+    pub const fn polled(self) -> Self {
+        Self { is_polled: true, ..self }
     }
 }
 

@@ -5,6 +5,7 @@ mod checks;
 mod context;
 mod facts;
 mod global;
+mod notebook;
 mod pillar;
 mod registry;
 pub mod review;
@@ -15,10 +16,12 @@ pub use context::{Cx, Frame, Lock, Locks, Runtime};
 pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
+pub use notebook::Notebook;
 pub use registry::{Function, Module, Secrecy, Systems, bind_keywords};
 pub use review::Review;
 
 pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};
+pub use crate::os::stamp::Aspect;
 
 /// The names that nearly every module needs.
 pub mod prelude {
@@ -27,7 +30,8 @@ pub mod prelude {
     pub use lang::{bail, map};
 
     pub use super::{
-        Args, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult, Systems,
+        Args, Aspect, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult,
+        Systems,
     };
     pub use crate::{args, arguments};
 }

@@ -32,7 +32,7 @@ impl Cx {
     pub fn pillar_part(&self, keys: &[Value], whole: bool) -> Result<Part> {
         match &self.frame.pillar {
             Some(pillar) => Ok(Part::within(&pillar.clone().into(), keys)),
-            None => self.runtime.pillar_part(self, keys, whole),
+            None => Ok(self.note_pillar(keys, whole, self.runtime.pillar_part(self, keys, whole)?)),
         }
     }
 

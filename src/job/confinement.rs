@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::StateResult;
 use crate::config::{Opts, Terms};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Confinement {
     pub limits: Limits,
     pub sandbox: Sandbox,

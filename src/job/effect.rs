@@ -4,6 +4,7 @@ use lang::value::{Map, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::grains::{Grains, Probe};
+use crate::job::notes::Notes;
 use crate::job::{Opaque, Packed};
 
 /// A change to a run's context. It returns to the supervisor with the state's result and is replayed in
@@ -30,11 +31,13 @@ pub enum Effect {
     ModulesExamined(Opaque),
     /// A file was written. The supervisor takes this out for the journal, and no worker hears of it.
     Wrote(String),
+    /// The supervisor takes this out too, for the watch whose run it is.
+    Noted(Box<Notes>),
 }
 
 impl Effect {
     /// False for what a state merely found out, and any later one could find out for itself.
     pub fn is_change(&self) -> bool {
-        !matches!(self, Self::GrainsDetected(_) | Self::ModulesExamined(_) | Self::Wrote(_))
+        !matches!(self, Self::GrainsDetected(_) | Self::ModulesExamined(_) | Self::Wrote(_) | Self::Noted(_))
     }
 }

@@ -150,9 +150,9 @@ pub struct Failure {
 /// What started a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Starter {
-    /// `command`, `client`, `schedule` or `job`.
+    /// `command`, `client`, `schedule`, `watch` or `job`.
     pub kind: String,
-    /// The user, the schedule's entry or the parent's id.
+    /// The user, the schedule's entry, `tree` or `drift`, or the parent's id.
     pub name: String,
 }
 

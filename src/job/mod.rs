@@ -6,6 +6,7 @@ mod effect;
 pub mod event;
 pub mod journal;
 pub mod needs;
+pub mod notes;
 mod packed;
 pub mod pillar;
 pub mod plan;

@@ -36,7 +36,7 @@ impl Part {
     }
 }
 
-fn below<'a>(value: &'a Value, keys: &[Value]) -> Option<&'a Value> {
+pub fn below<'a>(value: &'a Value, keys: &[Value]) -> Option<&'a Value> {
     keys.iter().try_fold(value, |value, key| value.as_map()?.lookup(key))
 }
 
@@ -64,6 +64,10 @@ struct Edition {
 impl Editions {
     pub fn new(packed: Packed<Map>) -> Self {
         Self(vec![Edition { packed, unpacked: None }])
+    }
+
+    pub fn unpacked(packed: Packed<Map>, pillar: Value) -> Self {
+        Self(vec![Edition { packed, unpacked: Some(pillar) }])
     }
 
     /// Keeps the pillar that an effect brings, and returns the effect as workers are to get it.

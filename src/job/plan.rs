@@ -1,4 +1,4 @@
-//! A compiled state run: what a worker hands to the supervisor. The supervisor never reads a low chunk.
+//! A compiled state run: what a worker hands to the supervisor. The scheduler never reads a low chunk.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ pub struct Plan {
     pub shape: Shape,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Node {
     /// `module_|-id_|-name_|-function`.
     pub tag: String,

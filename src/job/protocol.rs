@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Opts;
 use crate::grains::Grains;
+use crate::job::notes::Source;
 use crate::job::pillar;
 use crate::job::plan::Plan;
 use crate::job::remote::{Chore, Need};
 use crate::job::{Call, Effect, Environment, Opaque, Packed, Returned, StateResult};
+use crate::os::stamp::Stamp;
 
 /// What a worker builds its session from.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -59,6 +61,8 @@ pub enum Task {
     Call(Call),
     State(Attempt),
     Chore(Chore),
+    /// Asks what the sources of a watched plan are now.
+    Survey(Vec<Source>),
 }
 
 /// One try at one state.
@@ -69,6 +73,8 @@ pub struct Attempt {
     pub probe: bool,
     /// A state that it watches has changed.
     pub set_off: bool,
+    /// It is to say what it manages.
+    pub is_watched: bool,
     /// How many effects the run has had. The worker asks for those that it lacks.
     pub effects: usize,
 }
@@ -79,6 +85,7 @@ pub enum Output {
     /// The call was a state run, which the supervisor is to carry out in this context.
     Planned(Box<Plan>, Box<Context>),
     State(StateResult, Vec<Effect>),
+    Surveyed(Vec<Stamp>),
 }
 
 /// What a running job asks of the supervisor. Each names the type of its answer.

@@ -50,7 +50,9 @@ fn path(cx: &Cx) -> Result<PathBuf> {
 
 /// For a state, so that what it has read still holds when it acts on it.
 pub fn lock(cx: &Cx) -> Result<FileLock<'_>> {
-    files::lock(cx, &path(cx)?)
+    let path = path(cx)?;
+    cx.manages(&path, Aspect::Content);
+    files::lock(cx, &path)
 }
 
 struct Entry {

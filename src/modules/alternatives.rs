@@ -5,7 +5,8 @@ use crate::tools::command::{Command, operand};
 use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]);
+    module.state_facts =
+        StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]).kept_in(&["/etc/alternatives"]);
     module.function("display", display, "Returns the tool's own account of a group of alternatives.");
     module.function("show_link", show_link, "Returns the link that a group serves, or false.");
     module.function(

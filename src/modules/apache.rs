@@ -9,7 +9,11 @@ use crate::tools::system::{self, tool};
 
 const LOCK: &str = "apache";
 /// The files that they link to come from packages and from `file` states.
-const FACTS: StateFacts = StateFacts::altering(&[Resource::PACKAGES, Resource::AnyFile]);
+const FACTS: StateFacts = StateFacts::altering(&[Resource::PACKAGES, Resource::AnyFile]).kept_in(&[
+    "/etc/apache2/mods-enabled",
+    "/etc/apache2/sites-enabled",
+    "/etc/apache2/conf-enabled",
+]);
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];

@@ -6,7 +6,8 @@ use crate::tools::system::{self, demand, one_line, tool};
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution, Kind::State];
-    module.state_facts = StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]);
+    module.state_facts = StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS])
+        .kept_in(&["/var/cache/debconf/config.dat"]);
     module.function(
         "get_selections",
         |cx, it: All| selections(cx, it.fetchempty),

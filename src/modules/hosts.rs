@@ -62,7 +62,9 @@ fn path(cx: &Cx) -> Result<String> {
 
 /// For a state, so that what it has read still holds when it acts on it.
 pub fn lock(cx: &Cx) -> Result<FileLock<'_>> {
-    files::lock(cx, path(cx)?.as_ref())
+    let path = path(cx)?;
+    cx.manages(path.as_ref(), Aspect::Content);
+    files::lock(cx, path.as_ref())
 }
 
 #[derive(Default)]

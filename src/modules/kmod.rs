@@ -14,7 +14,9 @@ const SYSTEMD_LIST: &str = "/etc/modules-load.d/salt_managed.conf";
 const PARAMETERS: &str = "/etc/modprobe.d/salt_managed.conf";
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::Whole("kmod")]);
+    module.state_facts = StateFacts::altering(&[Resource::Whole("kmod")])
+        .kept_in(&[SYSTEMD_LIST, PARAMETERS, "/etc/modules"])
+        .polled();
     module.function(
         "available",
         |cx, NoArgs| available(cx).map(Value::from_iter),

@@ -13,7 +13,11 @@ const SUPPORTED: &str = "/usr/share/i18n/SUPPORTED";
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
-    module.state_facts = StateFacts::altering(&[Resource::Whole("locale")]);
+    module.state_facts = StateFacts::altering(&[Resource::Whole("locale")]).kept_in(&[
+        WANTED,
+        "/etc/default/locale",
+        "/etc/locale.conf",
+    ]);
     module.function("get_locale", get_locale, "Returns the system's `LANG`.");
     module.function("set_locale", set_locale, "Sets the system's `LANG`.");
     module.function("list_avail", |cx, NoArgs| available(cx), "Returns the locales that are built.");

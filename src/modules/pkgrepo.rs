@@ -5,8 +5,11 @@ use crate::function::prelude::*;
 use crate::tools::system::{self, is_true};
 
 pub fn register(module: &mut Module) {
-    module.state_facts =
-        StateFacts { changes: &["file"], ..StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]) };
+    let sources = &["/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/yum.repos.d"];
+    module.state_facts = StateFacts {
+        changes: &["file"],
+        ..StateFacts::altering(&[Resource::PACKAGES, Resource::ACCOUNTS]).kept_in(sources)
+    };
     module
         .state(
             "managed",

@@ -9,7 +9,7 @@ use crate::tools::system::{self, Lines, one_line, tool};
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["linux_sysctl"];
-    module.state_facts = StateFacts::altering(&[Resource::Whole("sysctl")]);
+    module.state_facts = StateFacts::altering(&[Resource::Whole("sysctl")]).polled();
     module.function(
         "get",
         |cx, Name { name }| get(cx, &name),
@@ -135,6 +135,7 @@ fn persist(cx: &Cx, Persist { name, value, config }: Persist) -> Result<&'static
 fn present(cx: &Cx, Persist { name, value, config }: Persist) -> Result<StateResult> {
     let config =
         config.map_or_else(|| cx.call("sysctl.default_config", args![]), |config| Ok(config.into()))?;
+    cx.manages(std::path::Path::new(&*config.text()), Aspect::Content);
     let settled = StateResult::ok(format!("Sysctl value {name} = {value} is already set"));
     if cx.test() {
         let is_wanted = |found: &Value| same(&found.text(), &value.text());

@@ -16,7 +16,8 @@ const NAME_FILE: &str = "/etc/timezone";
 const ADJTIME: &str = "/etc/adjtime";
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::Whole("timezone")]);
+    module.state_facts =
+        StateFacts::altering(&[Resource::Whole("timezone")]).kept_in(&[LOCALTIME, NAME_FILE, ADJTIME]);
     module.function("get_zone", |cx, NoArgs| get_zone(cx), "Returns the zone's name.");
     module.function("get_zonecode", |cx, NoArgs| date(cx, "+%Z"), "Returns the zone's abbreviation.");
     module.function("get_offset", |cx, NoArgs| date(cx, "+%z"), "Returns the offset from UTC.");

@@ -9,6 +9,7 @@ pub mod process;
 pub mod registry;
 pub mod security;
 pub mod services;
+pub mod stamp;
 #[cfg(windows)]
 pub mod wide;
 

@@ -11,7 +11,7 @@ use super::active::{ActiveJob, Terms, Wakeup, next_id};
 use super::run_lock::RunLocks;
 use super::secrets::Secrets;
 use super::states::{self, Results};
-use super::{Handle, Inbox, Order, Outside, Supervisor};
+use super::{Handle, Inbox, Order, Outside, Supervisor, standing};
 use crate::function::Secrecy;
 use crate::job::event::{self, End, Event, Header, Observer, Starter};
 use crate::job::journal::{self, Journal};
@@ -154,6 +154,12 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
     job.limit_run(context.opts.run_timeout);
 
     let lane = lineage.supervisor.pool.lane();
+    if let Some(upkeep) = &order.upkeep
+        && let Some(results) = standing::run_kept(job, order, upkeep, &lane)?
+    {
+        *has_plan = true;
+        return Ok(results);
+    }
     let terms = Terms {
         context: &saltern_worker::Context::new(context).context("cannot send the options")?,
         lane: runs_states(call.kind, &call.function).then_some(&lane),
@@ -182,7 +188,12 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
                 job.note_secrets();
             }
             job.emit_arguments(order);
-            let result = states::run(job, &call.function, &plan, &context, &lane, order.earlier.as_ref());
+            let result = match &order.upkeep {
+                Some(upkeep) => standing::compiled(job, order, upkeep, (*plan, *context), &lane),
+                None => {
+                    states::run(job, &call.function, &plan, &context, &lane, order.earlier.as_ref(), None)
+                }
+            };
             *has_plan = result.is_ok();
             result
         }

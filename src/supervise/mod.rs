@@ -16,6 +16,7 @@ mod report;
 mod run_lock;
 mod schedule;
 mod secrets;
+mod standing;
 mod states;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,6 +33,7 @@ pub use outside::{Asker, Brake, Outside};
 pub use run_lock::expect_no_ancestor_holds_lock;
 use saltern_worker::{Builder, Pool, Status};
 pub use secrets::Secrets;
+pub use standing::{Errand, Keepers, Round, Standing, Upkeep, Visit};
 
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
@@ -89,6 +91,8 @@ pub struct Order {
     pub outside: Option<Arc<dyn Outside>>,
     /// Is done in place of the call.
     pub chore: Option<Chore>,
+    /// For a job of a watch.
+    pub upkeep: Option<Upkeep>,
 }
 
 impl Order {
@@ -104,6 +108,7 @@ impl Order {
             started_by: None,
             outside: None,
             chore: None,
+            upkeep: None,
         }
     }
 }

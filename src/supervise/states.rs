@@ -12,6 +12,7 @@ use saltern_worker::{Lane, Question};
 use super::active::{ActiveJob, TaskEnd, Terms, Wakeup};
 use super::earlier::{Earlier, PriorOutcome};
 use super::narrate::Narrator;
+use super::standing::Tracker;
 use super::{confine, report};
 use crate::config::Opts;
 use crate::execute::Executor;
@@ -38,17 +39,20 @@ pub fn run(
     context: &Context,
     lane: &Lane,
     earlier: Option<&Earlier>,
+    tracker: Option<Tracker>,
 ) -> Result<Results> {
     let (nodes, opts) = (&plan.nodes[..], &context.opts);
     let (mut states, secrets) = (report::planned(nodes), job.lineage.secrets.clone());
     secrets.mask_plan(&mut states);
+    tracker.iter().for_each(|tracker| tracker.mark_optional(&mut states));
     let before = |(node, state): (&Node, &event::Planned)| {
         earlier?.get(&state.tag).filter(|_| node.rules.purpose != Purpose::Probe)
     };
     let mut run = Run {
         plan,
         nodes,
-        pillar: Editions::new(plan.pillar.clone()),
+        pillar: tracker.as_ref().map_or_else(|| Editions::new(plan.pillar.clone()), Tracker::pillar),
+        tracker,
         skips: report::Skips::default(),
         scheduler: Scheduler::new(
             nodes.iter().map(|node| &node.rules).collect(),
@@ -97,6 +101,8 @@ struct Run<'a> {
     plan: &'a Plan,
     nodes: &'a [Node],
     pillar: Editions,
+    /// If the plan is a part of one that a watch keeps.
+    tracker: Option<Tracker<'a>>,
     skips: report::Skips,
     narrator: Narrator,
     job: &'a mut ActiveJob,
@@ -164,7 +170,7 @@ impl Run<'_> {
         if let Some(result) = self.stopped_result() {
             for node in 0..self.nodes.len() {
                 let is_due = match self.nodes[node].rules.purpose {
-                    Purpose::Apply => !self.succeeded_before(node),
+                    Purpose::Apply => !self.succeeded_before(node) && self.left_out(node).is_none(),
                     Purpose::Listener => self.scheduler.verdict(node) != Verdict::Omit,
                     Purpose::Probe => false,
                 };
@@ -200,7 +206,10 @@ impl Run<'_> {
             Inquiry::Reports => {
                 let reports = self.nodes.iter().zip(&self.reports);
                 let reports = reports.filter_map(|(node, report)| Some((&node.tag, report.clone()?)));
-                question.answer(&reports.collect::<Map>())
+                let earlier = self.tracker.as_ref().zip(node).map(|(it, node)| it.earlier_reports(node));
+                let mut all = earlier.unwrap_or_default();
+                all.extend(reports);
+                question.answer(&all)
             }
             Inquiry::Changed => {
                 let needs = node.map_or(&[][..], |node| &self.nodes[node].rules.needs);
@@ -242,8 +251,13 @@ impl Run<'_> {
         (!is_due || !matches!(verdict, Verdict::Run { .. })).then_some(outcome)
     }
 
+    /// The outcome that a state keeps from an earlier job of its watch, if this one is not for it.
+    fn left_out(&self, node: usize) -> Option<Outcome> {
+        self.tracker.as_ref()?.carried(node, &self.scheduler.verdict(node))
+    }
+
     fn start(&mut self, node: usize, verdict: Verdict) {
-        if let Some(outcome) = self.carried(node, &verdict) {
+        if let Some(outcome) = self.carried(node, &verdict).or_else(|| self.left_out(node)) {
             return self.scheduler.end(node, outcome);
         }
         match verdict {
@@ -262,6 +276,10 @@ impl Run<'_> {
                 self.finish(node, result);
             }
             Verdict::Run { set_off } => {
+                if let Some(tracker) = &mut self.tracker {
+                    let kept = tracker.begin(node).into_iter().map(|effect| self.pillar.absorb(effect));
+                    self.job.effects.append(self.job.effects.count(), kept.collect());
+                }
                 let state = StartedState { set_off, ..self.number(node) };
                 self.in_progress.insert(node, state);
                 self.backlog.push_back(node);
@@ -294,7 +312,8 @@ impl Run<'_> {
             self.narrator.started(self.job, node, state.history.len() + 1);
         }
         let (set_off, effects) = (state.set_off, state.effects_seen);
-        let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, effects });
+        let is_watched = self.tracker.as_ref().is_some_and(|tracker| tracker.takes_notes(place));
+        let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, is_watched, effects });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
         let outer = self.job.lineage.enclosure.as_ref();
         let terms = Terms {
@@ -314,7 +333,7 @@ impl Run<'_> {
         else {
             return;
         };
-        let (mut result, effects) = match output {
+        let (mut result, mut effects) = match output {
             Some(Output::State(result, effects)) => (result, effects),
             _ => (StateResult::failed(""), Vec::new()),
         };
@@ -329,6 +348,7 @@ impl Run<'_> {
             so_far.lines().for_each(|line| result.note(line));
             state.interrupted |= worker.is_some();
         }
+        self.tracker.iter_mut().for_each(|tracker| tracker.note(node, &mut effects));
         // Those of a dry run count too: its conditions and slots run for real.
         state.had_effects |= effects.iter().any(Effect::is_change);
         let effects = effects.into_iter().filter_map(|effect| match effect {
@@ -374,12 +394,16 @@ impl Run<'_> {
                 quiet: result.extra.flag("skip_req"),
             },
         );
+        let inner = self.tracker.as_ref().and_then(|_| result.extra.get("sub_state_run").cloned());
         if !state.history.is_empty() {
             state.history.push(result.comment);
             result.comment = state.history.join("\n");
         }
         if self.nodes[node].rules.purpose != Purpose::Probe {
             self.record(node, state, result);
+        }
+        if let Some((tracker, outcome)) = self.tracker.as_mut().zip(self.scheduler.outcome(node)) {
+            tracker.end(node, outcome, inner.into(), self.reports[node].as_ref());
         }
     }
 

@@ -22,6 +22,8 @@ mod daemon_surroundings;
 mod data;
 mod dense;
 #[cfg(unix)]
+mod drift;
+#[cfg(unix)]
 mod effects;
 mod events;
 mod everyday;

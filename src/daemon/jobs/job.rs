@@ -1,12 +1,14 @@
 //! One accepted job.
 
 use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
 use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
+use crate::job::Returned;
 use crate::modules::built_in::runs_states;
-use crate::supervise::{Handle, Inbox, Secrets};
+use crate::supervise::{Handle, Inbox, Secrets, Upkeep};
 
 /// Why a job was accepted, which decides what is kept of it.
 #[derive(Clone)]
@@ -18,6 +20,11 @@ pub enum Origin {
         entry: String,
         /// For an entry of the pillar: those that came up when it was rendered.
         pillar_secrets: Option<Arc<Secrets>>,
+    },
+    /// Not stored either.
+    Watch {
+        upkeep: Upkeep,
+        done: Sender<Returned>,
     },
 }
 

@@ -23,7 +23,7 @@ use super::queue::{Queue, Stored};
 use super::schedule::Board;
 use super::server::Client;
 use super::subscribers::Subscribers;
-use super::{Order, tags};
+use super::{Order, tags, watch};
 use crate::job::event::Event;
 use crate::job::journal::{self, Journal};
 use crate::os::lock;
@@ -34,6 +34,7 @@ pub struct ActiveJobs {
     queue: Queue,
     orders: Sender<Order>,
     pub board: Board,
+    pub watch: Mutex<watch::Shown>,
     /// Those who follow all jobs.
     pub event_subscribers: Subscribers,
 }
@@ -48,6 +49,7 @@ impl ActiveJobs {
             queue,
             orders,
             board,
+            watch: Mutex::default(),
             event_subscribers: Subscribers::default(),
         })
     }
@@ -164,11 +166,12 @@ impl ActiveJobs {
             .count()
     }
 
-    /// A scheduled job that still waits for its turn is not to begin during a pause.
+    /// A job of the schedule or the watch that still waits for its turn is not to begin during a pause.
     pub fn cancel_scheduled(self: &Arc<Self>) {
         let mut state = lock(&self.state);
         let is_waiting = |job: &&Arc<Job>| {
-            matches!(job.origin, Origin::Scheduled { .. }) && !job.has_begun.load(Ordering::Relaxed)
+            matches!(job.origin, Origin::Scheduled { .. } | Origin::Watch { .. })
+                && !job.has_begun.load(Ordering::Relaxed)
         };
         for job in Vec::from_iter(state.by_id.values().filter(is_waiting).cloned()) {
             job.handle.stop("was cancelled by a pause", false);

@@ -63,6 +63,9 @@ impl ActiveJobs {
         if job.is_stored && !is_deferred {
             self.queue.remove(&job.jid);
         }
+        if let Origin::Watch { done, .. } = &job.origin {
+            let _ = done.send(end.returned.clone());
+        }
         let done = Done::new(&job.submission, end.returned);
         if let Origin::Scheduled { entry: name, .. } = &job.origin {
             self.board.note_end(name, Some(&job.jid), done.retcode == 0);
@@ -96,6 +99,9 @@ fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
             Origin::Scheduled { entry, .. } => Starter::schedule(entry),
             _ => Starter::client(&job.submission.environment),
         });
+        if let Origin::Watch { upkeep, .. } = &job.origin {
+            order = upkeep.order(order)?;
+        }
         let inbox = lock(&job.inbox).take().context("the job has run already")?;
         Ok(generation.supervisor.run(order, inbox, relay.clone()))
     });

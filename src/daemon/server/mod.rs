@@ -76,6 +76,7 @@ impl Server {
                 let mut status = map! { "pid" => std::process::id(), "version" => env!("CARGO_PKG_VERSION"), "protocol" => VERSION, "uptime" => uptime };
                 status.extend(self.jobs.status());
                 status.extend(self.jobs.board.status());
+                crate::os::lock(&self.jobs.watch).add_to(&mut status);
                 client.reply(&Reply::Status { status: Plain(status.into()) });
             }
             Request::Reload => self.order(Errand::Reload, client)?,

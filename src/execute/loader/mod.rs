@@ -134,6 +134,7 @@ impl Loader {
 
     /// `low` may be a whole low chunk, with its global arguments.
     pub fn call_state(&self, cx: &Cx, function: &str, low: Map) -> Result<StateResult> {
+        super::notes::declare(cx, function, &low);
         let found = match self.0.require(cx, Form::States, function)? {
             Target::BuiltIn(found) => found,
             Target::Python { address, signature } => {

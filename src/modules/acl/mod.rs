@@ -16,7 +16,11 @@ const LOCK: &str = "system:acl";
 
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution, Kind::State];
-    module.state_facts = StateFacts { accounts: &["acl_name", "acl_names"], ..StateFacts::USUAL };
+    module.state_facts = StateFacts {
+        accounts: &["acl_name", "acl_names"],
+        keeps: |_| Some(Aspect::Access),
+        ..StateFacts::USUAL.polled()
+    };
     module.function("version", version, "Returns the version of getfacl.");
     module.function("getfacl", get, "Returns the lists of files, by path.").lenient();
     module.function("modfacl", modify, "Adds or changes an entry.").lenient();

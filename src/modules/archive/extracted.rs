@@ -97,7 +97,8 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         return Ok(StateResult::ok(format!("{location} has the digest that it had when it was unpacked")));
     }
     let is_local = matches!(location, Location::Local(_));
-    if cx.test() && !is_local {
+    // A watch must know the members, and it costs no download to look at what the file roots have.
+    if cx.test() && !(is_local || (cx.is_watched() && location.is_served())) {
         return Ok(StateResult::pending(format!(
             "{location} would be fetched, and unpacked if anything of it is missing"
         )));
@@ -135,6 +136,9 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
         );
     }
 
+    if cx.is_watched() {
+        plan.iter().for_each(|placed| cx.manages(&top.join(&placed.below), Aspect::Presence));
+    }
     let _lock = files::lock(cx, top)?;
     let (missing, clashes) = args.compare(top, &plan)?;
     let outdated =
@@ -159,6 +163,13 @@ pub(super) fn extracted(cx: &Cx, args: Extracted) -> Result<StateResult> {
     if args.enforce_ownership(cx, top, &plan, &ownership)? {
         result.changes.insert("updated ownership", true);
         result.result = (!cx.test()).then_some(true);
+    }
+    if cx.is_watched() && !cx.test() {
+        // No trial could tell that all is well without a download.
+        plan.iter()
+            .map(|placed| top.join(&placed.below))
+            .chain([top.into()])
+            .for_each(|it| cx.note_made(&it));
     }
     let is_kept = (args.source_hash_update || args.skip_files_list_verify) && !cx.test();
     if let Some(checksum) = checksum.filter(|it| is_kept && Some(it) != last.as_ref() && it.matches(&path)) {

@@ -12,7 +12,8 @@ use crate::tools::system;
 pub fn register(module: &mut Module) {
     let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
     // Its `source` is a feed, and no file.
-    module.state_facts = StateFacts { brings_code: |_| true, sources: &[], ..StateFacts::altering(alters) };
+    module.state_facts =
+        StateFacts { brings_code: |_| true, sources: &[], ..StateFacts::altering(alters).polled() };
     module.only_on(Systems::Windows, |module| {
         module.function("chocolatey_version", own_version, "Returns the version of Chocolatey itself.");
         module.function(

@@ -11,7 +11,7 @@ use crate::tree::fileserver::{Fetch, Location};
 const UNSUPPORTED: &[&str] = &["root", "encoded_cmd", "output_encoding", "windows_codepage"];
 
 const FACTS: StateFacts =
-    StateFacts { changes: &[], commands: &["name"], subjects: &[], ..StateFacts::USUAL };
+    StateFacts { changes: &[], commands: &["name"], subjects: &[], keeps: |_| None, ..StateFacts::USUAL };
 
 pub fn register(module: &mut Module) {
     const WAITS: &str = "Runs a command only when a watched state changes.";

@@ -16,7 +16,11 @@ use crate::tools::files::{self, FileLock, verbatim};
 use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::Whole("cron")]);
+    module.state_facts = StateFacts::altering(&[Resource::Whole("cron")]).kept_in(&[
+        "/var/spool/cron",
+        "/var/spool/cron/crontabs",
+        "/var/spool/cron/tabs",
+    ]);
     module.function("raw_cron", |cx, User { user }| read(cx, &user), "Returns a user's crontab as text.");
     for name in ["list_tab", "ls"] {
         module.function(

@@ -10,7 +10,7 @@ pub fn register(module: &mut Module) {
             accumulated,
             "Adds text to a list that a later file.managed or file.blockreplace uses.",
         )
-        .facts(StateFacts { is_barrier: true, ..super::FACTS })
+        .facts(StateFacts { is_barrier: true, keeps: |_| None, ..super::FACTS })
         .previews(preview)
         .lenient();
 }

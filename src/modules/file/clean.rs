@@ -101,6 +101,23 @@ impl Kept {
     }
 }
 
+/// Says that a state manages which names there are below a folder, and perhaps the owner and mode of each.
+pub fn manage_below(cx: &Cx, top: &Path, max_depth: Option<usize>, with_access: bool) {
+    if !cx.is_watched() {
+        return;
+    }
+    cx.manages(top, Aspect::Entries);
+    // The state itself reports a folder that can't be listed.
+    for files::Found { path, stat } in files::walk(top, max_depth).unwrap_or_default() {
+        if stat.is_dir() {
+            cx.manages(&path, Aspect::Entries);
+        }
+        if with_access {
+            cx.manages(&path, if path.is_symlink() { Aspect::Link } else { Aspect::Access });
+        }
+    }
+}
+
 fn record_name(top: &Path) -> String {
     format!("file.recurse {}", files::normalize(top).display())
 }

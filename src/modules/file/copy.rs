@@ -14,10 +14,14 @@ use crate::tools::files::{self, Access, Existing, FilePath, Staging, Stat};
 pub fn register(module: &mut Module) {
     module
         .state("copy", copied, "Copies a file or folder of this machine, unless the copy exists.")
+        .facts(StateFacts {
+            keeps: |low| Some(if low.flag("force") { Aspect::Content } else { Aspect::Presence }),
+            ..super::FACTS
+        })
         .lenient();
     module
         .state("rename", renamed, "Moves a file or folder, unless it is gone or the new name is taken.")
-        .facts(StateFacts { changes: &["name", "source"], ..super::FACTS })
+        .facts(StateFacts { changes: &["name", "source"], ..super::PRESENCE })
         .lenient();
     module.function("copy", copy, "Copies a file, or with `recurse` a folder, with its owner and mode.");
     module.function("rename", rename, "Renames a file or folder within one file system.");

@@ -150,6 +150,10 @@ fn validate(_: &Cx, args: Directory) -> Result<()> {
 }
 
 fn directory(cx: &Cx, mut args: Directory) -> Result<StateResult> {
+    let is_recursive = args.recurse.as_ref().is_some_and(|recursion| !recursion.0.is_empty());
+    if is_recursive || args.clean {
+        clean::manage_below(cx, &args.name, args.max_depth, is_recursive);
+    }
     let permissions = wishes_of!(args).permissions(cx)?;
     if permissions.is_empty() {
         return make(cx, args);

@@ -25,6 +25,7 @@ pub fn register(module: &mut Module) {
             managed,
             "Gives a file its contents, from a source, a template or the state itself.",
         )
+        .facts(StateFacts { keeps, ..super::FACTS })
         .validates(Wishes::validate)
         .previews(preview)
         .lenient()
@@ -107,6 +108,17 @@ arguments! {
         /// Windows: remove its other permissions.
         win_perms_reset: bool = false,
     }
+}
+
+/// A file that is only made, such as a log, is for others to write.
+fn keeps(low: &Map) -> Option<Aspect> {
+    let is_given = |key: &&str| low.get(key).is_some_and(|value| !value.is_null());
+    let has_contents = ["source", "contents", "contents_pillar", "contents_grains"].iter().any(is_given);
+    Some(if has_contents && low.get("replace").is_none_or(Value::is_truthy) {
+        Aspect::Content
+    } else {
+        Aspect::Access
+    })
 }
 
 fn managed(cx: &Cx, mut args: Managed) -> Result<StateResult> {

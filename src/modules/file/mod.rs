@@ -34,7 +34,7 @@ mod symlink;
 pub mod template;
 mod tidy;
 
-use crate::function::{Module, StateFacts};
+use crate::function::{Aspect, Module, StateFacts};
 
 /// Salt's arguments for Windows ACLs.
 macro_rules! windows_and {
@@ -48,6 +48,9 @@ const FACTS: StateFacts = StateFacts {
     brings_code: |low| low.get_str("name").is_some_and(|name| name.ends_with(".py")),
     ..StateFacts::USUAL
 };
+
+/// For a state that cares only whether its paths exist.
+const PRESENCE: StateFacts = StateFacts { keeps: |_| Some(Aspect::Presence), ..FACTS };
 
 pub fn register(module: &mut Module) {
     module.state_facts = FACTS;

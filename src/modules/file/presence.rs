@@ -7,12 +7,21 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Access, Draft, FilePath};
 
 pub fn register(module: &mut Module) {
-    module.state("absent", absent, "Removes a file, a symlink or a whole folder.").lenient();
+    module
+        .state("absent", absent, "Removes a file, a symlink or a whole folder.")
+        .facts(super::PRESENCE)
+        .lenient();
     module
         .state("exists", |_, Named { name }| expect(&name, true), "Fails unless the path exists.")
+        .facts(super::PRESENCE)
         .lenient();
-    module.state("missing", |_, Named { name }| expect(&name, false), "Fails if the path exists.").lenient();
-    module.state("touch", touched, "Makes an empty file, or sets the times of one that exists.");
+    module
+        .state("missing", |_, Named { name }| expect(&name, false), "Fails if the path exists.")
+        .facts(super::PRESENCE)
+        .lenient();
+    module
+        .state("touch", touched, "Makes an empty file, or sets the times of one that exists.")
+        .facts(super::PRESENCE);
     module.function(
         "touch",
         |cx, args: Touch| touch(cx, &args).map(|()| true),

@@ -11,7 +11,12 @@ pub fn register(module: &mut Module) {
     module
         .state("symlink", symlink, "Makes a symlink, or points it at another target.")
         .validates(validate)
-        .facts(StateFacts { changes: &["name", "backupname"], reads: &["target"], ..super::FACTS })
+        .facts(StateFacts {
+            changes: &["name", "backupname"],
+            reads: &["target"],
+            keeps: |_| Some(Aspect::Link),
+            ..super::FACTS
+        })
         .lenient()
         .unsupported(super::windows_and!());
 }

@@ -15,7 +15,7 @@ const ELSEWHERE: &[&str] = &["root", "local"];
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["groupadd", "mac_group"];
-    module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]);
+    module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]).kept_in(&["/etc/group"]);
     module.function("info", info, "Returns a group's entry, or nothing.").unsupported(ELSEWHERE);
     module.function("getent", getent, "Returns every group's entry.").lenient().unsupported(ELSEWHERE);
     module.function("add", |cx, args| groups(cx)?.add(cx, args), "Adds a group.").unsupported(ELSEWHERE);

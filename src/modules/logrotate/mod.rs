@@ -19,7 +19,7 @@ const TABOO: &str = ",v .bak .cfsaved .disabled .dpkg-bak .dpkg-del .dpkg-dist .
     .rpmnew .rpmorig .rpmsave .swp .ucf-dist .ucf-new .ucf-old ~";
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::AnyFile]);
+    module.state_facts = StateFacts::altering(&[Resource::AnyFile]).kept_in(&["/etc/logrotate.d"]);
     module.function(
         "show_conf",
         |_, Show { conf_file }| read(&conf_file, 0),
@@ -207,6 +207,7 @@ fn set_state(
 ) -> Result<StateResult> {
     let args = Set { key, value, setting, conf_file };
     let ((name, new), file) = (args.wanted(), args.conf_file.as_path());
+    cx.manages(file, Aspect::Content);
     let _settings = cx.lock(LOCK)?;
     let old = cx.call("logrotate.get", args![&args.key, args.setting.as_ref().map(|_| &name), file])?;
     if old == new {

@@ -15,7 +15,7 @@ pub fn register(module: &mut Module) {
     module.state_facts = StateFacts {
         changes: &["domain"],
         consults: &[Resource::PACKAGES],
-        ..StateFacts::altering(&[Resource::Whole("preferences")])
+        ..StateFacts::altering(&[Resource::Whole("preferences")]).polled()
     };
     module.function("read", read, "macOS: returns a preference, or nothing.");
     module.function("write", write, "macOS: sets a preference, and returns what `defaults` said.");

@@ -96,6 +96,7 @@ fn present(cx: &Cx, args: Present) -> Result<StateResult> {
 
 fn absent(cx: &Cx, Absent { name, fs_file, mount_by, config }: Absent) -> Result<StateResult> {
     let point = without_final_slash(&fs_file);
+    cx.manages(config.as_ref(), Aspect::Content);
     let devices = fstab::devices_at(&config, point)?;
     // A device that is gone can't be looked up, and need not be once its entry is gone too.
     let device = if devices.is_empty() { name } else { device_by(cx, &name, mount_by.as_deref())? };

@@ -133,6 +133,7 @@ fn set(cx: &Cx, args: Set) -> Result<&'static str> {
             "change"
         })
     };
+    cx.manages(args.config.as_ref(), Aspect::Content);
     if args.test {
         Ok(change(&mut Lines::read(&args.config)?))
     } else {

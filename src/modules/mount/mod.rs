@@ -16,7 +16,7 @@ use crate::tools::files::{self, Access};
 use crate::tools::system::{self, Lines, comma_list, tool};
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::BARRIER;
+    module.state_facts = StateFacts { changes: &[], keeps: |_| Some(Aspect::Content), ..StateFacts::BARRIER };
     module.function("active", describe_active, "Returns what is mounted, by mount point.");
     module.function(
         "is_mounted",

@@ -24,12 +24,21 @@ pub use manager::family;
 
 use crate::function::prelude::*;
 
+/// dpkg's, and rpm's in each of its forms.
+const DATABASES: &[&str] = &[
+    "/var/lib/dpkg/status",
+    "/var/lib/rpm/Packages",
+    "/var/lib/rpm/rpmdb.sqlite",
+    "/usr/lib/sysimage/rpm/rpmdb.sqlite",
+];
+
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["aptpkg", "yumpkg", "mac_brew_pkg"];
     // A package brings users of its own, and files that may be anywhere.
     let alters = &[Resource::PACKAGES, Resource::ACCOUNTS, Resource::AnyFile];
-    module.state_facts = StateFacts { brings_code: |_| true, ..StateFacts::altering(alters) };
+    module.state_facts =
+        StateFacts { brings_code: |_| true, ..StateFacts::altering(alters).kept_in(DATABASES) };
     query::register(module);
     contents::register(module);
     change::register(module);

@@ -16,7 +16,7 @@ use crate::tools::{files, system};
 const DEFAULT: &str = "(Default)";
 
 pub fn register(module: &mut Module) {
-    module.state_facts = StateFacts::altering(&[Resource::Whole("registry")]);
+    module.state_facts = StateFacts::altering(&[Resource::Whole("registry")]).polled();
     module.only_on(Systems::Windows, |module| {
         module.function("key_exists", |_, it: AtKey| it.place()?.exists(), "Whether there is such a key.");
         module.function("value_exists", value_exists, "Whether a key has such a value.");

@@ -21,8 +21,10 @@ pub fn register(module: &mut Module) {
     module.on_windows = Some("win_service");
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["systemd_service", "systemd", "debian_service", "mac_service"];
-    module.state_facts =
-        StateFacts { consults: &[Resource::PACKAGES], ..StateFacts::altering(&[Resource::Named("service")]) };
+    module.state_facts = StateFacts {
+        consults: &[Resource::PACKAGES],
+        ..StateFacts::altering(&[Resource::Named("service")]).polled()
+    };
     module.function("start", |cx, args| act(cx, args, "start"), "Starts a service.");
     module.function("stop", |cx, args| act(cx, args, "stop"), "Stops a service.");
     module.function("restart", |cx, args| act(cx, args, "restart"), "Restarts a service.");

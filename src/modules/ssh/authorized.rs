@@ -129,7 +129,7 @@ impl Key {
     }
 }
 
-fn locate(user: &str, config: &str) -> Result<KeyFile> {
+fn locate(cx: &Cx, user: &str, config: &str) -> Result<KeyFile> {
     let user = account(user)?;
     let (mut path, mut letters) = (String::new(), config.chars());
     while let Some(letter) = letters.next() {
@@ -140,12 +140,12 @@ fn locate(user: &str, config: &str) -> Result<KeyFile> {
             Some(_) => bail!("'{config}' has a % that is not part of %u, %h or %%"),
         }
     }
-    Ok(KeyFile { path: user.home.join(path), owner: Some(user) })
+    Ok(KeyFile::new(cx, user.home.join(path), Some(user)))
 }
 
 /// A user who does not exist has no keys: in test mode, an earlier state may be about to add them.
-fn current(user: &str, config: &str) -> Result<Lines> {
-    account(user).map_or(Ok(Lines::default()), |_| locate(user, config)?.lines())
+fn current(cx: &Cx, user: &str, config: &str) -> Result<Lines> {
+    account(user).map_or(Ok(Lines::default()), |_| locate(cx, user, config)?.lines())
 }
 
 fn auth_keys(cx: &Cx, List { user, config, fingerprint_hash_type }: List) -> Result<Map> {
@@ -158,7 +158,7 @@ fn auth_keys(cx: &Cx, List { user, config, fingerprint_hash_type }: List) -> Res
                 map! { "enc" => enc, "comment" => comment, "options" => options, "fingerprint" => fingerprint },
             ))
         };
-        current(user, &config)?
+        current(cx, user, &config)?
             .iter()
             .filter_map(|line| Key::of(&verbatim::shown(line)))
             .map(describe)
@@ -173,12 +173,12 @@ fn auth_keys(cx: &Cx, List { user, config, fingerprint_hash_type }: List) -> Res
     Ok(keys)
 }
 
-fn check_key(_: &Cx, args: Set) -> Result<&'static str> {
-    Ok(Key::from_arguments(&args)?.status(&current(&args.user, &args.config)?))
+fn check_key(cx: &Cx, args: Set) -> Result<&'static str> {
+    Ok(Key::from_arguments(&args)?.status(&current(cx, &args.user, &args.config)?))
 }
 
 fn check_key_file(cx: &Cx, args: FromFile) -> Result<Map> {
-    let lines = current(&args.user, &args.config)?;
+    let lines = current(cx, &args.user, &args.config)?;
     Ok(fetch(cx, &args)?.iter().map(|key| (&key.key, key.status(&lines))).collect())
 }
 
@@ -203,11 +203,11 @@ fn set_auth_key(cx: &Cx, args: Set) -> Result<&'static str> {
     if !is_key(&args.key) {
         return Ok("Invalid public key");
     }
-    set(cx, &locate(&args.user, &args.config)?, &[Key::from_arguments(&args)?])
+    set(cx, &locate(cx, &args.user, &args.config)?, &[Key::from_arguments(&args)?])
 }
 
 fn set_from_file(cx: &Cx, args: FromFile) -> Result<&'static str> {
-    set(cx, &locate(&args.user, &args.config)?, &fetch(cx, &args)?)
+    set(cx, &locate(cx, &args.user, &args.config)?, &fetch(cx, &args)?)
 }
 
 fn set(cx: &Cx, file: &KeyFile, keys: &[Key]) -> Result<&'static str> {
@@ -243,10 +243,10 @@ fn rm_from_file(cx: &Cx, args: FromFile) -> Result<&'static str> {
 
 fn remove(cx: &Cx, user: &str, config: &str, keys: &[String]) -> Result<&'static str> {
     let doomed = |line: &String| Key::of(line).is_some_and(|found| keys.contains(&found.key));
-    if !current(user, config)?.iter().any(doomed) {
+    if !current(cx, user, config)?.iter().any(doomed) {
         return Ok("Key not present");
     }
-    locate(user, config)?.edit(cx, |lines| {
+    locate(cx, user, config)?.edit(cx, |lines| {
         lines.retain(|line| !doomed(line));
         drop_blank(lines);
         Ok("Key removed")

@@ -16,6 +16,11 @@ pub struct KeyFile {
 }
 
 impl KeyFile {
+    pub fn new(cx: &Cx, path: PathBuf, owner: Option<User>) -> Self {
+        cx.manages(&path, Aspect::Content);
+        Self { path, owner }
+    }
+
     /// Nothing, if there is no file.
     pub fn lines(&self) -> Result<Lines> {
         let bytes = os::read(&self.path).with_context(|| format!("cannot read {}", self.path.display()))?;

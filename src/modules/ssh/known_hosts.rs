@@ -123,7 +123,7 @@ fn address(hostname: &str, port: Option<u16>) -> String {
     }
 }
 
-fn locate(user: Option<&str>, config: Option<&str>) -> Result<KeyFile> {
+fn locate(cx: &Cx, user: Option<&str>, config: Option<&str>) -> Result<KeyFile> {
     let owner = user.map(account).transpose()?;
     let path = match &owner {
         Some(owner) => owner.home.join(config.unwrap_or(".ssh/known_hosts")),
@@ -132,7 +132,7 @@ fn locate(user: Option<&str>, config: Option<&str>) -> Result<KeyFile> {
     if !path.has_root() {
         bail!("without a 'user', 'config' must be an absolute path");
     }
-    Ok(KeyFile { path, owner })
+    Ok(KeyFile::new(cx, path, owner))
 }
 
 fn stored(file: &KeyFile, host: &str) -> Result<Vec<Entry>> {
@@ -166,8 +166,8 @@ fn has_fingerprint(entries: &[Entry], wanted: &str, algorithm: &str) -> Result<b
     Ok(all.iter().any(|found| found.eq_ignore_ascii_case(wanted)))
 }
 
-fn get_entries(_: &Cx, args: Lookup) -> Result<Value> {
-    let file = locate(args.user.as_deref(), args.config.as_deref())?;
+fn get_entries(cx: &Cx, args: Lookup) -> Result<Value> {
+    let file = locate(cx, args.user.as_deref(), args.config.as_deref())?;
     describe(&stored(&file, &address(&args.hostname, args.port))?, &args.fingerprint_hash_type)
 }
 
@@ -191,8 +191,8 @@ fn scan(cx: &Cx, args: &Scan) -> Result<Vec<Entry>> {
     Ok(Vec::new())
 }
 
-fn check(_: &Cx, args: Check) -> Result<&'static str> {
-    let file = locate(args.user.as_deref(), args.config.as_deref())?;
+fn check(cx: &Cx, args: Check) -> Result<&'static str> {
+    let file = locate(cx, args.user.as_deref(), args.config.as_deref())?;
     let entries = stored(&file, &address(&args.hostname, args.port))?;
     let current = match (&args.key, &args.fingerprint) {
         _ if entries.is_empty() => return Ok("add"),
@@ -217,7 +217,7 @@ fn store(cx: &Cx, args: Set) -> Result<Map> {
     if hash_known_hosts && port.is_some_and(|port| port != USUAL_PORT) {
         bail!("'port' needs 'hash_known_hosts: False'");
     }
-    let (file, host) = (locate(args.user.as_deref(), args.config.as_deref())?, address(&hostname, port));
+    let (file, host) = (locate(cx, args.user.as_deref(), args.config.as_deref())?, address(&hostname, port));
     let old = stored(&file, &host)?;
     let replaced = |entry: &Entry| entry.is_for(&host) && entry.has_type(enc.as_deref());
     let kept: BTreeSet<&str> = old.iter().filter(|entry| replaced(entry)).map(|entry| &*entry.key).collect();
@@ -279,7 +279,7 @@ fn random_salt() -> Result<[u8; 20]> {
 
 fn remove(cx: &Cx, args: Lookup) -> Result<Map> {
     let host = address(&args.hostname, args.port);
-    or_status(locate(args.user.as_deref(), args.config.as_deref()).and_then(|file| {
+    or_status(locate(cx, args.user.as_deref(), args.config.as_deref()).and_then(|file| {
         file.edit(cx, |lines| {
             let before = lines.clone();
             lines.retain(|line| !Entry::parse(line).is_some_and(|entry| entry.is_for(&host)));

@@ -33,7 +33,10 @@ macro_rules! setters {
 pub fn register(module: &mut Module) {
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["useradd", "mac_user"];
-    module.state_facts = StateFacts { changes: &["home"], ..StateFacts::altering(&[Resource::ACCOUNTS]) };
+    module.state_facts = StateFacts {
+        changes: &["home"],
+        ..StateFacts::altering(&[Resource::ACCOUNTS]).kept_in(&["/etc/passwd", "/etc/shadow", "/etc/group"])
+    };
     module
         .function(
             "info",

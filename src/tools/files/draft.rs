@@ -105,6 +105,7 @@ impl<'a> Draft<'a> {
             if self.syncs_new && self.file.as_file().metadata()?.len() > 0 {
                 self.file.as_file().sync_data()?;
             }
+            self.cx.note_draft(self.file.path(), &self.target);
             return rename(self.file, &self.target).map_err(|(error, _)| error);
         };
         if self.beside {
@@ -114,6 +115,7 @@ impl<'a> Draft<'a> {
             }
             // Or a power cut could leave neither the old contents nor the new.
             self.file.as_file().sync_data()?;
+            self.cx.note_draft(self.file.path(), &self.target);
             match rename(self.file, &self.target) {
                 Err((error, file)) if is_mount_point(&error) => self.file = file,
                 result => return result.map_err(|(error, _)| error),

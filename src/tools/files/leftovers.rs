@@ -15,6 +15,7 @@ use super::folder::Folder;
 use super::tree::Tree;
 use super::{Stat, remove, unless_missing};
 use crate::os::accounts;
+use crate::os::stamp::is_scratch;
 
 /// A dot in front and a tilde behind, which programs that read a whole folder pass over.
 const PREFIX: &str = ".saltern-";
@@ -27,11 +28,6 @@ fn scratch_name(subject: &OsStr, role: &str) -> String {
     let digest = Sha256::digest(subject.as_encoded_bytes());
     let number = digest[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
     format!("{PREFIX}{number:016x}.{role}{SUFFIX}")
-}
-
-fn is_scratch(name: &OsStr) -> bool {
-    let name = name.as_encoded_bytes();
-    name.starts_with(PREFIX.as_bytes()) && name.ends_with(SUFFIX.as_bytes())
 }
 
 /// Whether a file is a draft or a ledger whose maker still lives, or has just put it in place.

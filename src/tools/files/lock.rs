@@ -26,6 +26,7 @@ impl FileLock<'_> {
 
 /// Waits for the lock of the file that `path` leads to, or will lead to once it and its folders are made.
 pub fn lock<'a>(cx: &'a Cx, path: &Path) -> Result<FileLock<'a>> {
+    cx.note_locked(path);
     let mut name = lock_name(path);
     loop {
         let held = cx.lock(&name)?;

@@ -53,7 +53,10 @@ impl Location {
     pub fn find(&self, cx: &Cx) -> Option<PathBuf> {
         match self {
             Self::Served { name, saltenv } => Roots::files(cx, saltenv).find(name),
-            Self::Local(path) => path.is_file().then(|| path.clone()),
+            Self::Local(path) => {
+                cx.note_copied(path);
+                path.is_file().then(|| path.clone())
+            }
             Self::Web(_) => None,
         }
     }

@@ -10,7 +10,9 @@ use lang::error::{Error, Result};
 use super::layer::{Layer, file_layers};
 use super::mirror::Mirror;
 use crate::config::{Opts, RootFolders};
-use crate::function::Cx;
+use crate::function::{Cx, Notebook};
+use crate::job::notes::{Lookup, Source};
+use crate::os::stamp::{self, Stamp};
 
 /// The environment that stands for every name which has no roots of its own.
 const ANY_ENVIRONMENT: &str = "__env__";
@@ -31,9 +33,9 @@ pub fn folders_of(all: &RootFolders, saltenv: &str) -> Vec<PathBuf> {
     }
 }
 
-/// Cheap to clone.
+/// Cheap to clone. Those of a watched state note what it looks up.
 #[derive(Clone, Debug, Default)]
-pub struct Roots(Arc<Settings>);
+pub struct Roots(Arc<Settings>, Option<Notebook>);
 
 #[derive(Debug, Default)]
 struct Settings {
@@ -82,10 +84,13 @@ impl Roots {
             }
             let mirror = Mirror::open(cx, saltenv)?;
             let layers = mirror.iter().map(|mirror| mirror.folder.clone().into()).collect();
-            Ok(Self(Settings { mirror, ..Settings::new(cx.opts(), saltenv, layers) }.into()))
+            Ok(Self(Settings { mirror, ..Settings::new(cx.opts(), saltenv, layers) }.into(), None))
         };
         let failed = |fault| Settings { saltenv: saltenv.into(), fault: Some(fault), ..Settings::default() };
-        Self::known(cx, "file_roots", saltenv, || make().unwrap_or_else(|fault| Self(failed(fault).into())))
+        let known = Self::known(cx, "file_roots", saltenv, || {
+            make().unwrap_or_else(|fault| Self(failed(fault).into(), None))
+        });
+        Self(known.0, cx.frame.notebook.clone())
     }
 
     pub fn pillar(cx: &Cx, saltenv: &str) -> Self {
@@ -106,7 +111,7 @@ impl Roots {
     }
 
     pub fn of_layers(opts: &Opts, saltenv: &str, layers: Vec<Layer>) -> Self {
-        Self(Settings::new(opts, saltenv, layers).into())
+        Self(Settings::new(opts, saltenv, layers).into(), None)
     }
 
     pub fn saltenv(&self) -> &str {
@@ -128,6 +133,7 @@ impl Roots {
 
     /// The file of this name. No name leads out of the roots.
     pub fn find(&self, relative: &str) -> Option<PathBuf> {
+        self.note(Lookup::File, relative);
         if let Some(mirror) = self.mirror() {
             return mirror.find(&listed_name(relative)?);
         }
@@ -136,6 +142,7 @@ impl Roots {
 
     /// As `find`, for a folder.
     pub fn find_dir(&self, relative: &str) -> Option<PathBuf> {
+        self.note(Lookup::Folder, relative);
         if let Some(mirror) = self.mirror() {
             return mirror.find_dir(&listed_name(relative)?);
         }
@@ -144,6 +151,25 @@ impl Roots {
             let is_below = |layer: &&Layer| layer.mountpoint.starts_with(&name) && layer.folder.is_dir();
             self.layers().iter().find(is_below).map(|layer| layer.folder.clone())
         })
+    }
+
+    /// Differs when the answer does, or the file that it names.
+    pub fn stamp(&self, lookup: Lookup, name: &str) -> Stamp {
+        let roots = Self(self.0.clone(), None);
+        match lookup {
+            Lookup::File => roots.find(name).map_or(stamp::MISSING, |path| stamp::of_source(&path)),
+            Lookup::Folder => roots.find_dir(name).is_some().into(),
+            Lookup::Listing => stamp::digest(Vec::from_iter(
+                roots.entries(name).into_iter().map(|(name, entry)| (name, entry.is_dir, entry.link)),
+            )),
+        }
+    }
+
+    fn note(&self, lookup: Lookup, name: &str) {
+        if let Some(notebook) = &self.1 {
+            let source = Source { saltenv: self.0.saltenv.clone(), name: name.to_owned(), lookup };
+            notebook.note_source(source, || self.stamp(lookup, name));
+        }
     }
 
     /// `wanted` is given the name and the path.
@@ -198,6 +224,7 @@ impl Roots {
 
     /// Everything whose name begins with `prefix`, by name. Only folders that can hold such a name are read.
     pub fn entries(&self, prefix: &str) -> BTreeMap<String, Entry> {
+        self.note(Lookup::Listing, prefix);
         if let Some(mirror) = self.mirror() {
             let mut entries = mirror.entries(prefix);
             entries.retain(|_, entry| entry.link.is_none() || !self.0.ignore_symlinks);

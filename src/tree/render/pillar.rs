@@ -55,6 +55,8 @@ impl Pillar {
 
 impl Distant for Mapping {
     fn count(&self) -> usize {
+        // A watch must know that the state depends on all of the keys.
+        self.pillar.cx.note_pillar(&self.keys, true, Part::Missing);
         self.count
     }
 

@@ -101,6 +101,9 @@ fn recurse(cx: &Cx, args: Recurse) -> Result<StateResult> {
     let ownership =
         Ownership::new(cx, args.user.as_ref().or(args.owner.as_ref()), args.group.as_ref(), args.dir_mode)?;
     let plan = args.plan(cx, top)?;
+    if cx.is_watched() {
+        args.declare(cx, top, &plan);
+    }
     if top.exists() && !top.is_dir() {
         bail!("The path {} exists and is not a directory", top.display());
     }
@@ -200,6 +203,19 @@ fn include(total: &mut StateResult, path: &Path, part: Result<StateResult>) {
 }
 
 impl Recurse {
+    fn declare(&self, cx: &Cx, top: &Path, plan: &plan::Plan) {
+        plan.folders.iter().for_each(|path| cx.manages(path, Aspect::Access));
+        plan.links.keys().for_each(|path| cx.manages(path, Aspect::Link));
+        for (path, (location, _)) in &plan.files {
+            cx.manages(path, if self.replace { Aspect::Content } else { Aspect::Access });
+            // A listing tells a watch only of the names, and a search of what the file holds.
+            location.find(cx);
+        }
+        if self.clean {
+            clean::manage_below(cx, top, None, false);
+        }
+    }
+
     fn placement<'a>(&'a self, path: &'a Path, ownership: &Ownership) -> Placement<'a> {
         Placement {
             links: Links::followed_if(self.follow_symlinks),
