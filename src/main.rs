@@ -6,7 +6,6 @@ mod cli;
 mod config;
 mod daemon;
 mod execute;
-#[allow(dead_code)]
 mod fleet;
 mod function;
 mod grains;
@@ -21,5 +20,6 @@ mod watch;
 fn main() {
     saltern_worker::enter::<execute::Executor>();
     tools::command::enter_helper();
+    fleet::ssh::enter_helper();
     std::process::exit(cli::main());
 }

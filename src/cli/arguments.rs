@@ -9,6 +9,7 @@ use lang::error::{Context, Result};
 use lang::map;
 use lang::value::{FromValue, Map, Value};
 
+use super::fleet::ssh::SshCall;
 use super::salt_flags::SaltFlags;
 
 /// Runs existing Salt states and runners on a pool of supervised worker processes.
@@ -24,7 +25,7 @@ pub struct CommandLine {
 impl CommandLine {
     /// Whether the words look like a job that is to run in this process.
     pub fn may_run_here(words: &[OsString]) -> bool {
-        words.get(1).is_some_and(|word| word == "apply" || word == "call" || word == "run")
+        words.get(1).is_some_and(|word| word == "apply" || word == "call" || word == "run" || word == "ssh")
             && !words.iter().any(|word| word == "--daemon" || word == "--async")
     }
 
@@ -42,6 +43,7 @@ impl CommandLine {
             Some("apply") => alone(&words[1..], Command::Apply),
             Some("call") => alone(&words[1..], Command::Call),
             Some("run") => alone(&words[1..], Command::Run),
+            Some("ssh") => alone(&words[1..], Command::Ssh),
             _ => None,
         }
     }
@@ -59,6 +61,9 @@ pub enum Command {
     /// Call a runner, as salt-run does
     #[command(infer_long_args = true)]
     Run(Invocation),
+    /// Call an execution function on the hosts of a roster, as salt-ssh does
+    #[command(infer_long_args = true)]
+    Ssh(Box<SshCall>),
     /// Compile a tree, and report all that would keep it from running
     Check {
         #[command(flatten)]
@@ -396,8 +401,10 @@ pub fn command_first(words: &mut [OsString]) {
     }
 }
 
-/// Under the name `salt-call` or `salt-run`, that name and the command that it stands for.
+/// Under the name `salt-call`, `salt-run` or `salt-ssh`, that name and the command that it stands for.
 pub fn alias(program: &OsString) -> Option<(&'static str, &'static str)> {
     let name = Path::new(program).file_stem()?;
-    [("salt-call", "call"), ("salt-run", "run")].into_iter().find(|(alias, _)| name == *alias)
+    [("salt-call", "call"), ("salt-run", "run"), ("salt-ssh", "ssh")]
+        .into_iter()
+        .find(|(alias, _)| name == *alias)
 }

@@ -6,7 +6,6 @@ mod check;
 mod console;
 mod daemon;
 mod doctor;
-#[allow(dead_code)]
 mod fleet;
 mod history;
 mod invoke;
@@ -95,6 +94,9 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
         Command::Run(invocation) => {
             let options = invocation.salt_flags.options(Kind::Runner)?;
             invoke::from_words(&for_job(flags, Role::Master, options)?, Kind::Runner, invocation)
+        }
+        Command::Ssh(command) => {
+            fleet::ssh::dispatch(&for_job(flags, Role::Master, command.options()?)?, &command)
         }
         Command::Check { selection, graph } => {
             let call = selection::call("state.check", &selection.words, &mut flags)?;

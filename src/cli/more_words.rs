@@ -1,4 +1,4 @@
-//! The words that `--args-stdin` and a Saltfile add to the command line of `call` or `run`.
+//! The words that `--args-stdin` and a Saltfile add to the command line of `call`, `run` or `ssh`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use lang::error::{Context, Result};
 use lang::value::{Map, Value};
 
 use super::arguments::{Flags, Invocation};
+use super::fleet::ssh::SshCall;
 
 /// The keys of a Saltfile that are not named as their flags are.
 const RENAMED: [(&str, &str); 10] = [
@@ -24,15 +25,26 @@ const RENAMED: [(&str, &str); 10] = [
     ("user", "priv"),
 ];
 
-/// `words` has the command in second place. A Saltfile is looked for only `under_salts_name`.
+/// The same for `salt-ssh`, most of whose keys are its flags after `ssh_`.
+const RENAMED_FOR_SSH: [(&str, &str); 5] = [
+    ("log_level_logfile", "log-file-level"),
+    ("min_extra_mods", "min-extra-modules"),
+    ("ssh_options", "ssh-option"),
+    ("ssh_run_pre_flight", "pre-flight"),
+    ("thin_extra_mods", "thin-extra-modules"),
+];
+
+/// `words` has the command in second place. Except by `ssh`, a Saltfile is looked for only `under_salts_name`.
 pub fn add(words: &mut Vec<OsString>, under_salts_name: bool) -> Result<()> {
-    let Some(command @ ("call" | "run")) = words.get(1).and_then(|word| word.to_str()) else { return Ok(()) };
-    let section = format!("salt-{command}");
+    let Some(command @ ("call" | "run" | "ssh")) = words.get(1).and_then(|word| word.to_str()) else {
+        return Ok(());
+    };
+    let (section, is_sought) = (format!("salt-{command}"), under_salts_name || command == "ssh");
     if flags_of(words).any(|word| word == "--args-stdin") {
         let lines: std::io::Result<Vec<_>> = std::io::stdin().lines().collect();
         words.extend(lines.context("cannot read the arguments from stdin")?.into_iter().map(OsString::from));
     }
-    if let Some(path) = named_saltfile(words).or_else(|| under_salts_name.then(usual_saltfile).flatten()) {
+    if let Some(path) = named_saltfile(words).or_else(|| is_sought.then(usual_saltfile).flatten()) {
         let added = from_saltfile(&path, &section, words)?;
         // Of a flag that is repeated the last counts, and that must be the user's own.
         words.splice(2..2, added);
@@ -80,11 +92,16 @@ fn from_saltfile(path: &Path, section: &str, given: &[OsString]) -> Result<Vec<O
         None | Some(Value::Null) if file.is_null() || file.as_map().is_some() => Map::new(),
         _ => bail!("{} must map '{section}' to a mapping of options", path.display()),
     };
-    let parser = Flags::augment_args(Invocation::augment_args(clap::Command::new("job")));
+    let (parser, renamed, prefix) = match (section, clap::Command::new("job")) {
+        ("salt-ssh", job) => (SshCall::augment_args(job), &RENAMED_FOR_SSH[..], "ssh_"),
+        (_, job) => (Invocation::augment_args(job), &RENAMED[..], ""),
+    };
+    let parser = Flags::augment_args(parser);
     let mut words = Vec::new();
     for (key, value) in settings.iter().filter(|(_, value)| !value.is_null()) {
-        let renamed = RENAMED.iter().find(|(own, _)| key == *own);
-        let long = renamed.map_or_else(|| key.text().replace('_', "-"), |(_, long)| (*long).to_owned());
+        let plain = || key.text().trim_start_matches(prefix).replace('_', "-");
+        let long =
+            renamed.iter().find(|(own, _)| key == *own).map_or_else(plain, |(_, long)| (*long).to_owned());
         let is_it = |flag: &&clap::Arg| {
             flag.get_long() == Some(&long) || flag.get_all_aliases().is_some_and(|all| all.contains(&&*long))
         };

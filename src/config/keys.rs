@@ -163,6 +163,28 @@ declare_keys! {
         mine_functions: Map => mapping;
         controller_mine_functions as "__mine_functions": Map;
 
+        // The hosts of a roster. A key `ssh_FIELD` is the default of that field, and is read with the roster.
+        roster: String = "flat";
+        roster_file: Option<PathBuf>;
+        roster_defaults: Map => mapping;
+        ssh_config_file: Option<PathBuf>;
+        ssh_list_nodegroups: Map => mapping;
+        /// The command's target, if that may be `[USER@]HOST`.
+        ssh_cli_tgt: Option<String>;
+        ssh_max_procs: usize = 25 => at_least_one;
+        ssh_binaries: PathBuf = "binaries";
+        ssh_use_home_key: bool;
+        ssh_wipe: bool;
+        rand_thin_dir: bool;
+        refresh_cache: bool;
+        ignore_host_keys: bool => true_or_false;
+        no_host_keys: bool => true_or_false;
+        known_hosts_file: Option<PathBuf>;
+        _ssh_port as "ssh_port": Option<u16>;
+        _ssh_timeout as "ssh_timeout": Option<Duration>;
+        _ssh_minion_opts as "ssh_minion_opts": Map => mapping;
+        _ssh_grains as "ssh_grains": Map => mapping;
+
         // Grains.
         grains: Map => mapping;
         grains_blacklist: Vec<String>;

@@ -9,7 +9,7 @@ use crate::grains::Grains;
 use crate::job::remote::{Chore, Target};
 use crate::tree::fileserver::{self, Layer, Roots};
 use crate::tree::render::{self, Source};
-use crate::tree::{extensions, pillar, target};
+use crate::tree::{extensions, pillar, sdb, target};
 
 pub fn run(cx: &Cx, chore: Chore) -> Result<Value> {
     match chore {
@@ -34,7 +34,9 @@ pub fn run(cx: &Cx, chore: Chore) -> Result<Value> {
         }
         Chore::Render(path) => {
             let source = Source::read(Roots::files(cx, cx.saltenv()), None, &path)?;
-            render::data(&cx.with(|frame| frame.pillar = Some(Map::new())), &source, &Map::new())
+            let cx = cx.with(|frame| frame.pillar = Some(Map::new()));
+            let mut data = render::data(&cx, &source, &Map::new())?;
+            sdb::resolve_within(&cx, &mut data).map(|()| data)
         }
     }
 }

@@ -9,7 +9,7 @@ use lang::{bail, map};
 use super::{Errand, Fleet, Office};
 use crate::job::event::Starter;
 use crate::job::protocol::Caller;
-use crate::job::remote::{Dispatch, Need, Route};
+use crate::job::remote::{Dispatch, Need};
 use crate::os::lock;
 use crate::supervise::{Asker, Outside};
 

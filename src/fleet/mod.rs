@@ -13,6 +13,7 @@ mod run;
 mod way;
 
 pub mod host;
+pub mod ssh;
 pub mod wire;
 
 use std::sync::Arc;
@@ -41,7 +42,7 @@ impl Fleet {
     pub fn open(office: Office, route: Route, session: &str) -> Result<Arc<Self>> {
         let office = Arc::new(office);
         let way: Box<dyn Way> = match route {
-            Route::Ssh => None.ok_or_else(|| lang::error::Error::new("no way"))?,
+            Route::Ssh => Box::new(ssh::Ssh::open(&office, session)?),
         };
         Ok(Arc::new(Self { office, way, route, session: session.to_owned(), gathered: Default::default() }))
     }
@@ -58,6 +59,10 @@ impl Fleet {
             "list" => {
                 let listed: std::collections::HashSet<&str> = expression.split(',').map(str::trim).collect();
                 hosts.retain(|id| listed.contains(id.as_str()));
+            }
+            "nodegroup" if let Some(group) = self.way.group(expression) => {
+                let members: std::collections::HashSet<String> = group.into_iter().collect();
+                hosts.retain(|id| members.contains(id));
             }
             "pcre" => {
                 let regex = Regex::new(expression)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use lang::error::{Context, Result};
+use lang::error::{Context, Error, Result};
 use lang::json::Exact;
 use lang::value::Value;
 
@@ -66,6 +66,8 @@ pub struct Ending {
     /// An error is its text.
     pub value: Value,
     pub retcode: i32,
+    /// The one that the function has raised.
+    pub error: Option<Error>,
 }
 
 pub enum Input {
@@ -267,34 +269,36 @@ impl<'a> Drive<'a> {
 
     fn on_return(&mut self, place: usize, value: Option<Result<Exact>>) {
         if self.record.parts[place].job.end.is_none() {
-            let cause = "The host returned from a job that it had not ended".into();
+            let cause = "The job's process on the host died before the job had ended".into();
             return self.on_failure(place, Failure { cause, retcode: 1, may_go_on: false });
         }
         self.record.flush();
         let (host, part) = (&self.record.hosts[place], &self.record.parts[place]);
         self.fleet.way.settle(host, &self.record.jid);
+        let stored = || part.job.end.as_ref()?.error.as_ref().map(Error::new);
+        let error = value.as_ref().map_or_else(stored, |value| value.as_ref().err().cloned());
         let mut value = match value {
             Some(Ok(Exact(value))) => value,
             Some(Err(error)) => error.to_string().into(),
             None => part.value(),
         };
         self.fleet.office.explain(host, &mut value);
-        self.end(place, Some(value));
+        self.end(place, Some((value, error)));
     }
 
     fn on_failure(&mut self, place: usize, failure: Failure) {
         self.record.note(place, Event::Unheard { host: self.record.hosts[place].to_string(), failure });
-        self.end(place, Some(self.record.parts[place].value()));
+        self.end(place, Some((self.record.parts[place].value(), None)));
     }
 
-    fn end(&mut self, place: usize, value: Option<Value>) {
+    fn end(&mut self, place: usize, ending: Option<(Value, Option<Error>)>) {
         let (host, part) = (self.record.hosts[place].to_string(), &mut self.record.parts[place]);
         let retcode = part.retcode();
         self.is_visited[place] = false;
         self.rollout.note_end(retcode != 0, self.began.elapsed());
-        if let Some(value) = value {
+        if let Some((value, error)) = ending {
             part.keep_only_failures();
-            (self.listener)(Ending { host, value, retcode });
+            (self.listener)(Ending { host, value, retcode, error });
         }
     }
 }

@@ -18,6 +18,10 @@ use crate::job::remote::Shared;
 pub trait Way: Send + Sync {
     /// The ids of all.
     fn hosts(&self) -> Result<Vec<String>>;
+    /// The members of a group that the way itself has, which `-N` means before any of `nodegroups`.
+    fn group(&self, _name: &str) -> Option<Vec<String>> {
+        None
+    }
     /// How many may have a job at once.
     fn most_at_once(&self) -> Option<usize>;
 

@@ -8,7 +8,7 @@ use crate::tree::fileserver::{Roots, environments};
 const MASK: &str = "**********";
 
 pub fn register(module: &mut Module) {
-    module.pure = &["get", "fetch", "item", "items", "keys", "ls", "raw", "filter_by"];
+    module.pure = &["get", "fetch", "item", "items", "data", "keys", "ls", "raw", "filter_by"];
     module.function("get", get, "Returns the value at a path such as `app:db:port`.");
     module.function("fetch", get, "Another name for `pillar.get`.");
     module.function("item", item, "Returns the values at several paths, by path.");

@@ -60,6 +60,8 @@ mod salt_flags;
 mod schedule;
 #[cfg(unix)]
 mod secrets;
+#[cfg(target_os = "linux")]
+mod ssh;
 #[cfg(unix)]
 mod stores;
 mod system;

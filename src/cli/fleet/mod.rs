@@ -2,6 +2,7 @@
 
 pub mod flags;
 pub mod jobs;
+pub mod ssh;
 mod summary;
 
 use std::sync::{Arc, OnceLock};
@@ -32,10 +33,14 @@ pub struct Manner {
 
 /// `session` is the id of the job that the fleet is opened for.
 pub fn open(setup: &Setup, route: Route, session: &str) -> Result<Arc<Fleet>> {
+    Fleet::open(office(setup)?, route, session)
+}
+
+fn office(setup: &Setup) -> Result<Office> {
     saltern_worker::raise_descriptor_limit();
     let caller = Caller::this_process();
     let supervisor = Supervisor::start(&setup.opts, false, setup.head_start.take())?;
-    Fleet::open(Office::new(setup.opts.clone(), supervisor, caller), route, session)
+    Ok(Office::new(setup.opts.clone(), supervisor, caller))
 }
 
 /// The id that the command's job is to have.
@@ -71,10 +76,15 @@ pub fn run(setup: &Setup, fleet: &Arc<Fleet>, errand: Errand, manner: Manner) ->
     }
     let (brake, signal) = brake_on_signals()?;
     let (jid, usual) = (errand.jid.clone(), outputter(&errand.call.function));
+    let function = errand.call.function.clone();
     let observer = Some(Arc::new(setup.console.clone()) as _);
     let (mut all, mut printed, mut detailed) = (Map::new(), Ok(()), 0);
     let errand = Errand { started_by: Some(Starter::command()), observer, brake, ..errand };
-    let parts = fleet.run(errand, &mut |Ending { host, value, retcode }| {
+    let parts = fleet.run(errand, &mut |Ending { host, value, retcode, error }| {
+        let value = match error {
+            Some(error) if fleet.route == Route::Ssh => ssh::failed_call(&error, &function),
+            _ => value,
+        };
         detailed |= outcome::status(&value, retcode != 0);
         if manner.is_static {
             all.insert(host, value);
@@ -111,7 +121,7 @@ fn outputter(function: &str) -> &'static str {
 fn status(route: Route, retcodes: &[i32]) -> i32 {
     let failures = retcodes.iter().filter(|retcode| **retcode != 0);
     match route {
-        Route::Ssh => failures.map(|_| 20).max().unwrap_or(0),
+        Route::Ssh => failures.map(|retcode| ssh::status(*retcode)).max().unwrap_or(0),
     }
 }
 

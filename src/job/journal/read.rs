@@ -231,7 +231,6 @@ impl Job {
     }
 
     /// The stored events that tell the same of it, but for its arguments.
-    #[allow(dead_code)]
     pub fn events(&self) -> Vec<Event> {
         let plan = self.summary.shape.map(|shape| Event::Plan {
             shape,

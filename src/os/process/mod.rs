@@ -6,7 +6,7 @@ mod environment;
 mod os;
 
 pub use environment::{has_changed_zone, replace_environment, set_variable};
-pub use os::{Signals, descends_from, set_umask, stop_self, thread_time, umask};
+pub use os::{Signals, descends_from, set_umask, shield, stop_self, thread_time, umask};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {

@@ -89,6 +89,11 @@ fn is_ignored(signal: libc::c_int) -> bool {
     }
 }
 
+/// Keeps the terminal's Ctrl-C from a command.
+pub fn shield(command: &mut std::process::Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
+}
+
 /// Stops this process until it is continued.
 pub fn stop_self() {
     let _ = nix::sys::signal::raise(nix::sys::signal::SIGSTOP);

@@ -122,3 +122,9 @@ mod tests {
         assert_eq!(signals.try_iter().collect::<Vec<_>>(), [Signal::Interrupt]);
     }
 }
+
+/// Keeps the console's Ctrl-C from a command.
+pub fn shield(command: &mut std::process::Command) {
+    use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
+    std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
+}

@@ -102,7 +102,8 @@ pub fn resolve_config(cx: &Cx) -> Result<Option<Opts>> {
     Opts::new(resolved).map(Some)
 }
 
-fn resolve_within(cx: &Cx, value: &mut Value) -> Result<()> {
+/// Replaces each address in a value, however deep.
+pub fn resolve_within(cx: &Cx, value: &mut Value) -> Result<()> {
     match value {
         Value::List(items) => items.iter_mut().try_for_each(|item| resolve_within(cx, item)),
         Value::Map(map) => map.values_mut().try_for_each(|item| resolve_within(cx, item)),
