@@ -22,6 +22,8 @@ struct Entry {
 pub enum Sign {
     Drift,
     Doubt,
+    /// In a database, which may go on for a while.
+    Activity,
 }
 
 impl Ledger {
@@ -64,7 +66,7 @@ impl Ledger {
         *known = Entry { stamp, is_unsure: false };
         match subject.aspect {
             _ if before == stamp => was_unsure.then_some(Sign::Doubt),
-            Aspect::Database => Some(Sign::Doubt),
+            Aspect::Database => Some(Sign::Activity),
             _ => Some(Sign::Drift),
         }
     }

@@ -128,7 +128,9 @@ impl<H: Host> Watch<H> {
                 if self.tree.as_mut().is_some_and(TreeSensor::has_changed) {
                     self.agenda.on_tree_change(self.now());
                 }
-                self.look();
+                if !self.agenda.waits_out_burst(self.sensor.backlog(), self.now()) {
+                    self.look();
+                }
             }
             Step::Sweep => {
                 if self.tree.as_ref().is_some_and(|tree| !tree.sensor.blind().is_empty()) {
@@ -166,7 +168,8 @@ impl<H: Host> Watch<H> {
                 self.causes.insert(state, subject.path.clone());
                 match sign {
                     Sign::Drift => self.agenda.on_drift(state, now),
-                    Sign::Doubt => self.agenda.doubt(state, now + LULL),
+                    Sign::Doubt => self.agenda.doubt(state, now),
+                    Sign::Activity => self.agenda.doubt(state, now + LULL),
                 }
             }
         }

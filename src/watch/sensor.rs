@@ -97,6 +97,11 @@ impl Sensor {
         self.folders.contains(folder)
     }
 
+    /// Of how many paths there is news.
+    pub fn backlog(&self) -> usize {
+        lock(&self.news).paths.len()
+    }
+
     /// Takes the news, and watches anew the folders that it may have replaced.
     pub fn take_news(&mut self) -> News {
         let news = std::mem::take(&mut *lock(&self.news));

@@ -9,6 +9,10 @@ pub type Time = Duration;
 /// The steps of one edit, such as an editor's rename and write, mostly fall within this.
 const SETTLE: Duration = Duration::from_millis(10);
 
+/// News of so many more paths since the last glance is a burst, as of `rm -r`, whose end is waited for so long.
+const BURST: usize = 8;
+const BURST_PATIENCE: Duration = Duration::from_millis(500);
+
 /// How long the tree must be still before it is compiled, and how long that is waited for.
 const TREE_STILL: Duration = Duration::from_millis(100);
 const TREE_PATIENCE: Duration = Duration::from_secs(2);
@@ -56,6 +60,8 @@ pub struct Agenda {
     /// Nothing is put right, so what has been reported stays wrong.
     is_dry: bool,
     look: Option<Time>,
+    /// When a burst was first seen, and of how many paths there was news at the last glance.
+    burst: Option<(Time, usize)>,
     sweep: Option<Time>,
     refresh: Option<Time>,
     /// The first and the last change to the tree since it was compiled.
@@ -154,6 +160,16 @@ impl Agenda {
 
     pub fn on_news(&mut self, now: Time) {
         self.look.get_or_insert(now + SETTLE);
+    }
+
+    /// Puts a look off while the news keeps growing. A repair would race with whoever makes it.
+    pub fn waits_out_burst(&mut self, paths: usize, now: Time) -> bool {
+        let (since, before) = self.burst.take().unwrap_or((now, 0));
+        if paths >= before + BURST && now < since + BURST_PATIENCE {
+            self.burst = Some((since, paths));
+            self.on_news(now);
+        }
+        self.burst.is_some()
     }
 
     pub fn on_tree_change(&mut self, now: Time) {

@@ -31,6 +31,15 @@ fn with_nothing_to_do_there_is_no_timer() {
 }
 
 #[test]
+fn a_burst_is_waited_out_but_not_for_ever() {
+    let mut agenda = agenda(false);
+    let glances = [(1, 0), (50, 10), (90, 20), (91, 30), (50, 100), (900, 600)];
+    let waits = glances.map(|(paths, time)| agenda.waits_out_burst(paths, at(time)));
+    assert_eq!(waits, [false, true, true, false, true, false]);
+    assert_eq!(agenda.next(at(600)), Step::Look);
+}
+
+#[test]
 fn a_fight_is_held_back_ever_longer_and_forgotten_after_calm() {
     let (mut agenda, mut now, mut holds) = (agenda(false), at(0), Vec::new());
     for _ in 0..FIGHT + 10 {

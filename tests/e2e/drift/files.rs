@@ -77,6 +77,19 @@ fn a_folder_may_be_replaced_be_missing_or_lie_behind_a_link() {
 }
 
 #[test]
+fn a_whole_folder_that_is_removed_comes_back() {
+    let tree = Tree::with_main(
+        "top: {file.directory: [name: '@ROOT@/work/d']}
+{% for n in range(40) %}
+f{{ n }}: {file.managed: [name: '@ROOT@/work/d/{{ n }}', contents: right, require: [top]]}
+{% endfor %}",
+    );
+    let _watch = Watch::start(&tree, &[]);
+    wait_until("it is removed", || fs::remove_dir_all(tree.path("work/d")).is_ok());
+    (0..40).for_each(|number| tree.comes_to_hold(&format!("work/d/{number}"), "right\n"));
+}
+
+#[test]
 fn a_state_whose_folder_was_missing_runs_when_that_appears() {
     let tree = Tree::with_main("late: {file.managed: [name: '@ROOT@/work/x/y/late', contents: late]}");
     let _watch = Watch::start(&tree, &[]);
