@@ -74,7 +74,7 @@ pub enum Command {
     },
     /// Show what an SLS file, or a template at a salt:// URL, becomes
     Render(Selection),
-    /// Look at, follow, stop and retry jobs; a JID may be "last"
+    /// Look at, follow, stop, retry and undo jobs; a JID may be "last"
     #[command(subcommand)]
     Jobs(Jobs),
     /// Run and control the long-lived service
@@ -166,6 +166,16 @@ pub enum Jobs {
         #[arg(value_name = "KEY=VALUE")]
         options: Vec<String>,
     },
+    /// Put back what a run changed, newest first
+    Undo {
+        jid: String,
+        /// With test=True, show the plan and change nothing
+        #[arg(value_name = "KEY=VALUE")]
+        options: Vec<String>,
+        /// Also put back what has changed again since the run
+        #[arg(long)]
+        force: bool,
+    },
     /// Write a job's timeline as an HTML page, or with --out trace for Perfetto
     Report { jid: String },
 }
@@ -173,7 +183,8 @@ pub enum Jobs {
 impl Jobs {
     pub fn jid(&mut self) -> Option<&mut String> {
         match self {
-            Self::List(_) => None,
+            // To an undo, `last` means the last real run.
+            Self::List(_) | Self::Undo { .. } => None,
             Self::Show { jid }
             | Self::Watch { jid }
             | Self::Cancel { jid }
@@ -261,6 +272,9 @@ pub struct Flags {
     /// Show commands' output as it comes, on stderr
     #[arg(global = true, long)]
     pub stream: bool,
+    /// Undo a state run if it fails or is cancelled
+    #[arg(global = true, long)]
+    pub rollback: bool,
     /// Run the job in the daemon
     #[arg(global = true, long)]
     pub daemon: bool,
@@ -341,6 +355,7 @@ impl Flags {
             "run_timeout" => self.run_timeout,
             "parallel" => self.parallel.clone(),
             "stream" => self.stream.then_some(true),
+            "rollback" => self.rollback.then_some(true),
             "daemon" => self.daemon.then_some(true),
             "async" => self.asynchronous.then_some(true),
             "output" => self.out.clone(),

@@ -53,6 +53,9 @@ pub fn invoke(setup: &Setup, call: Call, extras: Extras) -> Result<i32> {
     if setup.opts.sandbox {
         crate::supervise::expect_dry_run(&call, &setup.opts)?;
     }
+    if setup.flags.rollback && !crate::modules::built_in::runs_states(call.kind, &call.function) {
+        lang::bail!("--rollback is for state runs, and {} is none", call.function);
+    }
     if setup.opts.daemon || setup.opts.asynchronous {
         drop(setup.head_start.take());
         return super::daemon::submit(setup, screen, call);
@@ -71,6 +74,7 @@ pub fn order(setup: &Setup, call: Call) -> Order {
         opts: setup.opts.clone(),
         caller: Caller::this_process(),
         compiled: None,
+        trail: None,
     };
     let outside = Some(Gateway::new(&context.caller) as _);
     Order { started_by: Some(Starter::command()), outside, ..Order::new(call, context) }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use lang::bail;
 use lang::error::{Context, Error, ErrorKind, Result};
+use lang::value::Map;
 
 use super::arguments::Jobs;
 use super::present::Screen;
@@ -15,7 +16,7 @@ use crate::daemon::protocol::Request;
 use crate::daemon::queue::{Queue, Stored};
 use crate::job::event::{Event, Observer};
 use crate::job::journal::{self, Job, Status};
-use crate::job::{Call, Kind, Returned};
+use crate::job::{Args, Call, Kind, Returned};
 use crate::modules::built_in::state_run;
 use crate::supervise::{Earlier, Order};
 
@@ -35,6 +36,7 @@ pub fn dispatch(setup: &Setup, mut command: Jobs) -> Result<i32> {
         Jobs::Watch { jid } => return watch(setup, &jid),
         Jobs::Cancel { jid } => cancel(setup, &jid)?,
         Jobs::Retry { jid, options } => return retry(setup, &find(setup, &jid)?, &options),
+        Jobs::Undo { jid, options, force } => return undo(setup, jid, &options, force),
         Jobs::Report { jid } => write_report(setup, &find(setup, &jid)?)?,
     }
     Ok(0)
@@ -170,6 +172,44 @@ fn cancel(setup: &Setup, jid: &str) -> Result<()> {
     Ok(())
 }
 
+/// The flags of an earlier run that choose the tree and the machine hold again; those about output do not.
+fn flags_after(setup: &Setup, job: &Job) -> Map {
+    let mut flags = job.arguments.flags.map();
+    flags.retain(|key, _| {
+        matches!(
+            &*key.text(),
+            "file_client" | "file_roots" | "pillar_roots" | "module_dirs" | "states_dirs" | "root_dir" | "id"
+        )
+    });
+    flags.extend(job.arguments.flags.map().flag("__sandbox").then_some(("__sandbox", true)));
+    flags.extend(&setup.opts.flags);
+    flags
+}
+
+fn undo(setup: &Setup, mut jid: String, options: &[String], force: bool) -> Result<i32> {
+    let (stray, mut keywords) = lang::yaml::split_arguments(options);
+    if let Some(word) = stray.first() {
+        bail!("'{word}' is not of the form KEY=VALUE");
+    }
+    if setup.flags.rollback {
+        bail!("an undo is not rolled back; if it fails, it can be undone");
+    }
+    keywords.extend(force.then_some(("force", true)));
+    if jid == journal::LAST {
+        jid = journal::last_to_undo(&setup.opts).context("there is no last job, as none is kept")?;
+    }
+    let job = find(setup, &jid)?;
+    let is_here = !(setup.opts.daemon || setup.opts.asynchronous);
+    let mut flags = if is_here { flags_after(setup, &job) } else { Map::new() };
+    // The undo is to find the journal where this command did, and is no part of a dry run.
+    flags.retain(|key, _| key != "root_dir" && key != "__sandbox");
+    flags.extend(&setup.opts.flags);
+    let setup = Setup::with_options(setup.flags.clone(), Role::Minion, &flags)?;
+    let args = Args { positional: vec![jid.into()], keywords };
+    let call = Call { kind: Kind::Execution, function: crate::job::undo::FUNCTION.into(), args };
+    invoke::invoke(&setup, call, invoke::Extras::default())
+}
+
 /// A job's call, with `options` added.
 pub fn call_again(setup: &Setup, job: &Job, options: &[String]) -> Result<Call> {
     let arguments = job.whole_arguments();
@@ -207,20 +247,14 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if matches!(job.status(), Status::Queued | Status::Running) {
         bail!("job {jid} is still {}", job.status().name());
     }
+    if job.undone_since(&setup.opts).iter().any(|(_, undone)| undone == jid) {
+        bail!("job {jid} was undone, so there is nothing to build on; run it anew");
+    }
     if state_run(kind(job.header.runner), &job.header.function).is_none() {
         bail!("job {jid} is no state run");
     }
     let call = call_again(setup, job, options)?;
-    // The first run's flags that choose the tree and the machine hold again; those about output do not.
-    let mut flags = job.arguments.flags.map();
-    flags.retain(|key, _| {
-        matches!(
-            &*key.text(),
-            "file_client" | "file_roots" | "pillar_roots" | "module_dirs" | "states_dirs" | "root_dir" | "id"
-        )
-    });
-    flags.extend(job.arguments.flags.map().flag("__sandbox").then_some(("__sandbox", true)));
-    flags.extend(&setup.opts.flags);
+    let flags = flags_after(setup, job);
     let setup = &Setup::with_options(
         setup.flags.clone(),
         if job.header.runner { Role::Master } else { Role::Minion },

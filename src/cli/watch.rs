@@ -24,6 +24,9 @@ pub fn watch(setup: &Setup, call: Call) -> Result<i32> {
     if setup.flags.detailed_exitcodes {
         bail!("--detailed-exitcodes is for a single run, and a watch makes many");
     }
+    if setup.flags.rollback {
+        bail!("--rollback is for a single run, as a watch would repair what it undid");
+    }
     if setup.opts.sandbox {
         crate::supervise::expect_dry_run(&call, &setup.opts)?;
     }

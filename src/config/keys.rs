@@ -98,6 +98,12 @@ declare_keys! {
         global_state_conditions: IndexMap<String, Vec<Value>>;
         _module_executors as "module_executors": Value => one_of(&["direct_call"]);
 
+        // Undo.
+        keep_undo: bool = true => true_or_false;
+        undo_max_size: Option<Size> = "1G";
+        undo_max_file_size: Option<Size> = "256M";
+        rollback: bool => true_or_false;
+
         // The daemon.
         schedule: Map => mapping;
         startup_states: Option<String>;

@@ -39,8 +39,13 @@ impl Generation {
     }
 
     pub fn order(&self, jid: &str, job: &Submission) -> Result<Order> {
-        let context =
-            Context { jid: jid.to_owned(), opts: self.opts_for(job)?, caller: job.caller(), compiled: None };
+        let context = Context {
+            jid: jid.to_owned(),
+            opts: self.opts_for(job)?,
+            caller: job.caller(),
+            compiled: None,
+            trail: None,
+        };
         let outside = Some(Gateway::new(&context.caller) as _);
         Ok(Order { queue: true, outside, ..Order::new(job.call(), context) })
     }

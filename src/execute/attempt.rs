@@ -7,7 +7,7 @@ use lang::value::{Map, Value};
 use lang::{bail, map};
 
 use super::session::Session;
-use super::{conditions, notes, slot};
+use super::{conditions, notes, slot, state_undo};
 use crate::function::{Cx, Effect, Review, Runtime, StateResult, is_global};
 use crate::job::Packed;
 use crate::job::protocol::Attempt;
@@ -17,6 +17,7 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     if let Some(refusal) = low.get_str("__refusal__") {
         bail!("{refusal}");
     }
+    session.begin_state(attempt.state, low.flag("no_log"));
     let mut cx = session.cx();
     cx.frame.test |= attempt.probe;
     cx.frame.saltenv = low.get_str("saltenv").or(low.get_str("__env__")).map(str::to_owned);
@@ -40,6 +41,7 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
 pub fn review(review: &Review, low: &Map) {
     review.note(umask(low));
     review.note(conditions::validate(low));
+    review.note(state_undo::command(low));
 }
 
 fn umask(low: &Map) -> Result<Option<u32>> {
@@ -80,6 +82,7 @@ fn apply(session: &Session, mut cx: Cx, mut low: Map, attempt: &Attempt) -> Resu
     {
         slot::expand(&cx, low.entry(key))?;
     }
+    state_undo::record(&cx, &low)?;
     let is_listener = low.contains("sfun");
     let mut result = call(session, &mut cx, &low)?;
     let is_owed_watch = attempt.set_off && !is_listener && !attempt.probe;

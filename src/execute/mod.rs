@@ -8,6 +8,7 @@ mod notes;
 mod pillar;
 mod session;
 mod slot;
+mod state_undo;
 
 use std::panic::resume_unwind;
 use std::sync::Arc;

@@ -21,6 +21,7 @@ use crate::job::pillar::Part;
 use crate::job::plan::Plan;
 use crate::job::protocol::{Caller, Compiled, Context, Inquiry, LockAnswer, Request};
 use crate::job::remote::Need;
+use crate::job::undo::Trail;
 use crate::job::{Packed, SharedLists};
 use crate::modules::built_in::runs_states;
 use crate::os::lock;
@@ -43,6 +44,9 @@ struct Link {
     outbox: Mutex<Outbox>,
     /// Those that the supervisor has been told of from here.
     secrets: Mutex<HashSet<String>>,
+    trail: Option<Trail>,
+    /// The place of the running state in the plan, and whether it is `no_log`.
+    state: Mutex<Option<(usize, bool)>>,
 }
 
 /// What goes back with the current job's output.
@@ -68,7 +72,7 @@ struct Facts {
 }
 
 impl Session {
-    pub fn new(Context { jid, opts, mut caller, compiled }: Context, control: Control) -> Arc<Self> {
+    pub fn new(Context { jid, opts, mut caller, compiled, trail }: Context, control: Control) -> Arc<Self> {
         let mut facts =
             Facts { environment: std::mem::take(&mut caller.environment).into(), ..Facts::default() };
         let (mut inline_pillar, mut index) = (Map::new(), None);
@@ -76,8 +80,8 @@ impl Session {
             (facts.grains, facts.pillar) = (Some(compiled.grains), Pillar::remote(0));
             (inline_pillar, index) = (compiled.inline_pillar, compiled.index.unpack().ok());
         }
-        let link =
-            Arc::new(Link { jid, caller, control, outbox: Mutex::default(), secrets: Mutex::default() });
+        let (outbox, secrets, state) = Default::default();
+        let link = Arc::new(Link { jid, caller, control, outbox, secrets, trail, state });
         Self::assemble(link, opts, inline_pillar, Arc::new(Loader::new(index)), facts)
     }
 
@@ -121,6 +125,11 @@ impl Session {
 
     pub fn loader(&self) -> &Loader {
         &self.loader
+    }
+
+    /// What is changed from now on is recorded in the name of this state.
+    pub fn begin_state(&self, place: usize, no_log: bool) {
+        *lock(&self.link.state) = Some((place, no_log));
     }
 
     pub fn take_retcode(&self) -> i32 {
@@ -231,7 +240,7 @@ impl Session {
 
     fn context(&self, opts: Opts, compiled: Option<Compiled>) -> Context {
         let caller = Caller { environment: (*self.environment()).clone(), ..self.link.caller.clone() };
-        Context { jid: self.link.jid.clone(), opts, caller, compiled }
+        Context { jid: self.link.jid.clone(), opts, caller, compiled, trail: self.link.trail.clone() }
     }
 }
 
@@ -432,6 +441,12 @@ impl Runtime for Session {
 
     fn rehearse(&self, effect: Effect) {
         self.replay(effect);
+    }
+
+    fn trail(&self) -> Option<Trail> {
+        let (place, no_log) = lock(&self.link.state).unzip();
+        let trail = self.link.trail.clone()?.at_state(&self.link.jid, place);
+        Some(Trail { is_secret: trail.is_secret || no_log == Some(true), ..trail })
     }
 
     fn accumulated(&self, path: &str) -> Map {

@@ -44,7 +44,13 @@ impl Office {
         secrets: Arc<Secrets>,
         outside: Option<Arc<dyn Outside>>,
     ) -> Result<Value> {
-        let context = Context { jid: journal::new_jid(), opts, caller: self.caller.clone(), compiled: None };
+        let context = Context {
+            jid: journal::new_jid(),
+            opts,
+            caller: self.caller.clone(),
+            compiled: None,
+            trail: None,
+        };
         self.supervisor.do_chore(chore, context, secrets, outside)
     }
 

@@ -68,6 +68,8 @@ pub trait Runtime: Send + Sync {
     fn apply(&self, effect: Effect);
     /// Applies an effect to this context alone: for a preview, which must leave any run around it as it is.
     fn rehearse(&self, effect: Effect);
+    /// Where the running state's changes are recorded, if they are.
+    fn trail(&self) -> Option<crate::job::undo::Trail>;
     /// The accumulators of a managed file, by name.
     fn accumulated(&self, path: &str) -> Map;
     /// The results of the run so far, by tag: Salt's `__running__`.
@@ -119,6 +121,8 @@ pub struct Frame {
     pub review: Option<Review>,
     /// The state is one of a watch; see [`Cx::manages`].
     pub notebook: Option<Notebook>,
+    /// What is written is scratch work, and nothing to undo.
+    pub is_unrecorded: bool,
 }
 
 /// Cheap to clone, and usable from any thread.
@@ -135,6 +139,11 @@ impl Cx {
         changed.frame.direct = false;
         change(&mut changed.frame);
         changed
+    }
+
+    /// For writing scratch files, which an undo is not to know of.
+    pub fn unrecorded(&self) -> Self {
+        self.with(|frame| frame.is_unrecorded = true)
     }
 
     pub fn opts(&self) -> &Opts {

@@ -43,6 +43,7 @@ const OTHERS: &[&str] = &[
     "state_limits",
     "state_sandbox",
     "state_timeout",
+    "state_undo",
     "umask",
     "unless",
 ];

@@ -17,7 +17,7 @@ pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
 pub use notebook::Notebook;
-pub use registry::{Function, Module, Secrecy, Systems, bind_keywords};
+pub use registry::{Function, Module, Secrecy, Systems, Undo, bind_keywords};
 pub use review::Review;
 
 pub use crate::job::{Args, Call, Effect, Environment, Kind, Returned, StateResult, StateRun};
@@ -31,7 +31,7 @@ pub mod prelude {
 
     pub use super::{
         Args, Aspect, Cx, FromValue, Keywords, Kind, Module, NoArgs, Resource, Rest, StateFacts, StateResult,
-        Systems,
+        Systems, Undo,
     };
     pub use crate::{args, arguments};
 }

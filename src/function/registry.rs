@@ -74,6 +74,18 @@ pub enum Secrecy {
     Result,
 }
 
+/// What an undo can do about the changes of a module's states.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Undo {
+    /// It puts back any files that they wrote, and lists each state as one that it can't undo.
+    #[default]
+    Partial,
+    /// They record all that they change, or tell what they don't.
+    Whole,
+    /// Whatever they report, they leave the machine as it is.
+    Needless,
+}
+
 /// The functions of one Salt module, of all kinds.
 #[derive(Default)]
 pub struct Module {
@@ -90,6 +102,7 @@ pub struct Module {
     pub providers: &'static [&'static str],
     /// A module whose functions come before its own on Windows, where Salt gives them other arguments.
     pub on_windows: Option<&'static str>,
+    pub undo: Undo,
 }
 
 impl Module {

@@ -38,6 +38,8 @@ pub enum Event {
         time: f64,
     },
     Result(Finished),
+    /// The run has secrets, so what it read or wrote may hold some. Only the journal has this event.
+    Masking,
     End(End),
 
     /// A fleet job is about to leave for one of its hosts.
@@ -122,6 +124,9 @@ pub struct Header {
     /// Version 1 has none.
     #[serde(default)]
     pub started_by: Option<Starter>,
+    /// The job beside whose journal its changes are recorded: itself or an ancestor. Versions 1 and 2 have none.
+    #[serde(default)]
+    pub undo_log: Option<String>,
     /// Only the controller's journal of a fleet job has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fleet: Option<Box<Spread>>,
@@ -150,9 +155,9 @@ pub struct Failure {
 /// What started a job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Starter {
-    /// `command`, `client`, `schedule`, `watch` or `job`.
+    /// `command`, `client`, `schedule`, `watch`, `job` or `rollback`.
     pub kind: String,
-    /// The user, the schedule's entry, `tree` or `drift`, or the parent's id.
+    /// The user, the schedule's entry, `tree` or `drift`, or the id of the parent or of the failed run.
     pub name: String,
 }
 

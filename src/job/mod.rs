@@ -16,6 +16,7 @@ pub mod secret;
 mod shared_lists;
 mod state_result;
 mod state_run;
+pub mod undo;
 
 pub use call::{Args, Call, Environment, Kind, Returned};
 pub use effect::Effect;

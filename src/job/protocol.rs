@@ -12,6 +12,7 @@ use crate::job::notes::Source;
 use crate::job::pillar;
 use crate::job::plan::Plan;
 use crate::job::remote::{Chore, Need};
+use crate::job::undo::Trail;
 use crate::job::{Call, Effect, Environment, Opaque, Packed, Returned, StateResult};
 use crate::os::stamp::Stamp;
 
@@ -23,6 +24,8 @@ pub struct Context {
     pub caller: Caller,
     /// Missing until a worker has compiled the run.
     pub compiled: Option<Compiled>,
+    /// The supervisor gives one to each job whose changes are recorded.
+    pub trail: Option<Trail>,
 }
 
 /// What a job inherits from whoever asked for it, even through a daemon.
@@ -68,6 +71,8 @@ pub enum Task {
 /// One try at one state.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Attempt {
+    /// Its place in the plan.
+    pub state: usize,
     pub low: Packed<Map>,
     /// Run in test mode, whatever the run's own mode.
     pub probe: bool,

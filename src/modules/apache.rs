@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::function::prelude::*;
 use crate::tools::command::{Command, operand};
+use crate::tools::files::{Reach, record};
 use crate::tools::system::{self, tool};
 
 const LOCK: &str = "apache";
@@ -46,6 +47,7 @@ pub fn register(module: &mut Module) {
 
 pub fn register_module(module: &mut Module) {
     module.state_facts = FACTS;
+    module.undo = Undo::Whole;
     module
         .state("enabled", |cx, it| MODS.state(cx, it, true), "Makes sure that a module is enabled.")
         .validates(validate);
@@ -56,6 +58,7 @@ pub fn register_module(module: &mut Module) {
 
 pub fn register_site(module: &mut Module) {
     module.state_facts = FACTS;
+    module.undo = Undo::Whole;
     module
         .state("enabled", |cx, it| SITES.state(cx, it, true), "Makes sure that a site is enabled.")
         .validates(validate);
@@ -66,6 +69,7 @@ pub fn register_site(module: &mut Module) {
 
 pub fn register_conf(module: &mut Module) {
     module.state_facts = FACTS;
+    module.undo = Undo::Whole;
     module
         .state("enabled", |cx, it| CONFS.state(cx, it, true), "Makes sure that a config is enabled.")
         .validates(validate);
@@ -189,7 +193,8 @@ impl Links {
         self.link(cx, name)?;
         let program = [prefix, self.word].concat();
         let _links = cx.lock(LOCK)?;
-        let output = tool(&program).arg(name).run(cx)?;
+        let run = || tool(&program).arg(name).run(cx);
+        let output = record::around_trees(cx, &[self.folder.into()], Reach::Whole, run)?;
         let status = match output.stderr.trim() {
             _ if output.succeeded() => participle,
             said if said.ends_with(&format!(" {name} does not exist!")) => "Not found",

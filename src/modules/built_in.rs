@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::BUILT_IN;
-use crate::function::{Call, Function, Kind, Module, Secrecy, StateFacts, StateRun};
+use crate::function::{Call, Function, Kind, Module, Secrecy, StateFacts, StateRun, Undo};
 
 fn module(place: usize) -> &'static Module {
     static MODULES: [OnceLock<Module>; BUILT_IN.len()] = [const { OnceLock::new() }; _];
@@ -39,6 +39,10 @@ pub fn state_facts(module: &str, function: &str) -> &'static StateFacts {
     named(module).map_or(&StateFacts::USUAL, |module| {
         module.find(Kind::State, function).and_then(|it| it.facts.as_deref()).unwrap_or(&module.state_facts)
     })
+}
+
+pub fn undo_of(module: &str) -> Undo {
+    named(module).map_or(Undo::Partial, |module| module.undo)
 }
 
 pub fn is_pure(function: &str) -> bool {
@@ -110,7 +114,7 @@ mod tests {
         };
         assert_eq!(
             runs(Kind::Execution),
-            "apply high* highstate low* orchestrate single* sls sls_id template template_str* test top"
+            "apply high* highstate low* orchestrate single* sls sls_id template template_str* test top undo"
         );
         assert_eq!(
             runs(Kind::Runner),

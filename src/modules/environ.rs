@@ -7,6 +7,7 @@ use crate::os::registry;
 use crate::tools::command::variable;
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Needless;
     module.state_facts = StateFacts::BARRIER;
     module.function("get", get, "Returns a variable.");
     module.function("item", item, "Returns the named variables.");

@@ -4,6 +4,7 @@ use crate::function::prelude::*;
 use crate::tools::system::{self, demand};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = StateFacts::altering(&[Resource::Whole("host")]);
     module.state("present", present, "Makes sure that addresses have a name.").previews(
         |_, args: Present| {

@@ -82,6 +82,7 @@ mod system;
 mod temp;
 mod test;
 mod timezone;
+mod undo;
 mod user;
 mod virtualenv;
 mod win_file;
@@ -192,6 +193,7 @@ pub const BUILT_IN: &[(&str, Register)] = &[
     ("temp", temp::register),
     ("test", test::register),
     ("timezone", timezone::register),
+    ("undo", undo::register),
     ("user", user::register),
     ("virtualenv", virtualenv::register),
     ("win_file", win_file::register),

@@ -5,6 +5,7 @@ use crate::function::prelude::*;
 use crate::tools::system::{self, is_true};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     let sources = &["/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/yum.repos.d"];
     module.state_facts = StateFacts {
         changes: &["file"],

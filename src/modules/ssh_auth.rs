@@ -4,6 +4,7 @@ use super::ssh::Key;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = StateFacts::altering(&[Resource::Whole("ssh_auth")]);
     module.state("present", present, "Adds a key, or updates its type, options and comment.").lenient();
     module.state("absent", absent, "Removes a key.");

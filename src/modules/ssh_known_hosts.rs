@@ -4,6 +4,7 @@ use crate::function::prelude::*;
 use crate::modules::forwarding::forwarding;
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = StateFacts::altering(&[Resource::Whole("ssh_known_hosts")]);
     module
         .state("present", present, "Stores a host's keys, as given or as the host sends them.")

@@ -104,7 +104,7 @@ fn create(cx: &Cx, args: Create) -> Result<Map> {
     )?;
     // Half an environment would pass for a whole one on the next run.
     if is_new && ran.flag("retcode") {
-        crate::tools::files::remove(path)?;
+        crate::tools::files::discard(path)?;
     }
     Ok(ran)
 }

@@ -8,14 +8,15 @@ use lang::value::{Map, Value};
 use saltern_worker::Enclosure;
 
 use super::active::{ActiveJob, Terms, Wakeup, next_id};
-use super::run_lock::RunLocks;
+use super::run_lock::{Held, RunLocks};
 use super::secrets::Secrets;
 use super::states::{self, Results};
-use super::{Handle, Inbox, Order, Outside, Supervisor, standing};
+use super::{Handle, Inbox, Order, Outside, Supervisor, rollback, standing};
 use crate::function::Secrecy;
 use crate::job::event::{self, End, Event, Header, Observer, Starter};
 use crate::job::journal::{self, Journal};
 use crate::job::protocol::{Inquiry, Output, Task};
+use crate::job::undo::{self, Trail};
 use crate::job::{Call, Effect, Kind, Returned};
 use crate::modules::built_in::{runs_states, secrecy};
 
@@ -39,7 +40,9 @@ pub struct Lineage {
     pub outside: Option<Arc<dyn Outside>>,
     /// What confines all of its tasks: `--sandbox`, or the terms of the state that started it.
     pub enclosure: Option<Enclosure>,
-    run_locks: Arc<RunLocks>,
+    /// Where the changes are recorded.
+    pub trail: Option<Trail>,
+    pub(super) run_locks: Arc<RunLocks>,
 }
 
 impl Lineage {
@@ -54,6 +57,7 @@ impl Lineage {
             secrets: order.secrets.clone(),
             outside: order.outside.clone(),
             enclosure: None,
+            trail: None,
             run_locks: Arc::default(),
         }
     }
@@ -74,7 +78,7 @@ impl From<Returned> for JobEnd {
 }
 
 /// The caller closes the journal, and can set other things going before it waits for the disk.
-pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
+pub fn run(mut lineage: Lineage, mut order: Order, inbox: Inbox) -> (JobEnd, Journal) {
     let Order { call, context, .. } = &order;
     let (jid, opts) = (context.jid.clone(), &context.opts);
     let is_state_run = runs_states(call.kind, &call.function);
@@ -84,8 +88,13 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
     let retry_of = order.earlier.as_ref().map(|earlier| earlier.jid.clone());
     let parent = lineage.parent.as_ref().map(|(jid, _)| jid.clone());
     let started_by = parent.as_deref().map(Starter::job).or_else(|| order.started_by.clone());
-    let header = Header { parent, retry_of, started_by, ..journal::header(&jid, call, opts) };
+    if is_kept && opts.keep_undo {
+        lineage.trail = Some(Trail::of_job(lineage.trail.take(), opts, &jid));
+    }
+    let undo_log = lineage.trail.as_ref().and_then(|trail| Some(trail.by.first()?.jid.clone()));
+    let header = Header { parent, retry_of, started_by, undo_log, ..journal::header(&jid, call, opts) };
     let journal = if is_kept { Journal::create(opts, &jid) } else { Journal::default() };
+    order.context.trail.clone_from(&lineage.trail);
     let mut job = ActiveJob::new(lineage, jid.clone(), inbox, journal);
     job.emit(Event::Job(header));
     if order.has_secrets {
@@ -95,8 +104,12 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
         job.emit_arguments(&order);
     }
 
-    let mut has_plan = false;
-    let (mut value, mut public_value, retcode) = match execute(&mut job, &order, &mut has_plan) {
+    let (mut has_plan, mut run_lock) = (false, None);
+    let outcome = execute(&mut job, &order, &mut has_plan, &mut run_lock);
+    let rolls_back = rollback::applies_to(&job.lineage, &order) && has_plan && !job.summary().test;
+    // No other run is to come between a failure and its rollback.
+    let _run_lock = run_lock.filter(|_| rolls_back);
+    let (mut value, mut public_value, retcode) = match outcome {
         Ok(Results { value, public_value, retcode }) => (Ok(value), public_value, retcode),
         Err(error) => (Err(error), None, 1),
     };
@@ -104,7 +117,9 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
     match &mut value {
         Err(error) => secrets.mask_error(error),
         Ok(_) if has_plan || secrets.is_empty() => {}
-        Ok(value) if is_state_run || is_for_display(&job.lineage, call, retcode) => secrets.mask_value(value),
+        Ok(value) if is_state_run || is_for_display(&job.lineage, &order.call, retcode) => {
+            secrets.mask_value(value)
+        }
         // Whoever asks for a value gets it. A parent job's reports are masked in their turn.
         Ok(value) => public_value = secrets.masked(value).filter(|_| job.lineage.parent.is_none()),
     }
@@ -122,6 +137,16 @@ pub fn run(lineage: Lineage, order: Order, inbox: Inbox) -> (JobEnd, Journal) {
         error: value.as_ref().err().map(Error::to_string),
         summary: None,
     });
+    if let Some(trail) = job.lineage.trail.as_ref().filter(|it| it.by.len() == 1 && it.by[0].jid == jid)
+        && has_plan
+        && retcode == 0
+        && job.summary().changed == 0
+    {
+        undo::log::discard_if_idle(trail.log.as_ref());
+    }
+    if rolls_back && retcode != 0 {
+        rollback::run(job.lineage.clone(), &order, job.into_inbox());
+    }
     (JobEnd { returned: Returned { jid, value, retcode }, public_value, effects }, journal)
 }
 
@@ -130,7 +155,12 @@ fn is_for_display(lineage: &Lineage, call: &Call, retcode: i32) -> bool {
     lineage.parent.is_none() && (retcode != 0 || secrecy(call.kind, &call.function) == Secrecy::Result)
 }
 
-fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Results> {
+fn execute(
+    job: &mut ActiveJob,
+    order: &Order,
+    has_plan: &mut bool,
+    run_lock: &mut Option<Arc<Held>>,
+) -> Result<Results> {
     let Order { call, context, .. } = order;
     let lineage = job.lineage.clone();
     if lineage.ancestors.len() > MAX_DEPTH {
@@ -140,11 +170,20 @@ fn execute(job: &mut ActiveJob, order: &Order, has_plan: &mut bool) -> Result<Re
     if context.opts.sandbox && lineage.parent.is_none() {
         job.lineage.enclosure = Some(super::confine::run(order)?);
     }
-    let (keywords, mut _run_lock) = (&call.args.keywords, None);
+    if rollback::applies_to(&lineage, order)
+        && runs_states(call.kind, &call.function)
+        && lineage.trail.is_none()
+    {
+        lang::bail!(
+            "{} was not run: a rollback needs 'job_cache' and 'keep_undo', and one is off",
+            call.function
+        );
+    }
+    let keywords = &call.args.keywords;
     if runs_states(call.kind, &call.function) && !keywords.flag("concurrent") {
         let queue = order.queue || keywords.get("queue").map_or(context.opts.state_queue, Value::is_truthy);
         match lineage.run_locks.acquire(order, queue, job)? {
-            Ok(held) => _run_lock = Some(held),
+            Ok(held) => *run_lock = Some(held),
             Err(refusal) => {
                 return Ok(Results { value: vec![refusal].into(), public_value: None, retcode: 1 });
             }

@@ -13,6 +13,7 @@ mod log_file;
 mod narrate;
 mod outside;
 mod report;
+mod rollback;
 mod run_lock;
 mod schedule;
 mod secrets;

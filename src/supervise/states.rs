@@ -313,7 +313,8 @@ impl Run<'_> {
         }
         let (set_off, effects) = (state.set_off, state.effects_seen);
         let is_watched = self.tracker.as_ref().is_some_and(|tracker| tracker.takes_notes(place));
-        let task = Task::State(Attempt { low: node.low.clone(), probe, set_off, is_watched, effects });
+        let task =
+            Task::State(Attempt { state: place, low: node.low.clone(), probe, set_off, is_watched, effects });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
         let outer = self.job.lineage.enclosure.as_ref();
         let terms = Terms {

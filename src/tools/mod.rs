@@ -12,3 +12,4 @@ pub mod serializers;
 pub mod signature;
 pub mod store;
 pub mod system;
+pub mod undo;

@@ -65,6 +65,8 @@ mod ssh;
 #[cfg(unix)]
 mod stores;
 mod system;
+#[cfg(unix)]
+mod undo;
 mod waiting;
 #[cfg(target_os = "linux")]
 mod walk_through;

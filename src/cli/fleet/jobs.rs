@@ -39,6 +39,7 @@ pub fn dispatch(setup: &Setup, outline: Job, command: Jobs) -> Result<i32> {
             let retcodes: Vec<i32> = job.hosts.values().map(Part::retcode).collect();
             return Ok(super::status(spread(&job)?.route, &retcodes));
         }
+        Jobs::Undo { .. } => bail!("job {jid} ran on other machines; call state.undo there"),
         Jobs::Cancel { .. } => cancel(setup, jid)?,
         Jobs::Retry { options, .. } => return retry(setup, &fetched(setup, jid)?, &options),
         Jobs::Report { .. } => write_report(setup, &fetched(setup, jid)?)?,

@@ -17,7 +17,7 @@ use lang::{bail, map};
 use python::Screen;
 use resolve::{Resolver, Search, Target};
 
-use crate::function::{Args, Cx, Kind, Review, StateResult, own_arguments};
+use crate::function::{Args, Cx, Kind, Review, StateResult, Undo, own_arguments};
 use crate::job::Opaque;
 use crate::modules::{BUILT_IN, built_in};
 use crate::os::lock;
@@ -177,7 +177,13 @@ impl Loader {
         };
         let details = map! { "address" => address, "mod_init" => mod_init, "kwargs" => keywords };
         let report = self.0.run(cx, Screen::Aside, "state", details)?;
-        state_result(report).with_context(|| format!("{function} did not return the report of a state"))
+        let result = state_result(report)
+            .with_context(|| format!("{function} did not return the report of a state"))?;
+        // A module that is not built in is known not to record its changes, and one that stands in for one is not.
+        if !result.changes.is_empty() && !cx.test() && built_in::undo_of(module) != Undo::Partial {
+            crate::tools::undo::note_gap(cx, format!("{function} is written in Python"));
+        }
+        Ok(result)
     }
 
     /// What `call_state` would refuse or warn of, without running anything.

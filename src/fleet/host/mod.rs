@@ -62,7 +62,7 @@ impl Tether {
     /// It waits for the run lock, so that controllers take turns. Give it this tether as its observer, too.
     pub fn order(self: &Arc<Self>, assignment: Assignment, opts: Opts, caller: Caller) -> Order {
         let (call, context) =
-            (assignment.call(), Context { jid: assignment.jid, opts, caller, compiled: None });
+            (assignment.call(), Context { jid: assignment.jid, opts, caller, compiled: None, trail: None });
         self.context.get_or_init(|| (context.clone(), grains_time(&context.opts)));
         let order = Order {
             queue: true,

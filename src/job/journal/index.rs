@@ -50,6 +50,10 @@ pub fn last(opts: &Opts) -> Option<String> {
     list(opts).rfind(|job| job.header.parent.is_none() && !job.is_onlooker()).map(|job| job.header.jid)
 }
 
+pub(super) fn locate(opts: &Opts, jid: &str) -> Option<PathBuf> {
+    folders(opts).iter().map(|folder| file(folder, jid)).find(|path| path.exists())
+}
+
 /// The error is `Unavailable` if there is no such job.
 pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
     open(opts, jid, Job::whole)
@@ -70,7 +74,7 @@ fn open(opts: &Opts, jid: &str, read: fn(&str, &Path) -> Result<Job>) -> Result<
             "'{jid}' is not a job id, which has 20 digits or is '{LAST}'"
         )));
     }
-    match folders(opts).iter().map(|folder| file(folder, jid)).find(|path| path.exists()) {
+    match locate(opts, jid) {
         Some(path) => read(jid, &path),
         None => Err(Error::unavailable(format!(
             "there is no job {jid}; 'saltern jobs list' shows those that are kept"

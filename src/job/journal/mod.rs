@@ -2,6 +2,7 @@
 //!
 //! The writer holds a lock on the file. One that is unlocked and has no end was interrupted.
 
+mod family;
 mod hosts;
 mod index;
 mod prune;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, NaiveDateTime, Utc};
+pub use family::last_to_undo;
 pub use hosts::{Part, says_failed, summarize};
 pub use index::{LAST, find, last, list, outline};
 use lang::value::{Map, Value};
@@ -25,7 +27,7 @@ use crate::job::event::Header;
 use crate::job::{Call, Kind};
 
 const FORMAT: &str = "saltern-journal";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 const JID_LAYOUT: &str = "%Y%m%d%H%M%S%6f";
 
@@ -54,6 +56,7 @@ pub fn header(jid: &str, call: &Call, opts: &Opts) -> Header {
         time: crate::job::event::now(),
         started_by: None,
         fleet: None,
+        undo_log: None,
     }
 }
 

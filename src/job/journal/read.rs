@@ -54,6 +54,8 @@ pub struct Job {
     pub end: Option<End>,
     /// Those of a fleet job, whose own states and results are empty.
     pub hosts: IndexMap<String, Part>,
+    /// Whether it masked secrets in what it reported.
+    pub has_secrets: bool,
     path: PathBuf,
     pub(super) is_live: bool,
     is_queued: bool,
@@ -173,6 +175,7 @@ impl Job {
                 self.results
                     .extend((finished.state < self.states.len() && keeps(&finished)).then_some(finished));
             }
+            Event::Masking => self.has_secrets = true,
             Event::End(end) => self.end = Some(end),
             _ => {}
         }

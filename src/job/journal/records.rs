@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::job::event::{End, Planned, Summary};
 use crate::job::plan::Shape;
 
-const PLAN_BEGINS: &[u8] = br#"{"event":"plan","#;
+pub const PLAN_BEGINS: &[u8] = br#"{"event":"plan","#;
 
 pub enum Record<S> {
     Plan(serde_json::Result<Plan<S>>),

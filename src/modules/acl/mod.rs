@@ -15,6 +15,7 @@ use crate::tools::system::tool;
 const LOCK: &str = "system:acl";
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.survives_namesake = &[Kind::Execution, Kind::State];
     module.state_facts = StateFacts {
         accounts: &["acl_name", "acl_names"],
@@ -64,8 +65,10 @@ impl Files {
     fn set(&self, cx: &Cx, options: &[&str]) -> Result<bool> {
         let _lists = cx.lock(LOCK)?;
         // An edit that is under way would put the old list back.
-        let _files = files::lock_found(cx, &self.named_and_below()?)?;
-        self.run(cx, "setfacl", options).map(|_| true)
+        let paths = self.named_and_below()?;
+        let _files = files::lock_found(cx, &paths)?;
+        files::record::around(cx, &paths, files::Reach::Attributes, || self.run(cx, "setfacl", options))
+            .map(|_| true)
     }
 
     fn named_and_below(&self) -> Result<Vec<PathBuf>> {

@@ -22,6 +22,7 @@ use crate::tools::files::{self, Access, Existing, FilePath};
 use crate::tree::fileserver::{Checksum, Fetch, Location};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module
         .state(
             "extracted",

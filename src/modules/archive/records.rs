@@ -57,6 +57,6 @@ impl Unfinished {
     }
 
     pub fn clear(&self) -> Result<()> {
-        if self.is_noted() { files::remove(&self.0).map(drop) } else { Ok(()) }
+        if self.is_noted() { files::discard(&self.0).map(drop) } else { Ok(()) }
     }
 }

@@ -16,6 +16,7 @@ use crate::tools::files::{self, FileLock, verbatim};
 use crate::tools::system::{self, tool};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = StateFacts::altering(&[Resource::Whole("cron")]).kept_in(&[
         "/var/spool/cron",
         "/var/spool/cron/crontabs",
@@ -129,8 +130,8 @@ fn read(cx: &Cx, user: &str) -> Result<String> {
 }
 
 fn write(cx: &Cx, user: &str, text: impl Into<Vec<u8>>) -> Result<()> {
-    let _lock = lock(cx, user)?;
-    crontab(cx, user)?.arg("-").stdin(text).read(cx).map(drop)
+    let (file, crontab) = (lock(cx, user)?, crontab(cx, user)?.arg("-").stdin(text));
+    files::record::around(cx, &[file.path()], files::Reach::Whole, || crontab.read(cx).map(drop))
 }
 
 /// The lock of the file that `crontab` writes, which a `file` state may be editing too.

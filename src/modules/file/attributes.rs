@@ -81,6 +81,7 @@ impl Attributes {
             return Ok(None);
         }
         if !cx.test() {
+            crate::tools::undo::note_gap(cx, format!("the attributes of {} were '{old}'", path.display()));
             system::tool("chattr").args(steps).arg(&path).read(cx)?;
         }
         Ok(Some(map! { "old" => old, "new" => &self.0 }))

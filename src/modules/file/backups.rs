@@ -87,5 +87,5 @@ fn restore(cx: &Cx, args: Chosen) -> Result<Map> {
 }
 
 fn delete(cx: &Cx, args: Chosen) -> Result<Map> {
-    args.act(cx, |copy| files::remove(copy).map(|_| format!("Successfully removed {}", copy.display())))
+    args.act(cx, |copy| files::discard(copy).map(|_| format!("Successfully removed {}", copy.display())))
 }

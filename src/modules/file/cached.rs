@@ -111,7 +111,7 @@ fn not_cached(cx: &Cx, NotCached { name, saltenv }: NotCached) -> Result<StateRe
         StateResult::pending(format!("{} is set for removal", copy.display()))
     } else {
         let _download = fileserver::lock_download(cx, &copy)?;
-        files::remove(&copy)?;
+        files::discard(&copy)?;
         StateResult::ok(format!("{} was deleted", copy.display()))
     };
     Ok(result.with_changes(map! { "deleted" => true }))

@@ -23,7 +23,7 @@ pub fn register(module: &mut Module) {
         .function(
             "remove",
             |cx, Named { path }| {
-                files::lock(cx, path.absolute()?).and_then(|file| files::remove(file.path()))
+                files::lock(cx, path.absolute()?).and_then(|file| files::remove(cx, file.path()))
             },
             "Removes a file or a whole folder.",
         )
@@ -116,21 +116,22 @@ fn symlink(cx: &Cx, Symlink { src, path, force, atomic, follow_symlinks }: Symli
     files::replace_link(&files::lock(cx, &path)?, &src).map(|()| true)
 }
 
-fn link(_: &Cx, Link { src, path }: Link) -> Result<bool> {
-    fs::hard_link(&src, path.absolute()?)
+fn link(cx: &Cx, Link { src, path }: Link) -> Result<bool> {
+    let new = path.absolute()?;
+    files::record::around(cx, &[new], files::Reach::Whole, || fs::hard_link(&src, new))
         .with_context(|| format!("cannot link {path} to {}", src.display()))
         .map(|()| true)
 }
 
 fn set_mode(cx: &Cx, SetMode { path, mode }: SetMode) -> Result<Mode> {
     let _file = files::lock(cx, &path)?;
-    Access::with_mode(mode.0).apply(&path, Links::Follow)?;
+    Access::with_mode(mode.0).apply(cx, &path, Links::Follow)?;
     inspect(&path, true).map(|it| Mode::of(&it))
 }
 
 fn chown(cx: &Cx, Chown { path, user, group }: Chown, links: Links) -> Result<()> {
     let _file = files::lock(cx, &path)?;
-    access(cx, user, group, None)?.apply(&path, if path.exists() { links } else { Links::Keep })
+    access(cx, user, group, None)?.apply(cx, &path, if path.exists() { links } else { Links::Keep })
 }
 
 fn chgrp(cx: &Cx, Chgrp { path, group }: Chgrp) -> Result<()> {

@@ -136,7 +136,7 @@ pub fn remove_all(cx: &Cx, tree: &mut Tree, strays: Vec<PathBuf>) -> Result<Vec<
     let mut removed: Vec<PathBuf> = Vec::new();
     for stray in strays {
         if removed.last().is_none_or(|last| !stray.starts_with(last)) {
-            tree.remove(&stray)?;
+            tree.remove(cx, &stray)?;
             removed.push(stray);
         }
     }

@@ -9,7 +9,7 @@ use crate::function::prelude::*;
 use crate::tools::files::{Draft, diff, looks_binary};
 
 /// The largest file whose changes are shown line by line.
-const MAX_DIFFED: u64 = 8 << 20;
+pub const MAX_DIFFED: u64 = 8 << 20;
 
 /// The largest new file that test mode shows.
 const MAX_PREVIEWED: u64 = 64 << 10;

@@ -274,14 +274,14 @@ fn clear_the_way(cx: &Cx, path: &Path, args: &Directory) -> Result<Map> {
                 );
                 changes.insert("backup", format!("{name} would be renamed to {backup}"));
             } else {
-                files::remove(backup)?;
+                files::remove(cx, backup)?;
                 files::relocate(cx, path, backup, true)?;
             }
         }
         None if !args.force => bail!("Specified location {name} exists and is a {}", kind.to_lowercase()),
         None if cx.test() => changes = map! { "forced" => format!("{kind} would be forcibly replaced") },
         None => {
-            files::remove(path)?;
+            files::remove(cx, path)?;
             changes = map! { "forced" => format!("{kind} was forcibly replaced") };
         }
     }

@@ -89,8 +89,8 @@ fn find(cx: &Cx, args: Find) -> Result<Vec<Value>> {
                 None => found.push(describe(&args.print, &path, &metadata)?),
                 Some(types) if types.contains(['a', type_letter(&metadata)]) => {
                     match tree.as_mut().filter(|_| path != top) {
-                        Some(tree) => tree.remove(&path)?,
-                        None => files::remove(&path)?,
+                        Some(tree) => tree.remove(cx, &path)?,
+                        None => files::remove(cx, &path)?,
                     };
                     found.push(path.into());
                 }

@@ -8,7 +8,7 @@ mod cached;
 mod change;
 pub mod checks;
 mod clean;
-mod content;
+pub(super) mod content;
 mod copy;
 mod decode;
 mod directory;
@@ -34,7 +34,7 @@ mod symlink;
 pub mod template;
 mod tidy;
 
-use crate::function::{Aspect, Module, StateFacts};
+use crate::function::{Aspect, Module, StateFacts, Undo};
 
 /// Salt's arguments for Windows ACLs.
 macro_rules! windows_and {
@@ -53,6 +53,7 @@ const FACTS: StateFacts = StateFacts {
 const PRESENCE: StateFacts = StateFacts { keeps: |_| Some(Aspect::Presence), ..FACTS };
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = FACTS;
     module.on_windows = Some("win_file");
     managed::register(module);

@@ -117,8 +117,8 @@ impl Node {
         };
         // Nobody may open it before it has its owner.
         command.umask = Some(0o777);
-        command.read(cx)?;
-        ownership.access().apply_to(kind, path, Links::Keep)?;
+        files::record::around(cx, &[path], files::Reach::Whole, || command.read(cx))?;
+        ownership.access().apply_to(cx, kind, path, Links::Keep)?;
         Ok(StateResult::ok("").with_changes(changes))
     }
 }

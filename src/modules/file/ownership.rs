@@ -170,7 +170,7 @@ impl Ownership {
         if changes.is_empty() || cx.test() {
             return Ok(changes);
         }
-        self.correction(stat).apply_to(stat.kind, path, links).map(|()| changes)
+        self.correction(stat).apply_to(cx, stat.kind, path, links).map(|()| changes)
     }
 
     /// As [`Self::enforce`], for what a walk has found and [`lock_found`](crate::tools::files::lock_found) has locked.
@@ -179,7 +179,7 @@ impl Ownership {
         let changes = self.differences(found.stat);
         let holds = changes.is_empty()
             || cx.test()
-            || tree.set_access_of_edited(found, self.correction(found.stat))?;
+            || tree.set_access_of_edited(cx, found, self.correction(found.stat))?;
         Ok(if holds { changes } else { Map::new() })
     }
 

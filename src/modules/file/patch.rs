@@ -7,7 +7,7 @@ use super::managed::{UNABLE, checksum_of, rendered};
 use super::template;
 use crate::function::prelude::*;
 use crate::tools::command::{self, Output};
-use crate::tools::files::{self, Access, Draft, FileLock, FilePath};
+use crate::tools::files::{self, Access, Draft, FileLock, FilePath, Reach};
 use crate::tools::system;
 use crate::tree::fileserver;
 use crate::tree::fileserver::{Fetch, Location, Trust};
@@ -72,6 +72,14 @@ impl Patching<'_> {
         files::lock_all(cx, paths)
     }
 
+    fn apply(&self, cx: &Cx, locked: &[FileLock]) -> Result<Output> {
+        // `patch` keeps the original of a file that did not match exactly.
+        let with_backup =
+            |file: &FileLock| [files::link_end(file.path()), file.path().with_added_extension("orig")];
+        let paths: Vec<_> = locked.iter().flat_map(with_backup).collect();
+        files::record::around(cx, &paths, Reach::Whole, || self.run(cx, &["--forward"]))
+    }
+
     /// The user's options come after ours, and so win.
     fn run(&self, cx: &Cx, extra: &[&str]) -> Result<Output> {
         let command = system::tool("patch")
@@ -97,9 +105,9 @@ fn shown(output: &Output) -> Map {
 fn patch(cx: &Cx, args: Patch) -> Result<Map> {
     let options = command::split(&args.options)?;
     let patching = Patching { target: &args.originalfile, patch: &args.patchfile, options, strip: 0 };
-    let extra: &[&str] = if args.dry_run { &["--forward", "--dry-run"] } else { &["--forward"] };
-    let _files = patching.lock(cx)?;
-    patching.run(cx, extra).map(|output| shown(&output))
+    let locked = patching.lock(cx)?;
+    if args.dry_run { patching.run(cx, &["--forward", "--dry-run"]) } else { patching.apply(cx, &locked) }
+        .map(|output| shown(&output))
 }
 
 fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
@@ -111,9 +119,11 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     let reject_file = args.reject_file.as_ref().map(FilePath::absolute).transpose()?;
     let scratch = tempfile::tempdir().context("cannot make a folder for the patch")?;
     let patch = scratch.path().join("patch");
-    args.fetch(cx, |content| content.commit(Draft::anew(&files::lock(cx, &patch)?, Access::default())?))?;
+    args.fetch(cx, |content| {
+        content.commit(Draft::anew(&files::lock(&cx.unrecorded(), &patch)?, Access::default())?)
+    })?;
     let patching = Patching { target, patch: &patch, options, strip: args.strip.unwrap_or(0) };
-    let _files = patching.lock(cx)?;
+    let locked = patching.lock(cx)?;
     let mut trial = patching.run(cx, &["--forward", "--dry-run"])?;
     if !trial.succeeded() {
         if patching.run(cx, &["--reverse", "--force", "--dry-run"])?.succeeded() {
@@ -122,8 +132,10 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
         if let Some(rejects) = reject_file.filter(|_| !cx.test()) {
             // A dry run writes no rejects, so the result goes to a scratch file instead.
             let result = scratch.path().join("result");
-            trial = patching
-                .run(cx, &["-N", "-r", &rejects.to_string_lossy(), "-o", &result.to_string_lossy()])?;
+            let run = || {
+                patching.run(cx, &["-N", "-r", &rejects.to_string_lossy(), "-o", &result.to_string_lossy()])
+            };
+            trial = files::record::around(cx, &[rejects], Reach::Whole, run)?;
         }
         bail!(
             "Patch would not apply cleanly, no changes made:\n{}",
@@ -133,7 +145,7 @@ fn patched(cx: &Cx, args: Patched) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending("The patch would be applied").with_changes(shown(&trial)));
     }
-    let output = patching.run(cx, &["--forward"])?;
+    let output = patching.apply(cx, &locked)?;
     let result = match output.succeeded() {
         true => StateResult::ok("Patch successfully applied"),
         false => StateResult::failed("Failed to apply patch"),

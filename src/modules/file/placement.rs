@@ -241,7 +241,7 @@ impl<'a> Placement<'a> {
         let trial = tempfile::Builder::new().prefix("saltern-").suffix(tmp_ext).tempfile_in(&folder);
         let trial = trial.context("cannot make a copy for check_cmd")?.into_temp_path();
         let access = self.ownership.access().or(Access::with_mode(PRIVATE.0));
-        content.commit(Draft::anew(&files::lock(cx, &trial)?, access)?.unsynced())?;
+        content.commit(Draft::anew(&files::lock(&cx.unrecorded(), &trial)?, access)?.unsynced())?;
         let path = trial.to_string_lossy();
         let quoted = if cfg!(windows) {
             format!("\"{path}\"").into()

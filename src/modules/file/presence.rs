@@ -70,7 +70,7 @@ fn absent(cx: &Cx, Named { name }: Named) -> Result<StateResult> {
         StateResult::pending(format!("The {kind} {name} is set for removal"))
     } else {
         let _file = files::lock(cx, path)?;
-        files::remove(path)?;
+        files::remove(cx, path)?;
         StateResult::ok(format!("Removed {kind} {name}"))
     };
     Ok(result.with_changes(map! { "removed" => path }))
@@ -112,8 +112,7 @@ fn touch(cx: &Cx, args: &Touch) -> Result<()> {
         files::create_dirs(cx, folder, Access::default())?;
     }
     create_if_missing(cx, &args.name, Access::default())?;
-    let [atime, mtime] = [args.atime, args.mtime].map(|it| Some(it?.0));
-    files::set_times(&args.name, atime, mtime)
+    files::set_times(cx, &args.name, [args.atime, args.mtime].map(|it| Some(it?.0)))
         .with_context(|| format!("cannot set the times of {}", args.name))
 }
 

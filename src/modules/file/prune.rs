@@ -52,7 +52,7 @@ impl Outcome {
         for path in folders.iter().map(|it| &*it.path).chain([top]) {
             // Losing a folder counts as a change, so the time is read only now.
             if tree.stat(path).is_ok_and(|it| is_due(it.times[1])) {
-                match if path == top { std::fs::remove_dir(top) } else { tree.remove_empty(path) } {
+                match tree.remove_empty(cx, path) {
                     Ok(()) => outcome.deleted.push(path.to_owned()),
                     Err(error) => outcome.errors.push(vec![path.into(), as_in_python(&error, path).into()]),
                 }

@@ -122,7 +122,7 @@ fn retention_schedule(cx: &Cx, args: RetentionSchedule) -> Result<StateResult> {
         match time {
             None => ignored.push(leaf(it)),
             Some(time) if kept.contains(time) => retained.push(leaf(it)),
-            Some(_) => match if cx.test() { Ok(true) } else { tree.remove(&it.path) } {
+            Some(_) => match if cx.test() { Ok(true) } else { tree.remove(cx, &it.path) } {
                 Ok(_) => deleted.push(leaf(it)),
                 Err(error) => failure = failure.or(Some(error)),
             },

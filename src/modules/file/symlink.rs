@@ -150,9 +150,9 @@ impl Link<'_> {
                 )
             }
             _ if cx.test() => Ok(()),
-            Some(backup) => files::remove(backup)
+            Some(backup) => files::remove(cx, backup)
                 .and_then(|_| files::relocate(cx, self.path, backup, self.may_copy_backup)),
-            None if is_folder => files::remove(self.path).map(drop),
+            None if is_folder => files::remove(cx, self.path).map(drop),
             None => Ok(()),
         }
     }

@@ -124,7 +124,7 @@ fn tidied(cx: &Cx, args: Tidied) -> Result<StateResult> {
     let mut count = 0;
     let removal = doomed.chunk_by(|a, b| a.top == b.top).try_for_each(|neighbours| {
         let mut tree = Tree::open(&neighbours[0].top, Links::Follow)?;
-        neighbours.iter().try_for_each(|it| tree.remove(&it.found.path).map(|_| count += 1))
+        neighbours.iter().try_for_each(|it| tree.remove(cx, &it.found.path).map(|_| count += 1))
     });
     let result = match removal {
         Ok(()) => StateResult::ok(format!("Removed {count} files or directories from directory {name}")),

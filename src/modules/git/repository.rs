@@ -179,7 +179,7 @@ impl<'a> Repository<'a> {
     pub fn clear(&self) -> Result<()> {
         let entries =
             self.folder.read_dir().with_context(|| format!("cannot list {}", self.folder.display()))?;
-        entries.flatten().try_for_each(|entry| files::remove(&entry.path()).map(drop))
+        entries.flatten().try_for_each(|entry| files::discard(&entry.path()).map(drop))
     }
 }
 

@@ -79,7 +79,7 @@ pub fn present(cx: &Cx, args: Present) -> Result<StateResult> {
         );
     }
     if forced {
-        crate::tools::files::remove(&repository.folder)?;
+        crate::tools::files::discard(&repository.folder)?;
     }
     let mut init = args![name; "bare" => args.bare, "user" => args.user.clone()];
     init.keywords.extend(args.forwarded());

@@ -260,7 +260,7 @@ fn absent(cx: &Cx, args: Absent) -> Result<StateResult> {
         && !cx.test()
         && ring.keys()?.is_empty()
     {
-        files::remove(file)?;
+        files::remove(cx, file)?;
         report.note(&format!("Removed empty keyring file {}", file.display()));
         report.changes.insert("removed", file);
     }

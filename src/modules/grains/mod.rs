@@ -12,6 +12,7 @@ use crate::function::Given;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.pure = &["get", "item", "items", "ls", "has_value", "equals", "filter_by"];
     module.state_facts = StateFacts::BARRIER;
     module.function("get", get, "Returns the grain at a path such as `ip4_interfaces:eth0`.");

@@ -13,6 +13,7 @@ use crate::tools::system::{self, comma_list, demand};
 const ELSEWHERE: &[&str] = &["root", "local"];
 
 pub fn register(module: &mut Module) {
+    module.undo = if cfg!(target_os = "linux") { Undo::Whole } else { Undo::Partial };
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["groupadd", "mac_group"];
     module.state_facts = StateFacts::altering(&[Resource::ACCOUNTS]).kept_in(&["/etc/group"]);

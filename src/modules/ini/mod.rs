@@ -9,6 +9,7 @@ use crate::function::prelude::*;
 use crate::tools::files::{self, Edit, Encoding, FilePath, line_ends};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.survives_namesake = &[Kind::Execution, Kind::State];
     module.state("options_present", options_present, "Sets options, by section.");
     module.state("options_absent", options_absent, "Removes options, by section.");

@@ -19,6 +19,7 @@ const TABOO: &str = ",v .bak .cfsaved .disabled .dpkg-bak .dpkg-del .dpkg-dist .
     .rpmnew .rpmorig .rpmsave .swp .ucf-dist .ucf-new .ucf-old ~";
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.state_facts = StateFacts::altering(&[Resource::AnyFile]).kept_in(&["/etc/logrotate.d"]);
     module.function(
         "show_conf",

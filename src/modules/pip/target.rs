@@ -37,7 +37,7 @@ impl Target {
                 && old != new
                 && version == if upgrade { old } else { new }
             {
-                files::remove(&entry.path())?;
+                files::discard(&entry.path())?;
             }
         }
         Ok(())

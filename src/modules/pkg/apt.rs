@@ -113,6 +113,14 @@ impl Manager for Apt {
         Ok(removed.map(String::from).collect())
     }
 
+    fn dependents(&self, cx: &Cx, names: &[String]) -> Result<Vec<String>> {
+        let remove =
+            tool("apt-get").args(["--just-print", NO_REGEX, "--allow-change-held-packages", "-y", "remove"]);
+        let plan = remove.args(names).read(cx)?;
+        let removed = plan.lines().filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next());
+        Ok(removed.map(String::from).filter(|name| !names.contains(name)).collect())
+    }
+
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value> {
         let age =
             std::fs::metadata("/var/lib/apt/lists").ok().and_then(|it| it.modified().ok()?.elapsed().ok());

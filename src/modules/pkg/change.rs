@@ -9,6 +9,7 @@ use super::inventory::{self, Inventory};
 use super::manager::{self, Manager, Step};
 use super::options::{HasOptions, Options};
 use super::targets::{self, PackageFile, Target};
+use super::undo::Transaction;
 use super::version::Requirement;
 use crate::function::prelude::*;
 use crate::tools::{files, system};
@@ -85,13 +86,14 @@ with_options! {
 }
 
 /// Runs a change while no other state has the package manager, and returns the lists from before and after.
-fn transaction(cx: &Cx, change: impl FnOnce(&Inventory) -> Result<()>) -> Result<(Inventory, Inventory)> {
+fn transaction(
+    cx: &Cx,
+    change: impl FnOnce(&mut Transaction) -> Result<()>,
+) -> Result<(Inventory, Inventory)> {
     let _packages = cx.lock(system::PACKAGES)?;
     // Install scripts add users and groups.
     let _accounts = cx.lock(system::ACCOUNTS)?;
-    let before = Inventory::current(cx)?;
-    change(&before)?;
-    Ok((before, Inventory::current(cx)?))
+    Transaction::run(cx, change)
 }
 
 /// One package to install: its name, and how the command line asks for it.
@@ -106,7 +108,8 @@ struct Order {
 fn install(cx: &Cx, args: Install) -> Result<Map> {
     let (manager, options) = (manager::find(cx)?, args.options());
     let mut orders = Vec::new();
-    let (before, after) = transaction(cx, |before| {
+    let (before, after) = transaction(cx, |transaction| {
+        let before = &transaction.before.clone();
         if args.refresh {
             inventory::refresh(cx, &options)?;
         }
@@ -123,6 +126,7 @@ fn install(cx: &Cx, args: Install) -> Result<Map> {
         if !(held.is_empty() || args.update_holds || manager.lifts_holds()) {
             bail!("these packages are held, and update_holds is not set: {}", held.join(", "));
         }
+        transaction.foresee(orders.iter().map(|order| &order.name));
         let outcome = held.iter().try_for_each(|name| manager.set_hold(cx, name, false)).and_then(|()| {
             [Step::Install, Step::Downgrade, Step::Reinstall].into_iter().try_for_each(|step| {
                 let operands: Vec<_> =
@@ -185,7 +189,7 @@ fn with_extension(cx: &Cx, path: String, extension: &str) -> Result<(String, Opt
     }
     let folder = TempDir::with_prefix("saltern-").context("cannot make a temporary folder")?;
     let link = folder.path().join("package").with_extension(extension);
-    files::replace_link(&files::lock(cx, &link)?, Path::new(&path))?;
+    files::replace_link(&files::lock(&cx.unrecorded(), &link)?, Path::new(&path))?;
     Ok((link.display().to_string(), Some(folder)))
 }
 
@@ -219,7 +223,8 @@ fn remove(cx: &Cx, args: Remove, purge: bool) -> Result<Map> {
     let manager = manager::find(cx)?;
     let purge = purge && manager.purges();
     let targets = targets::named(cx, args.name.as_deref(), args.version.as_ref(), args.pkgs.as_ref(), true)?;
-    let (before, after) = transaction(cx, |before| {
+    let (before, after) = transaction(cx, |transaction| {
+        let before = &transaction.before.clone();
         let mut operands = Vec::new();
         for (name, versions) in before.removable().iter().chain(before.removed.iter().filter(|_| purge)) {
             let (name, versions) = (name.to_string(), system::texts(versions));
@@ -249,7 +254,8 @@ fn remove(cx: &Cx, args: Remove, purge: bool) -> Result<Map> {
         let mut held = if manager.lifts_holds() { manager.holds(cx)? } else { Vec::new() };
         held.retain(|name| operands.contains(name) && targets.iter().any(|target| target.name == *name));
         let outcome = held.iter().try_for_each(|name| manager.set_hold(cx, name, false));
-        let outcome = outcome.and_then(|()| manager.remove(cx, &operands, purge, &args.options()));
+        let remove = || manager.remove(cx, &operands, purge, &args.options());
+        let outcome = outcome.and_then(|()| transaction.removing(&operands, purge, remove));
         let left = Inventory::current(cx)?.removable();
         held.retain(|name| left.contains(name));
         outcome.and(held.iter().try_for_each(|name| manager.set_hold(cx, name, true)))

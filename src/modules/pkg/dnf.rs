@@ -116,6 +116,12 @@ impl Manager for Dnf {
         Ok(tool(program(cx)).args(asked).read(cx)?.split_whitespace().map(String::from).collect())
     }
 
+    fn dependents(&self, cx: &Cx, names: &[String]) -> Result<Vec<String>> {
+        let said = tool("rpm").args(["--erase", "--test", "--"]).args(names).run(cx)?.stderr;
+        let needy = said.lines().filter_map(|line| Some(line.split_once(" is needed by (installed) ")?.1));
+        Ok(needy.map(String::from).collect())
+    }
+
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value> {
         query(cx, options).args(["clean", "expire-cache"]).read(cx)?;
         let check = query(cx, options).arg("check-update").run(cx)?;

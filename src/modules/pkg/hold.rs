@@ -53,7 +53,7 @@ fn set(cx: &Cx, args: Hold, wanted: bool) -> Result<Map> {
             StateResult::pending(format!("Package {name} would be {state}."))
         } else if wanted && !inventory.installed.contains(name) {
             StateResult::failed(format!("Package {name} can't be held, as it is not installed."))
-        } else if let Err(error) = manager.set_hold(cx, name, wanted) {
+        } else if let Err(error) = super::undo::set_hold(cx, manager, name, wanted) {
             StateResult::failed(error.to_string())
         } else {
             // `pkg.held` has this comment among its changes, so the words are Salt's.

@@ -81,6 +81,10 @@ pub trait Manager {
     fn files(&self, cx: &Cx, names: &[String]) -> Result<Contents>;
     /// The packages that came as dependencies, and that nothing needs any more.
     fn unneeded(&self, cx: &Cx) -> Result<Vec<String>>;
+    /// The other packages that removing these would take along or break, as far as it can tell.
+    fn dependents(&self, _: &Cx, _names: &[String]) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 
     fn refresh(&self, cx: &Cx, options: &Options) -> Result<Value>;
     /// The version of each package that installing it would choose.

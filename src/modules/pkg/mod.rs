@@ -17,6 +17,7 @@ mod query;
 mod removed;
 pub mod repo;
 mod targets;
+pub mod undo;
 mod upgraded;
 mod version;
 
@@ -33,6 +34,7 @@ const DATABASES: &[&str] = &[
 ];
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["aptpkg", "yumpkg", "mac_brew_pkg"];
     // A package brings users of its own, and files that may be anywhere.

@@ -78,7 +78,7 @@ fn find_job(cx: &Cx, Job { jid }: Job) -> Result<Value> {
 /// The same folder has the journals, the backups and the run lock, which can't be fetched again.
 fn clear_cache(cx: &Cx, _: NoArgs) -> Result<bool> {
     for cache in ["extrn_files", "rendered", "synced"] {
-        crate::tools::files::remove(&cx.opts().cachedir.join(cache))?;
+        crate::tools::files::discard(&cx.opts().cachedir.join(cache))?;
     }
     Ok(true)
 }

@@ -18,6 +18,7 @@ use crate::tools::command::operand;
 use crate::tools::system::{self, has_tool};
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.on_windows = Some("win_service");
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["systemd_service", "systemd", "debian_service", "mac_service"];

@@ -5,7 +5,9 @@ use std::time::Duration;
 use super::systemd::{self, Mask};
 use super::{launchd, sysv, windows};
 use crate::function::prelude::*;
+use crate::job::undo::{Change, Setting};
 use crate::tools::system::{demand, is_true, systemd_is_booted};
+use crate::tools::undo;
 
 const OFFLINE: &str = "Running in OFFLINE mode. Nothing to do";
 
@@ -88,6 +90,10 @@ fn unmasking(unmask: bool, unmask_runtime: bool) -> Map {
     [("unmask", unmask), ("unmask_runtime", unmask_runtime)].into_iter().filter(|(_, set)| *set).collect()
 }
 
+pub(super) fn note_switch(cx: &Cx, name: &str, setting: Setting, on: bool) {
+    undo::note(cx, Change::Switched { name: name.to_owned(), setting, on, sig: None });
+}
+
 fn ask(cx: &Cx, question: &str, name: &str) -> Result<bool> {
     Ok(cx.call(&format!("service.{question}"), args![name])?.is_truthy())
 }
@@ -128,6 +134,7 @@ impl Service {
         if !self.enable.as_ref().is_some_and(is_true) {
             bail!("the service {name} is disabled, and can be started only with 'enable: True'");
         }
+        note_switch(cx, name, Setting::Enabled, true);
         demand(cx, "service.enable", args![name])
     }
 
@@ -136,6 +143,14 @@ impl Service {
         call.keywords.extend(unmasking(self.unmask, self.unmask_runtime));
         call.keywords.extend(self.no_block.map(|given| ("no_block", given)));
         call.keywords.extend(self.timeout.as_ref().and_then(windows::timeout));
+        let (name, sig) = (self.name.clone(), self.sig.clone());
+        let change = match verb {
+            "start" | "stop" => {
+                Change::Switched { name, setting: Setting::Running, on: verb == "start", sig }
+            }
+            _ => Change::Refreshed { name, verb: verb.to_owned(), sig },
+        };
+        undo::note(cx, change);
         demand(cx, &format!("service.{verb}"), call)?;
         self.init_delay.map(|delay| cx.runtime.control().sleep(delay));
         Ok(())
@@ -180,8 +195,14 @@ fn ensure(cx: &Cx, service: &Service, running: bool) -> Result<StateResult> {
             StateResult::failed(format!("The service {name} did not {verb}"))
         }
     };
+    let was_running = running && result.changes.is_empty() && !cx.test();
     if let Some(enable) = &service.enable {
         switch(cx, name, is_true(enable), unmasking(service.unmask, service.unmask_runtime), &mut result)?;
+    }
+    // A change of its own keeps a watch from firing, and an undo is still to know how to tell the service.
+    if was_running && !result.changes.is_empty() {
+        let verb = if service.reload { "reload" } else { "restart" }.to_owned();
+        undo::note(cx, Change::Refreshed { name: name.clone(), verb, sig: service.sig.clone() });
     }
     Ok(result)
 }
@@ -200,12 +221,16 @@ fn switch(cx: &Cx, name: &str, enable: bool, unmasking: Map, result: &mut StateR
             ask(cx, "enabled", name)? == enable && (enable || !windows::starts(cx, name, "Manual")?),
         )
     };
+    let set = || {
+        note_switch(cx, name, Setting::Enabled, enable);
+        demand(cx, &format!("service.{function}"), call)
+    };
     if is_switched()? {
         result.note(&format!("Service {name} is already {state}"));
     } else if cx.test() {
         result.result = None;
         result.note(&format!("Service {name} set to be {state}"));
-    } else if let Err(error) = demand(cx, &format!("service.{function}"), call) {
+    } else if let Err(error) = set() {
         result.result = Some(false);
         result.note(&format!("Cannot {function} {name}: {error}"));
     } else if is_switched()? {

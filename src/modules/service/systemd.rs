@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Init, init_of, sysv};
 use crate::function::prelude::*;
+use crate::job::undo::Setting;
 use crate::tools::command::{Output, operand};
 use crate::tools::system::{self, Lines, has_tool, systemd_is_booted, tool};
 
@@ -230,6 +231,8 @@ pub fn set_masked(cx: &Cx, name: &str, runtime: bool, masked: bool) -> Result<bo
     system::require_linux(cx, "masks")?;
     init_of(cx, name)?;
     if is_masked(name, runtime) != masked {
+        let setting = if runtime { Setting::MaskedUntilBoot } else { Setting::Masked };
+        super::states::note_switch(cx, name, setting, masked);
         let change = tool("systemctl").arg(if masked { "mask" } else { "unmask" });
         change.args(runtime.then_some("--runtime")).arg(unit(name)).read(cx)?;
     }

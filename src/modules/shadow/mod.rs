@@ -109,7 +109,8 @@ fn set_password(cx: &Cx, Password { name, password }: Password) -> Result<bool> 
     }
     let _accounts = cx.lock(system::ACCOUNTS)?;
     // On stdin, since anyone may read a command line.
-    tool("chpasswd").arg("--encrypted").stdin(format!("{name}:{password}\n")).read(cx).map(|_| true)
+    let chpasswd = tool("chpasswd").arg("--encrypted").stdin(format!("{name}:{password}\n"));
+    crate::tools::undo::accounts::recording(cx, Some(&name), || chpasswd.read(cx).map(|_| true))
 }
 
 fn passwd(cx: &Cx, Name { name }: Name, flag: &str) -> Result<bool> {

@@ -51,6 +51,13 @@ impl KeyFile {
         {
             bail!("the home folder {} does not exist", home.display());
         }
+        let real = files::link_end(path);
+        files::record::drafting(cx, &real, false);
+        files::record::around(cx, &[real], files::Reach::Whole, || self.write_and_label(cx, file, lines))
+    }
+
+    fn write_and_label(&self, cx: &Cx, file: &FileLock, lines: &Lines) -> Result<()> {
+        let path = file.path();
         let new: Vec<_> = path.ancestors().take_while(|path| !path.exists()).collect();
         os::write(file, &lines.bytes()?, self.owner.as_ref())
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -51,6 +51,9 @@ pub fn register(module: &mut Module) {
         .function("template", template, "Applies an SLS file that is given by its path.")
         .runs_states(&FROM_FILES);
     module.function("template_str", template_str, "Applies the text of an SLS file.").runs_states(&INLINE);
+    module
+        .function("undo", super::undo::run, "Puts back what a job changed, newest first.")
+        .runs_states(&StateRun { selectors: &["jid", "test", "force", "queue", "concurrent"], ..FROM_FILES });
     disabling::register(module);
     request::register(module);
     show::register(module);

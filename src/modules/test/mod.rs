@@ -9,6 +9,7 @@ use std::time::Duration;
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Needless;
     module.state_facts = StateFacts { changes: &[], subjects: &[], ..StateFacts::USUAL };
     module.function("ping", |_, NoArgs| Ok(true), "Returns true.");
     module.function("true", |_, NoArgs| Ok(true), "Returns true.");

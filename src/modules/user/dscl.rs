@@ -85,7 +85,7 @@ impl Users for Directory {
         directory::edit(cx, "-delete", "/Users", &name, &[])?;
         match user.home.symlink_metadata() {
             Ok(home) if remove && Stat::of(&home).uid == user.uid && user.uid != 0 => {
-                files::remove(&user.home)?;
+                files::discard(&user.home)?;
             }
             // Such as /var/empty, which the system's users share.
             Ok(_) if remove => tracing::warn!("{} is left, as it is not {name}'s alone", user.home.display()),

@@ -31,6 +31,7 @@ macro_rules! setters {
 }
 
 pub fn register(module: &mut Module) {
+    module.undo = if cfg!(target_os = "linux") { Undo::Whole } else { Undo::Partial };
     module.survives_namesake = &[Kind::Execution];
     module.providers = &["useradd", "mac_user"];
     module.state_facts = StateFacts {

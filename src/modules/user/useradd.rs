@@ -1,9 +1,13 @@
 //! Users, through the shadow suite.
 
+use std::path::{Path, PathBuf};
+
 use super::{Add, Delete, GECOS, Home, Users};
 use crate::function::prelude::*;
 use crate::os::accounts::{self, User};
 use crate::tools::command::operand;
+use crate::tools::files::record::around_trees;
+use crate::tools::files::{Reach, Stat};
 use crate::tools::system::{self, Lines, change_account, comma_list, tool};
 
 pub struct ShadowSuite;
@@ -67,6 +71,14 @@ impl Users for ShadowSuite {
         ];
         let gecos =
             join_gecos([&args.fullname, &args.roomnumber, &args.workphone, &args.homephone, &args.other]);
+        let home = args
+            .home
+            .clone()
+            .filter(|it| !it.is_empty())
+            .map_or_else(|| usual_home(&args.name), PathBuf::from);
+        let mut made: Vec<_> =
+            args.createhome.then_some(home).into_iter().chain([mailbox(&args.name)]).collect();
+        made.retain(|path| !path.exists());
         let options = [
             ("uid", args.uid),
             ("gid", gid),
@@ -81,13 +93,15 @@ impl Users for ShadowSuite {
         let useradd = tool("useradd")
             .args(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)))
             .args(options.into_iter().filter_map(option));
-        change_account(cx, useradd, &args.name)
+        around_trees(cx, &made, Reach::Whole, || change_account(cx, useradd, &args.name))
     }
 
     fn delete(&self, cx: &Cx, args: Delete) -> Result<bool> {
         let userdel =
             tool("userdel").args(args.remove.then_some("--remove")).args(args.force.then_some("--force"));
-        change_account(cx, userdel, &args.name).or_else(|error| {
+        let doomed = own_home(&args.name, args.force).into_iter().chain([mailbox(&args.name)]);
+        let doomed: Vec<_> = doomed.filter(|_| args.remove).collect();
+        around_trees(cx, &doomed, Reach::Whole, || change_account(cx, userdel, &args.name)).or_else(|error| {
             // Some versions fail over a mailbox that never was, after doing all the rest.
             let is_gone = accounts::user_by_name(&args.name).is_none();
             if is_gone && error.message.contains("mail") { Ok(true) } else { Err(error) }
@@ -98,6 +112,11 @@ impl Users for ShadowSuite {
         match field {
             "new_name" => usermod(cx, name, "login", value),
             part if GECOS.contains(&part) => set_gecos(cx, name, part, value),
+            // The files in the home get the new id.
+            id @ ("uid" | "gid") => {
+                let owned: Vec<_> = own_home(name, false).into_iter().chain([mailbox(name)]).collect();
+                around_trees(cx, &owned, Reach::Attributes, || usermod(cx, name, id, value))
+            }
             option => usermod(cx, name, option, value),
         }
     }
@@ -106,7 +125,9 @@ impl Users for ShadowSuite {
         let usermod = tool("usermod")
             .args(["--home", operand(&args.home)?])
             .args(args.persist.then_some("--move-home"));
-        change_account(cx, usermod, &args.name)
+        let homes = own_home(&args.name, true).into_iter().chain([PathBuf::from(&args.home)]);
+        let homes: Vec<_> = homes.filter(|_| args.persist).collect();
+        around_trees(cx, &homes, Reach::Whole, || change_account(cx, usermod, &args.name))
     }
 
     fn set_groups(&self, cx: &Cx, name: &str, groups: &[String], append: bool) -> Result<bool> {
@@ -117,6 +138,22 @@ impl Users for ShadowSuite {
 
 fn existing(name: &str) -> Result<User> {
     accounts::user_by_name(name).with_context(|| format!("there is no user {name}"))
+}
+
+fn usual_home(name: &str) -> PathBuf {
+    let defaults = Lines::read("/etc/default/useradd").unwrap_or_default();
+    Path::new(defaults.variable("HOME").unwrap_or("/home")).join(name)
+}
+
+fn mailbox(name: &str) -> PathBuf {
+    Path::new("/var/mail").join(name)
+}
+
+/// The shadow suite leaves a home alone that is another's, as that of a system user often is, unless it is forced.
+fn own_home(name: &str, is_forced: bool) -> Option<PathBuf> {
+    let User { home, uid, .. } = accounts::user_by_name(name)?;
+    let is_own = Stat::of(&home.metadata().ok()?).uid == uid;
+    ((is_own || is_forced) && home.parent().is_some()).then_some(home)
 }
 
 fn gecos_of(user: &User) -> [&str; 5] {

@@ -112,6 +112,9 @@ impl Permissions {
         let name = path.display();
         let now = security::read(path).with_context(|| format!("cannot read the permissions of {name}"))?;
         let (wanted, changes) = self.plan(&now, path.is_dir());
+        if !cx.test() && !changes.is_empty() {
+            crate::tools::undo::note_gap(cx, format!("the owner or the access list of {name} was changed"));
+        }
         if !cx.test() && wanted.owner != now.owner {
             security::set_owner(path, &wanted.owner)
                 .with_context(|| format!("cannot change the owner of {name}"))?;

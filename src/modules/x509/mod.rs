@@ -28,6 +28,7 @@ const UNSUPPORTED: &[&str] = &[
 ];
 
 pub fn register(module: &mut Module) {
+    module.undo = Undo::Whole;
     module.survives_namesake = &[Kind::Execution, Kind::State];
     module.state_facts = StateFacts {
         reads: &[

@@ -24,3 +24,8 @@ pub fn create_new(path: &Path) -> io::Result<File> {
 pub fn create(path: &Path) -> io::Result<File> {
     os::options().write(true).create(true).truncate(true).open(path)
 }
+
+/// Opens a file for reading and for writing over what it has, and makes it if it is missing.
+pub fn overwrite(path: &Path) -> io::Result<File> {
+    os::options().read(true).write(true).create(true).truncate(false).open(path)
+}

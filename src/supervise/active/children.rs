@@ -8,6 +8,7 @@ use saltern_worker::Question;
 
 use super::{ActiveJob, next_id};
 use crate::job::protocol::Context;
+use crate::job::undo::Trail;
 use crate::job::{Call, Effect, Returned, journal};
 use crate::supervise::job::{self, JobEnd, Lineage};
 use crate::supervise::{Handle, Inbox, JOB_STACK, Message, Order};
@@ -63,6 +64,8 @@ impl ActiveJob {
         (lineage.parent, lineage.secret) = (Some((self.jid.clone(), self.handle())), task.secret);
         lineage.enclosure.clone_from(&task.enclosure);
         lineage.ancestors.push(id);
+        lineage.trail =
+            lineage.trail.map(|it| Trail { is_secret: task.secret, ..it.at_state(&self.jid, task.state) });
         let (threads, results) = (calls.iter().map(|_| None).collect(), vec![None; calls.len()]);
         let prepare = |(place, call)| {
             let (handle, inbox) = Handle::new();

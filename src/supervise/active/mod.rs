@@ -52,6 +52,8 @@ pub struct ActiveJob {
     pub stopped: Option<String>,
     /// Whether it or a descendant has `no_log` states, or may have.
     has_secrets: bool,
+    /// Whether its journal says that it masks secrets.
+    is_masking: bool,
     /// The arguments that its journal has in full.
     stored_arguments: Value,
     pub jid: String,
@@ -80,6 +82,7 @@ impl ActiveJob {
             effects,
             stopped: None,
             has_secrets: false,
+            is_masking: false,
             stored_arguments: Value::Null,
             jid,
             inbox,
@@ -101,6 +104,13 @@ impl ActiveJob {
     /// Stores an event and shows it.
     pub fn emit(&mut self, mut event: Event) {
         self.lineage.secrets.mask_event(&mut event);
+        if !self.is_masking
+            && !self.lineage.secrets.is_empty()
+            && matches!(event, Event::Start { .. } | Event::Result(_))
+        {
+            self.is_masking = true;
+            self.journal.note(&Event::Masking);
+        }
         self.summary.count(&event);
         self.journal.note(&event);
         self.show(&event);
@@ -175,7 +185,7 @@ impl ActiveJob {
     }
 
     /// Emits the last event once every child has ended. The journal is complete then, but has yet to be closed.
-    pub fn finish(mut self, end: End) -> Journal {
+    pub fn finish(&mut self, end: End) -> Journal {
         let stopped = self.stopped.clone();
         while !self.batches.is_empty() || self.outings.values().any(|outing| outing.brake.is_some()) {
             self.step();
@@ -191,6 +201,15 @@ impl ActiveJob {
         self.show(&end);
         self.closing.drain(..).for_each(|child| drop(child.join()));
         std::mem::take(&mut self.journal)
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.summary
+    }
+
+    /// For a job that is to be stopped by the same handle, once this one has finished.
+    pub fn into_inbox(mut self) -> Inbox {
+        std::mem::replace(&mut self.inbox, Handle::new().1)
     }
 
     fn step(&mut self) -> Option<Wakeup> {

@@ -8,7 +8,8 @@ use std::time::SystemTime;
 use lang::bail;
 use lang::error::{Context, Result};
 
-use super::os;
+use super::{Reach, link_end, os, record};
+use crate::function::Cx;
 use crate::os::accounts;
 
 /// What to do about a path that is a symlink.
@@ -131,16 +132,27 @@ impl Access {
     }
 
     /// Sets the owner, which clears a file's set-id bits, and then the mode.
-    pub fn apply(self, path: &Path, links: Links) -> Result<()> {
-        self.apply_if(path, links, |_| true)
+    pub fn apply(self, cx: &Cx, path: &Path, links: Links) -> Result<()> {
+        self.record_and_apply(cx, path, links, |_| true)
     }
 
     /// As [`Self::apply`], and fails if something of another [`Stat::kind`] has taken the place.
-    pub fn apply_to(self, kind: &str, path: &Path, links: Links) -> Result<()> {
-        self.apply_if(path, links, |seen| seen.kind == kind)
+    pub fn apply_to(self, cx: &Cx, kind: &str, path: &Path, links: Links) -> Result<()> {
+        self.record_and_apply(cx, path, links, |seen| seen.kind == kind)
     }
 
-    fn apply_if(self, path: &Path, links: Links, is_meant: impl Fn(&Stat) -> bool) -> Result<()> {
+    fn record_and_apply(
+        self,
+        cx: &Cx,
+        path: &Path,
+        links: Links,
+        is_meant: impl Fn(&Stat) -> bool,
+    ) -> Result<()> {
+        let changed = if links == Links::Follow { link_end(path) } else { path.to_owned() };
+        record::around(cx, &[changed], Reach::Attributes, || self.apply_if(path, links, is_meant))
+    }
+
+    pub(super) fn apply_if(self, path: &Path, links: Links, is_meant: impl Fn(&Stat) -> bool) -> Result<()> {
         const MAX_TRIES: usize = 100;
         if self == Self::default() {
             return Ok(());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use lang::error::{Context, Result};
 use tempfile::NamedTempFile;
 
-use super::{Access, FileLock, Links, Stat, leftovers, link_end, os, unless_missing};
+use super::{Access, FileLock, Links, Reach, Stat, leftovers, link_end, os, record, unless_missing};
 use crate::function::{Cx, Effect};
 
 const PRIVATE: u32 = 0o600;
@@ -50,6 +50,7 @@ impl<'a> Draft<'a> {
 
     fn begin(target: PathBuf, old: Option<Metadata>, mut access: Access, cx: &'a Cx) -> io::Result<Self> {
         let folder = target.parent().unwrap_or(&target);
+        record::drafting(cx, &target, false);
         let (file, beside) = match &old {
             None => {
                 access.mode = access.mode.or(cx.frame.umask.map(|mask| ORDINARY & !mask));
@@ -106,7 +107,7 @@ impl<'a> Draft<'a> {
                 self.file.as_file().sync_data()?;
             }
             self.cx.note_draft(self.file.path(), &self.target);
-            return rename(self.file, &self.target).map_err(|(error, _)| error);
+            return put_in_place(self.cx, self.file, &self.target).map_err(|(error, _)| error);
         };
         if self.beside {
             match os::take_over(&self.file, &self.target, self.access.or(old)) {
@@ -116,7 +117,7 @@ impl<'a> Draft<'a> {
             // Or a power cut could leave neither the old contents nor the new.
             self.file.as_file().sync_data()?;
             self.cx.note_draft(self.file.path(), &self.target);
-            match rename(self.file, &self.target) {
+            match put_in_place(self.cx, self.file, &self.target) {
                 Err((error, file)) if is_mount_point(&error) => self.file = file,
                 result => return result.map_err(|(error, _)| error),
             }
@@ -125,7 +126,15 @@ impl<'a> Draft<'a> {
     }
 
     /// For a file that nothing can be renamed over: a bind mount, a device, or one of the kernel's.
-    fn overwrite(mut self, old: Access) -> io::Result<()> {
+    fn overwrite(self, old: Access) -> io::Result<()> {
+        if self.old.as_ref().is_some_and(|it| !it.is_file()) {
+            crate::tools::undo::note_gap(self.cx, format!("{} is no regular file", self.target.display()));
+        }
+        let target = self.target.clone();
+        record::around(self.cx, &[target], Reach::Contents, || self.copy_over(old))
+    }
+
+    fn copy_over(mut self, old: Access) -> io::Result<()> {
         let mut target = File::options().write(true).open(&self.target)?;
         let access = self.access.or(old);
         if access != old {
@@ -176,6 +185,11 @@ fn scratch_for(target: &Path, mode: u32) -> io::Result<NamedTempFile> {
     leftovers::claim_draft(target, mode).or_else(|_| scratch(target.parent().unwrap_or(target), mode))
 }
 
+fn put_in_place(cx: &Cx, file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {
+    let records = record::placing(cx, target, file.as_file());
+    rename(file, target).inspect_err(|_| records.into_iter().for_each(record::Batch::has_failed))
+}
+
 fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTempFile)> {
     let mut renamed = fs::rename(file.path(), target);
     // Most who have a file open have it only for a moment: another state's look at it, or a virus scanner.
@@ -195,7 +209,7 @@ fn rename(file: NamedTempFile, target: &Path) -> Result<(), (io::Error, NamedTem
     }
 }
 
-fn takes_no_new_file(error: &io::Error) -> bool {
+pub(super) fn takes_no_new_file(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem | ErrorKind::NotFound)
 }
 
@@ -205,6 +219,6 @@ fn has_no_like(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported)
 }
 
-fn is_mount_point(error: &io::Error) -> bool {
+pub(super) fn is_mount_point(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices)
 }

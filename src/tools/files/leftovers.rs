@@ -3,7 +3,7 @@
 //! Such a name follows from the target's, so the next run finds it without a search. The system's lock on
 //! the file tells whether its maker still lives.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, TryLockError};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::folder::Folder;
 use super::tree::Tree;
-use super::{Stat, remove, unless_missing};
+use super::{Stat, discard, unless_missing};
 use crate::os::accounts;
 use crate::os::stamp::is_scratch;
 
@@ -28,6 +28,12 @@ fn scratch_name(subject: &OsStr, role: &str) -> String {
     let digest = Sha256::digest(subject.as_encoded_bytes());
     let number = digest[..8].iter().fold(0, |number, &byte| number << 8 | u64::from(byte));
     format!("{PREFIX}{number:016x}.{role}{SUFFIX}")
+}
+
+/// A name for a draft that nobody can foresee.
+pub fn random_name() -> io::Result<OsString> {
+    let number = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(format!("{PREFIX}{number:016x}{SUFFIX}").into())
 }
 
 /// Whether a file is a draft or a ledger whose maker still lives, or has just put it in place.
@@ -56,7 +62,7 @@ pub fn sweep(target: &Path) {
                 .and_then(|mut tree| take_over(&mut tree, &path, Use::Ledger { may_wait: false }));
         }
     }
-    let _ = remove(&aside(target));
+    let _ = discard(&aside(target));
 }
 
 /// An empty file beside `target`, in place of any that a killed write of it has left.
@@ -111,7 +117,7 @@ impl Ledger {
     /// Once the drafts are gone.
     pub fn end(&mut self, tree: &mut Tree) {
         if let Some(_locked) = self.file.take() {
-            let _ = tree.remove(&self.path);
+            let _ = tree.discard(&self.path);
         }
     }
 }
@@ -171,7 +177,7 @@ fn remove_listed(tree: &mut Tree, ledger: &File) {
     for entry in BufReader::new(io::Read::take(ledger, MAX_READ)).split(0).map_while(Result::ok) {
         let path = tree.path().join(&*String::from_utf8_lossy(&entry));
         if path.file_name().is_some_and(is_scratch) {
-            let _ = tree.remove(&path);
+            let _ = tree.discard(&path);
         }
     }
 }

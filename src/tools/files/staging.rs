@@ -18,7 +18,7 @@ use super::folder::Folder;
 use super::leftovers::{Ledger, sweep};
 use super::tree::Tree;
 use super::unsynced::Unsynced;
-use super::{Access, FileLock, Links, lock, os, unless_missing};
+use super::{Access, FileLock, Links, Reach, link_end, lock, os, record, unless_missing};
 use crate::function::Cx;
 
 /// What becomes of a folder that is at the target.
@@ -66,6 +66,7 @@ impl<'a> Staging<'a> {
     /// The folder that `target` lies in must exist.
     pub fn new(cx: &'a Cx, target: &Path, existing: Existing) -> Result<Self> {
         let held = lock(cx, target)?;
+        record::drafting(cx, target, true);
         Self::begin(target, existing, Some(held)).with_context(|| cannot_write(target))
     }
 
@@ -173,9 +174,18 @@ impl<'a> Staging<'a> {
         }
         self.clean_up()?;
         for (path, attributes) in kept_folders {
-            self.set_folder(&path, attributes).with_context(|| cannot_write(&path))?;
+            let cx = self.cx().filter(|_| attributes != Attributes::default());
+            let mut set = || self.set_folder(&path, attributes).with_context(|| cannot_write(&path));
+            match cx {
+                Some(cx) => record::around(cx, &[link_end(&path)], Reach::Attributes, set)?,
+                None => set()?,
+            }
         }
         Ok(())
+    }
+
+    fn cx(&self) -> Option<&'a Cx> {
+        self.held.as_ref().map(|it| it.cx)
     }
 
     /// Where `path` lies until the commit, if it is or is in a draft.
@@ -248,29 +258,36 @@ impl<'a> Staging<'a> {
 
     /// Does not if both are folders, and the old one is to stay.
     fn put_in_place(&mut self, draft: &Path, path: &Path) -> io::Result<bool> {
-        let Some(old) = unless_missing(self.tree.stat(path))? else {
-            return self.tree.rename(draft, path).map(|()| true);
-        };
-        let folders = [old.is_dir(), self.tree.stat(draft)?.is_dir()];
+        let old = unless_missing(self.tree.stat(path))?;
+        let folders =
+            old.map(|old| self.tree.stat(draft).map(|new| [old.is_dir(), new.is_dir()])).transpose()?;
         let is_replaced = self.replaced.contains(path);
-        if folders == [true; 2] && !is_replaced {
+        if folders == Some([true; 2]) && !is_replaced {
             return Ok(false);
         }
-        if folders == [false; 2] || !is_replaced {
-            return self.tree.rename(draft, path).map(|()| true);
+        let (cx, is_in_the_way) = (self.cx(), is_replaced && folders.is_some_and(|it| it != [false; 2]));
+        let mut swap =
+            || if is_in_the_way { self.displace(draft, path) } else { self.tree.rename(draft, path) };
+        match cx {
+            Some(cx) => record::arriving(cx, draft, path, swap),
+            None => swap(),
         }
+        .map(|()| true)
+    }
+
+    fn displace(&mut self, draft: &Path, path: &Path) -> io::Result<()> {
         let aside = self.ledger.reserve(&self.tree, path)?;
         self.tree.rename(path, &aside)?;
         self.tree.rename(draft, path).inspect_err(|_| drop(self.tree.rename(&aside, path)))?;
         self.displaced.push(aside);
-        Ok(true)
+        Ok(())
     }
 
     /// Goes on after a failure, and reports the first.
     fn clean_up(&mut self) -> Result<()> {
         let mut result = Ok(());
         for path in std::mem::take(&mut self.drafts).into_values().chain(self.displaced.drain(..)) {
-            result = result.and(self.tree.remove(&path).map(drop));
+            result = result.and(self.tree.discard(&path).map(drop));
         }
         self.ledger.end(&mut self.tree);
         result

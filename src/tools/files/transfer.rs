@@ -8,7 +8,9 @@ use lang::bail;
 use lang::error::{Context, Result};
 
 use super::leftovers::{aside, sweep};
-use super::{Access, Attributes, Existing, Found, Links, Staging, Stat, Tree, lock_all, real_path, remove};
+use super::{
+    Access, Attributes, Existing, Found, Links, Staging, Stat, Tree, discard, lock_all, real_path, record,
+};
 use crate::function::Cx;
 
 /// Copies a folder's contents with their times. Each copy has what `access` gives, or else its original's.
@@ -72,7 +74,7 @@ fn stage(
 /// Renames. To another file system, if `may_copy`, it copies and then removes.
 pub fn relocate(cx: &Cx, source: &Path, target: &Path, may_copy: bool) -> Result<()> {
     let _both = lock_all(cx, vec![source.to_owned(), target.to_owned()])?;
-    match fs::rename(source, target) {
+    match rename(cx, source, target) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices && may_copy => {
             move_by_copy(cx, source, target, Existing::Merge)
         }
@@ -83,18 +85,26 @@ pub fn relocate(cx: &Cx, source: &Path, target: &Path, may_copy: bool) -> Result
 /// As [`relocate`], over whatever is at `target`, which stays if the move fails.
 pub fn relocate_over(cx: &Cx, source: &Path, target: &Path) -> Result<()> {
     let _both = lock_all(cx, vec![source.to_owned(), target.to_owned()])?;
-    let Err(error) = fs::rename(source, target) else { return Ok(()) };
+    let Err(error) = rename(cx, source, target) else { return Ok(()) };
     if error.kind() == ErrorKind::CrossesDevices {
         return move_by_copy(cx, source, target, Existing::Replace);
     }
     // One rename can't put a folder in place of a file, or anything in place of a folder with contents.
     let old = aside(target);
     sweep(target);
-    if !(source.is_dir() || target.is_dir()) || fs::rename(target, &old).is_err() {
+    record::drafting(cx, target, false);
+    if !(source.is_dir() || target.is_dir())
+        || record::removing(cx, target, || fs::rename(target, &old)).is_err()
+    {
         return Err(error).context(cannot_move(source, target));
     }
-    relocate(cx, source, target, true).inspect_err(|_| drop(fs::rename(&old, target)))?;
-    remove(&old).map(drop)
+    let put_back = || record::arriving(cx, &old, target, || fs::rename(&old, target));
+    relocate(cx, source, target, true).inspect_err(|_| drop(put_back()))?;
+    discard(&old).map(drop)
+}
+
+fn rename(cx: &Cx, source: &Path, target: &Path) -> io::Result<()> {
+    record::moving(cx, source, target, || fs::rename(source, target))
 }
 
 fn move_by_copy(cx: &Cx, source: &Path, target: &Path, existing: Existing) -> Result<()> {
@@ -102,13 +112,15 @@ fn move_by_copy(cx: &Cx, source: &Path, target: &Path, existing: Existing) -> Re
     let mut tree = Tree::around(source).with_context(|| cannot_move(source, target))?;
     copy(cx, &mut tree, source, target, existing, Access::default())?;
     if !tree.stat(source).is_ok_and(|it| it.is_dir()) {
-        return tree.remove(source).map(drop);
+        return tree.remove(cx, source).map(drop);
     }
     // Half a source would be moved once more by the next run, over the whole copy.
     let old = aside(source);
-    tree.remove(&old)?;
-    tree.rename(source, &old).with_context(|| format!("cannot remove {}", source.display()))?;
-    tree.remove(&old).map(drop)
+    tree.discard(&old)?;
+    record::drafting(cx, source, false);
+    record::removing(cx, source, || tree.rename(source, &old))
+        .with_context(|| format!("cannot remove {}", source.display()))?;
+    tree.discard(&old).map(drop)
 }
 
 fn cannot_move(source: &Path, target: &Path) -> String {

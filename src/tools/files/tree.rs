@@ -11,7 +11,8 @@ use lang::error::{Context, Result};
 
 use super::folder::Folder;
 use super::leftovers::is_in_use;
-use super::{Access, Links, Stat, unless_missing};
+use super::{Access, Links, Reach, Stat, link_end, record, unless_missing};
+use crate::function::Cx;
 
 /// Something below a folder. The status of a symlink is its own.
 pub struct Found {
@@ -95,14 +96,24 @@ impl Tree {
     }
 
     /// Changes what was found, and tells whether it was still there. Nothing else of its name is changed.
-    pub fn set_access(&mut self, found: &Found, access: Access) -> Result<bool> {
+    fn set_access(&mut self, found: &Found, access: Access) -> Result<bool> {
         let set = self.locate(&found.path).and_then(|(at, name)| at.set_access(name, &found.stat, access));
         Ok(unless_missing(set).with_context(|| access.cannot_change(&found.path))?.unwrap_or(false))
     }
 
     /// As [`Self::set_access`], for a file that may have been edited between the walk and the taking of its lock.
     /// An edit leaves another file, of the same owner and mode.
-    pub fn set_access_of_edited(&mut self, found: &Found, access: Access) -> Result<bool> {
+    pub fn set_access_of_edited(&mut self, cx: &Cx, found: &Found, access: Access) -> Result<bool> {
+        let path = self.behind_top(&found.path);
+        record::around(cx, &[path], Reach::Attributes, || self.set_access_of_alike(found, access))
+    }
+
+    /// The top may be a symlink that was followed.
+    fn behind_top(&self, path: &Path) -> PathBuf {
+        if path == self.path { link_end(path) } else { path.to_owned() }
+    }
+
+    fn set_access_of_alike(&mut self, found: &Found, access: Access) -> Result<bool> {
         if self.set_access(found, access)? {
             return Ok(true);
         }
@@ -114,7 +125,11 @@ impl Tree {
     }
 
     /// Removes a file, a symlink or a whole folder. Tells whether there was anything.
-    pub fn remove(&mut self, path: &Path) -> Result<bool> {
+    pub fn remove(&mut self, cx: &Cx, path: &Path) -> Result<bool> {
+        record::removing(cx, path, || self.discard(path))
+    }
+
+    pub(super) fn discard(&mut self, path: &Path) -> Result<bool> {
         let removed = match unless_missing(self.stat(path)) {
             // The standard library goes by handle there, and copes with read-only files.
             Ok(Some(stat)) if stat.is_dir() && cfg!(windows) => std::fs::remove_dir_all(path).map(|()| true),
@@ -124,8 +139,14 @@ impl Tree {
         removed.with_context(|| format!("cannot remove {}", path.display()))
     }
 
-    pub fn remove_empty(&mut self, path: &Path) -> io::Result<()> {
-        self.locate(path).and_then(|(folder, name)| folder.remove_dir(name))
+    pub fn remove_empty(&mut self, cx: &Cx, path: &Path) -> io::Result<()> {
+        let is_empty = self.list(path).is_ok_and(|inside| inside.is_empty());
+        let mut remove = || match path == self.path {
+            true => std::fs::remove_dir(path),
+            false => self.locate(path).and_then(|(folder, name)| folder.remove_dir(name)),
+        };
+        // Of any other, only the error is wanted.
+        if is_empty { record::removing(cx, path, remove) } else { remove() }
     }
 
     fn remove_all(&mut self, path: &Path) -> io::Result<()> {
@@ -251,7 +272,7 @@ mod tests {
                 assert_eq!(is_there, !it.path.starts_with(top.join(swapped)), "{swapped}");
             }
             for it in found.iter().rev() {
-                tree.remove(&it.path).unwrap();
+                tree.discard(&it.path).unwrap();
             }
             assert_eq!((modes(&outside), modes(&top)), (before, Vec::new()));
         }
@@ -273,7 +294,7 @@ mod tests {
         let (root, mut tree, found) = scene();
         tree.stat(&found[2].path).unwrap();
         fs::rename(&found[1].path, root.path().join("outside/a/moved")).unwrap();
-        assert!(!tree.remove(&found[1].path).unwrap());
+        assert!(!tree.discard(&found[1].path).unwrap());
         assert!(root.path().join("outside/a/b/file").exists());
     }
 }

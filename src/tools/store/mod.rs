@@ -49,6 +49,6 @@ impl<'a> Store<'a> {
 
     pub fn clear(&self) -> Result<()> {
         let _file = files::lock(self.cx, &self.path)?;
-        files::remove(&self.path).map(drop)
+        files::discard(&self.path).map(drop)
     }
 }

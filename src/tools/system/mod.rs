@@ -39,7 +39,8 @@ pub fn scoped_tool(cx: &Cx, program: &str) -> Command {
 pub fn change_account(cx: &Cx, command: Command, name: &str) -> Result<bool> {
     require_linux(cx, "users and groups")?;
     let _accounts = cx.lock(ACCOUNTS)?;
-    command.arg(command::operand(name)?).read(cx).map(|_| true)
+    let command = command.arg(command::operand(name)?);
+    super::undo::accounts::recording(cx, Some(name), || command.read(cx).map(|_| true))
 }
 
 /// Calls a function that tells of failure by returning something false, as a user's own may.

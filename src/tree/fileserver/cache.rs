@@ -48,7 +48,7 @@ impl Fetched<'_> {
 impl Drop for Fetched<'_> {
     fn drop(&mut self) {
         if let Some(folder) = self.path.parent().filter(|_| self.discard) {
-            let _ = files::remove(folder);
+            let _ = files::discard(folder);
         }
     }
 }
@@ -74,7 +74,7 @@ impl Fetch {
         };
         if !usable {
             self.download(cx, url, &path).with_context(|| format!("cannot download {location}"))?;
-            verify(&path).inspect_err(|_| drop(files::remove(&path)))?;
+            verify(&path).inspect_err(|_| drop(files::discard(&path)))?;
             lock.value = true.into();
         }
         Ok(Fetched { path, discard: !self.keep, lock: Some(lock) })
@@ -103,7 +103,7 @@ impl Fetch {
             .file(Path::new(""), Attributes::default(), |file| io::copy(&mut body, file).map(drop))
             .context("the transfer failed")?;
         drop(body);
-        files::remove(&etag_path)?;
+        files::discard(&etag_path)?;
         staging.commit()?;
         response.headers().get("etag").map_or(Ok(()), |etag| files::replace(cx, &etag_path, etag.as_bytes()))
     }

@@ -131,7 +131,7 @@ impl Mirror {
                 // As a draft, what is left of a tree after a kill is not taken for all of it.
                 let doomed = stamp.with_file_name(format!("{DRAFT}{name}"));
                 let _ = fs::rename(stamp.with_extension(""), &doomed);
-                let _ = (files::remove(&doomed), files::remove(&stamp));
+                let _ = (files::discard(&doomed), files::discard(&stamp));
             }
         }
         Ok(())
@@ -164,7 +164,7 @@ fn take_turn(cx: &Cx, folder: &Path) -> Result<File> {
 fn publish(path: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
     for (_, abandoned) in entries(folder).filter(|(name, _)| name.starts_with(DRAFT)) {
-        let _ = files::remove(&abandoned);
+        let _ = files::discard(&abandoned);
     }
     let scratch =
         tempfile::Builder::new().prefix(DRAFT).tempdir_in(folder).with_context(|| cannot_write(folder))?;
@@ -184,7 +184,7 @@ fn remove_leftovers(repository: &Path) -> Result<()> {
     for found in files::walk(repository, None)? {
         let name = found.path.file_name().unwrap_or_default().to_string_lossy();
         if name.ends_with(".lock") || (name.starts_with("tmp_") && found.path.starts_with(&packs)) {
-            files::remove(&found.path)?;
+            files::discard(&found.path)?;
         }
     }
     Ok(())

@@ -183,7 +183,7 @@ fn replacing(
         return Ok(StateResult::pending("would be replaced"));
     }
     if in_the_way {
-        Tree::open(top, Links::Follow)?.remove(path)?;
+        Tree::open(top, Links::Follow)?.remove(cx, path)?;
     }
     step()
 }

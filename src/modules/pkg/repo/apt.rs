@@ -194,7 +194,7 @@ fn remove(cx: &Cx, source: &Source) -> Result<()> {
     let _file = files::lock(cx, Path::new(&source.file))?;
     source.replace(cx, None)?;
     if source.file != sources::MAIN_FILE && sources::in_file(&source.file)?.is_empty() {
-        files::remove(Path::new(&source.file))?;
+        files::remove(cx, Path::new(&source.file))?;
     }
     Ok(())
 }
@@ -204,6 +204,7 @@ fn set_ppa(cx: &Cx, repo: &str, settings: &Map) -> Result<()> {
         if !system::has_tool(cx, "apt-add-repository") {
             bail!("adding {repo} needs apt-add-repository, from the package software-properties-common");
         }
+        crate::tools::undo::note_gap(cx, format!("apt-add-repository added {repo}"));
         system::tool("apt-add-repository").args(["-y", operand(repo)?]).read(cx)?;
     }
     let source =

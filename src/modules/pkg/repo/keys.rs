@@ -28,6 +28,7 @@ pub fn add(cx: &Cx, entry: &Entry, settings: &Map) -> Result<()> {
         _ => bail!("give only one of key_url, key_text and keyid"),
     };
     if settings.get("aptkey").is_none_or(Value::is_truthy) && has_tool(cx, "apt-key") {
+        crate::tools::undo::note_gap(cx, "apt-key added a key");
         return tool("apt-key").args(["add", "-"]).stdin(key).read(cx).map(drop);
     }
     let keyring = entry.keyring().map(Path::new).filter(|path| path.is_absolute());
@@ -85,6 +86,7 @@ arguments! {
 }
 
 pub fn delete(cx: &Cx, Delete { name, keyid }: Delete) -> Result<String> {
+    crate::tools::undo::note_gap(cx, "apt-key removed a key");
     let removal = tool("apt-key").args(["del", operand(&keyid)?]).read(cx);
     removal.context(format!("cannot remove the key of {}", name.as_ref().unwrap_or(&keyid)))?;
     Ok(keyid)

@@ -69,6 +69,7 @@ impl Repositories for Yum {
         if let Some(project) = repo.strip_prefix("copr:")
             && locate(repo, settings)?.is_none()
         {
+            crate::tools::undo::note_gap(cx, format!("dnf enabled {repo}"));
             system::tool(dnf::program(cx)).args(["-y", "copr", "enable", operand(project)?]).read(cx)?;
         }
         let (file, old) = locate_to_change(cx, repo, settings)?.unzip();
@@ -101,7 +102,7 @@ impl Repositories for Yum {
         let (_file, Section { file, lines, .. }) = locate_to_change(cx, repo, settings)?
             .with_context(|| format!("there is no repository {repo}"))?;
         if in_file(&file)?.len() == 1 {
-            files::remove(Path::new(&file))?;
+            files::remove(cx, Path::new(&file))?;
         } else {
             Lines::edit(cx, &file, |all| drop(all.drain(lines)))?;
         }

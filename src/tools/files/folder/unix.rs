@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -124,5 +124,11 @@ impl Folder {
     /// Tells whether the entry still was what had been `seen`. If not, nothing is changed.
     pub fn set_access(&self, name: &OsStr, seen: &Stat, access: Access) -> io::Result<bool> {
         os::set_access_at(self.0.as_fd(), name.as_ref(), seen, access, Links::Keep)
+    }
+}
+
+impl AsFd for Folder {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }
