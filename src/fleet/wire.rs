@@ -166,7 +166,8 @@ const TRAVELLING: &str = "allow_undefined backup_mode default_top disabled_requi
     jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks kill_grace lock_saltenv max_command_output mock \
     nodegroups parallel pillar_mask_output pillar_merge_lists pillar_raise_on_missing pillar_source_merging_strategy \
     pillarenv pillarenv_from_saltenv render_max_memory render_timeout renderer run_timeout saltenv state_auto_order \
-    state_max_parallel state_timeout state_top state_top_saltenv stream test top_file_merging_strategy workers";
+    state_limits state_max_parallel state_sandbox state_timeout state_top state_top_saltenv stream test \
+    top_file_merging_strategy workers keep_undo rollback undo_max_file_size undo_max_size __sandbox";
 
 pub fn travelling(options: &Map) -> Map {
     TRAVELLING

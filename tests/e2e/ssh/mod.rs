@@ -1,6 +1,9 @@
 //! `saltern ssh`, against real sshds on loopback. The hosts share this machine's files, so `@ROOT@/work` is theirs too.
 
 mod calls;
+mod jobs;
+mod rollouts;
+mod served;
 mod sshd;
 
 use std::path::PathBuf;
