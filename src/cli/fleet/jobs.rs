@@ -118,8 +118,6 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
     if job.is_live() {
         bail!("job {jid} is still running");
     }
-    let call = call_again(setup, job, options)?;
-    expect_same_mode(setup, job, &call)?;
     let unknown = awaited(job);
     if !unknown.is_empty() {
         console::complain(&format!(
@@ -134,6 +132,8 @@ fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
         console::complain(&format!("saltern: job {jid} has no host to retry"));
         return Ok((!unknown.is_empty()).into());
     }
+    let call = call_again(setup, job, options)?;
+    expect_same_mode(setup, job, &call)?;
     let earlier = Some((jid.clone(), Earlier::by_host(&setup.opts, job)));
     let errand = Errand { pace: spread.pace, earlier, ..Errand::new(call, &spread.target, hosts) };
     let fleet = super::open(setup, spread.route, &errand.jid)?;

@@ -39,7 +39,7 @@ fn a_batch_has_only_so_many_hosts_at_once() {
     let fleet = Fleet::new(4);
     fleet.file("salt/main.sls", &format!("held: {{cmd.run: [name: '{}']}}", gate("{{ grains.id }}")));
     let run = Background::start(fleet.ssh_command(&["*", "state.apply", "main", "--batch-size", "50%"]));
-    ["host1", "host2"].map(|host| fleet.wait_at_gate(host));
+    ["host1", "host2"].into_iter().for_each(|host| _ = fleet.wait_at_gate(host));
     assert_eq!(fleet.hosts.iter().map(|host| host.logins()).collect::<Vec<_>>(), [1, 1, 0, 0]);
     fleet.open_gates();
     assert_eq!(ids(&run.finish().exits(0).json()), ["host1", "host2", "host3", "host4"]);
