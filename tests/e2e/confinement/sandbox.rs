@@ -123,6 +123,15 @@ fn built_in_states_work_inside_and_leave_no_temporary_folder() {
 }
 
 #[test]
+fn no_job_is_sent_to_where_the_sandbox_cannot_follow() {
+    need_sandbox();
+    let tree =
+        Tree::with_main(&format!("it: {{salt.function: [name: test.ping, tgt: none, ssh: True, {WORK}]}}"));
+    tree.file("etc/roster", "{}");
+    tree.saltern(&["run", "state.orchestrate", "main"]).exits(1).says("nothing was sent to them");
+}
+
+#[test]
 fn it_holds_for_other_users_too() {
     need_sandbox();
     let Some(nobody) =

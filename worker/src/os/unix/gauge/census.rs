@@ -36,10 +36,12 @@ impl Census {
     }
 
     pub fn admit(&mut self, worker: u32) {
+        // While no member lives, all are strangers, and need no examining.
+        if !self.members.iter().any(|(&pid, &born)| table::stat(pid).is_some_and(|stat| stat.born == born)) {
+            self.strangers = table::listed().into_iter().flatten().collect();
+        }
         self.workers.push(worker);
         self.members.extend(table::stat(worker).map(|stat| (worker, stat.born)));
-        // Nobody looks while there is no worker, and pids may have changed hands.
-        self.strangers.clear();
     }
 
     pub fn expect(&mut self, job: Mark) {
