@@ -1,12 +1,13 @@
 //! Turns the terms of a state, or `--sandbox`, into an enclosure of the pool's, with saltern's own folders added.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lang::bail;
 use lang::error::Result;
 use lang::value::Value;
 use saltern_worker::{Enclosure, JobError, Limits, Means, Sandbox, Term};
 
+use super::job::Lineage;
 use super::{Order, Supervisor};
 use crate::config::Opts;
 use crate::job::Call;
@@ -17,16 +18,17 @@ use crate::modules::built_in::state_run;
 use crate::os::private;
 
 /// For one attempt at a state, within what confines its job.
-pub fn state(terms: &Confinement, opts: &Opts, outer: Option<&Enclosure>) -> Option<Enclosure> {
+pub fn state(terms: &Confinement, opts: &Opts, lineage: &Lineage) -> Option<Enclosure> {
     terms.confines().then(|| {
         let mut sandbox = terms.sandbox.clone();
         if let Some(paths) = &mut sandbox.write {
             paths.retain(|path| terms.needs_paths || path.exists());
-            // An undo needs the log, which lies beside the journal, and the old contents.
-            let for_undo = ["jobs", "undo"].map(|name| opts.cachedir.join("saltern").join(name));
-            add_own_folders(&mut sandbox, opts, if opts.sandbox { Vec::new() } else { for_undo.into() });
+            // The trail may lie in another cache, that of an orchestration.
+            let trail = lineage.trail.iter().filter(|_| !opts.sandbox);
+            let for_undo = trail.flat_map(|it| [Path::new(&it.log).parent(), Some(Path::new(&it.store))]);
+            add_own_folders(&mut sandbox, opts, for_undo.flatten().map(PathBuf::from).collect());
         }
-        Enclosure::new(terms.limits, &sandbox, outer)
+        Enclosure::new(terms.limits, &sandbox, lineage.enclosure.as_ref())
     })
 }
 

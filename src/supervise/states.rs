@@ -316,13 +316,13 @@ impl Run<'_> {
         let task =
             Task::State(Attempt { state: place, low: node.low.clone(), probe, set_off, is_watched, effects });
         let lane = (node.rules.pace != Pace::Parallel && !self.isolate).then_some(self.lane);
-        let outer = self.job.lineage.enclosure.as_ref();
+        let confine = |terms| confine::state(terms, self.opts, &self.job.lineage);
         let terms = Terms {
             context: &self.context,
             lane,
             isolated: self.isolate,
             timeout: node.timeout,
-            enclosure: node.confinement.as_ref().and_then(|terms| confine::state(terms, self.opts, outer)),
+            enclosure: node.confinement.as_deref().and_then(confine),
             id: report::public_id(node),
             secret: node.no_log,
         };

@@ -123,6 +123,23 @@ fn built_in_states_work_inside_and_leave_no_temporary_folder() {
 }
 
 #[test]
+fn what_a_sandboxed_state_changed_can_be_undone_even_from_an_orchestration() {
+    need_sandbox();
+    let tree = Tree::with_main(&format!("@ROOT@/work/file: {{file.managed: [contents: new, {WORK}]}}"));
+    tree.file("salt/all.sls", "it: {salt.state: [tgt: '*', sls: main]}").file("work/file", "old");
+    for (words, role) in
+        [(&["apply", "main"][..], "minion"), (&["run", "state.orchestrate", "all"], "master")]
+    {
+        assert_eq!(tree.saltern(words).exits(0).stderr, "");
+        assert_eq!(tree.read("work/file"), "new\n");
+        let logs = format!("{}/var/cache/salt/{role}/saltern/jobs/*.undo", tree.root().display());
+        let log = glob::glob(&logs).unwrap().last().unwrap().unwrap();
+        tree.saltern(&["jobs", "undo", log.file_stem().unwrap().to_str().unwrap()]).exits(0);
+        assert_eq!(tree.read("work/file"), "old");
+    }
+}
+
+#[test]
 fn no_job_is_sent_to_where_the_sandbox_cannot_follow() {
     need_sandbox();
     let tree =
