@@ -43,7 +43,8 @@ fn a_dry_run_writes_nothing_and_still_tells_its_plan() {
     let before = written(&tree);
     // The daemon renders the pillar for its schedule, which is no part of this job.
     tree.apply(&["test=True", "--sandbox", "--daemon"]).exits(1).says("planned");
-    drop(daemon);
+    tree.saltern(&["daemon", "stop"]).exits(0);
+    daemon.finish().exits(0);
     assert!(before.iter().chain(&written(&tree)).all(|name| name == "pillar"), "{:?}", written(&tree));
 
     tree.apply(&["test=True"]).exits(1);
