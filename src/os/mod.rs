@@ -3,6 +3,8 @@
 pub mod accounts;
 pub mod heap;
 pub mod machine;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod math;
 pub mod net;
 pub mod private;
 pub mod process;
