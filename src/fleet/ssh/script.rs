@@ -12,14 +12,14 @@ pub fn remote_command(mark: &str, has_tty: bool) -> String {
     }
     // Between pipes, neither sh nor sudo takes the terminal for a user's. The mark is split so that no trace has it.
     let (head, tail) = mark.split_at(mark.len() / 2);
-    let say = format!("echo; echo {head}\"\"{tail}");
+    let say = format!(r#"printf "\n%s%s %s\n" {head} {tail}"#);
     format!("exec /bin/sh -c 'stty raw -echo -iexten; {say} shell; cat | (/bin/sh; {say} ended) 2>&1 | cat'")
 }
 
 /// sudo reads stdin only after its prompt, so a password that is not asked for is never sent.
 pub fn sudo(mark: &str, host: &Host, user: &str) -> String {
     let (path, user) = (set_path(host), quoted(user));
-    let shell = format!("/bin/sh -c 'echo; echo {mark} shell; exec /bin/sh'");
+    let shell = format!(r#"/bin/sh -c 'printf "\n{mark} shell\n"; exec /bin/sh'"#);
     format!("{{ {path}exec sudo -S -p '\n{mark} password\n' -u {user} -- {shell} 2>&1; }}\n")
 }
 

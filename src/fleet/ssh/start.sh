@@ -2,6 +2,8 @@
 say() { printf '\n%s %s\n' "$mark" "$*"; }
 is_ours() { [ -O "$1" ] && [ ! -h "$1" ]; }
 start() { say starting; exec "$program" "$role" "$mark" "$folder" "$station"; }
+# Or each bash that a job starts would take itself for the login's, and read the profile.
+export SHLVL=2
 start_if_there() {
     for folder; do
         program=$folder/saltern-$hash

@@ -3,6 +3,7 @@
 //! The writer holds a lock on the file. One that is unlocked and has no end was interrupted.
 
 mod family;
+pub mod guest;
 mod hosts;
 mod index;
 mod prune;

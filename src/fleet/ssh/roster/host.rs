@@ -108,7 +108,7 @@ impl Host {
         let mut settings = fields.merged("minion_opts")?;
         let mut grains = settings.get_map("grains").cloned().unwrap_or_default();
         grains.extend(fields.merged("grains")?);
-        settings.insert("grains", grains.clone());
+        settings.extend((!grains.is_empty()).then(|| ("grains", grains.clone())));
         settings.extend(fields.get::<Map>("mine_functions")?.map(|functions| ("mine_functions", functions)));
 
         let is_left_to_ssh = fields.own.get("user").is_some_and(Value::is_null);

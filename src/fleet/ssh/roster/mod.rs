@@ -14,7 +14,7 @@ use lang::error::{Context, Error, Result};
 use lang::value::{Map, Value};
 use lang::{bail, map};
 
-use crate::config::Opts;
+use crate::config::{Opts, has_sdb_address};
 use crate::fleet::Office;
 use crate::job::remote::Chore;
 
@@ -29,6 +29,13 @@ pub struct Roster {
 impl Roster {
     pub fn read(office: &Office) -> Result<Self> {
         let opts = &office.opts;
+        let is_for_hosts = |key: &Value| key.text().starts_with("ssh_") || key == "roster_defaults";
+        let is_unresolved = |(key, value): &(&Value, &Value)| is_for_hosts(key) && has_sdb_address(value);
+        if let Some((key, _)) = opts.raw().iter().find(is_unresolved) {
+            bail!(
+                "saltern does not support an sdb:// address in the option '{key}'; the roster may have one"
+            );
+        }
         let file = match (&*opts.roster, &opts.roster_file) {
             ("sshconfig", _) => sshconfig::file(opts)?,
             (_, Some(file)) => std::path::absolute(file).context("cannot find the roster")?,
@@ -82,9 +89,18 @@ impl Roster {
 
     /// Each id, with its address.
     pub fn addresses(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.entries
-            .iter()
-            .map(|(id, entry)| (&**id, entry.get("host").unwrap_or(entry).as_str().unwrap_or(id)))
+        let usual = self.opts.roster_defaults.get("host");
+        self.entries.iter().map(move |(id, entry)| {
+            (
+                &**id,
+                entry
+                    .get("host")
+                    .or(entry.as_str().map(|_| entry))
+                    .or(usual)
+                    .and_then(Value::as_str)
+                    .unwrap_or(id),
+            )
+        })
     }
 
     /// One of the inventory, or of `ssh_list_nodegroups`.

@@ -14,14 +14,16 @@ use std::thread;
 use std::time::Duration;
 
 use folder::Folder;
-use lang::error::{Context, Error, Result};
+use lang::error::{Context, Result};
 use line::Line;
 use post::Post;
 use saltern_ipc::{Listener, Stream};
 
 use super::command::drain;
 use super::talk::{self, Terms, ToHost};
+use crate::config::Opts;
 use crate::job::protocol::Caller;
+use crate::os::lock;
 use crate::os::process::{Signal, Signals};
 use crate::supervise::{HeadStart, JOB_STACK, Supervisor};
 
@@ -45,8 +47,10 @@ pub fn enter() {
 struct Station {
     folder: Folder,
     caller: Caller,
+    began: f64,
     post: Arc<Post>,
     head_start: Mutex<Option<HeadStart>>,
+    opts: OnceLock<Result<Opts>>,
     /// The first job starts it.
     supervisor: OnceLock<Result<Arc<Supervisor>>>,
 }
@@ -73,7 +77,15 @@ fn run(mark: &str, folder: &Path, name: &str) -> Result<()> {
         }
     };
     let (post, head_start) = (Arc::<Post>::default(), Mutex::new(Some(head_start)));
-    let station = Arc::new(Station { folder, caller, post, head_start, supervisor: OnceLock::new() });
+    let station = Arc::new(Station {
+        folder,
+        caller,
+        began: crate::job::event::now(),
+        post,
+        head_start,
+        opts: OnceLock::new(),
+        supervisor: OnceLock::new(),
+    });
     station.catch_signals()?;
 
     station.post.open_line();
@@ -87,7 +99,7 @@ fn run(mark: &str, folder: &Path, name: &str) -> Result<()> {
 
     listener.into_iter().for_each(|listener| listener.close());
     acceptor.into_iter().flatten().for_each(|thread| drop(thread.join()));
-    drop(crate::os::lock(&station.head_start).take());
+    drop(lock(&station.head_start).take());
     station.supervisor.get().into_iter().flatten().for_each(|supervisor| supervisor.close());
     station.folder.leave(&address, wipes);
     Ok(())
@@ -175,17 +187,17 @@ impl Station {
             ToHost::Start(assignment) => self.start(*assignment, terms, line),
             ToHost::Follow { jid } => self.follow(jid, terms, line),
             ToHost::Cancel { jid, reason, at_once } => self.post.cancel(&jid, &reason, at_once),
-            ToHost::Settle { jid } => self.post.settle(&jid),
+            ToHost::Settle { jid } => self.settle(&jid, terms),
             ToHost::Answer { number, answer } => self.post.deliver(number, answer),
             ToHost::Terms(_) | ToHost::Pulse | ToHost::Bye => {}
         }
     }
 
-    fn supervisor(&self, opts: &crate::config::Opts) -> Result<Arc<Supervisor>, Error> {
+    fn supervisor(&self, opts: &Opts) -> Result<Arc<Supervisor>> {
         let start = || {
             let post = self.post.clone();
             crate::supervise::log::start(opts, Box::new(move |entry| post.log(entry)))?;
-            Supervisor::start(opts, false, crate::os::lock(&self.head_start).take())
+            Supervisor::start(opts, false, lock(&self.head_start).take())
         };
         self.supervisor.get_or_init(start).clone()
     }

@@ -2,7 +2,7 @@
 //!
 //! Nothing here logs, since the log comes here.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -31,8 +31,8 @@ pub struct Post {
 struct State {
     /// Until they are settled.
     jobs: HashMap<String, Job>,
-    /// Every id that was started or followed. None of them starts again.
-    seen: HashSet<String>,
+    /// Every id that was started or followed, with whether it is settled. None of them starts again.
+    seen: HashMap<String, bool>,
     questions: BTreeMap<u64, Asked>,
     asked: u64,
     lines: usize,
@@ -92,7 +92,7 @@ impl Post {
     /// Returns whether the job is new, and so may start.
     pub fn admit(&self, jid: &str, line: &Arc<Line>, handle: Handle) -> bool {
         let state = &mut *lock(&self.state);
-        if !state.seen.insert(jid.to_owned()) || state.is_dismissed || state.is_done {
+        if state.seen.insert(jid.to_owned(), false).is_some() || state.is_dismissed || state.is_done {
             return false;
         }
         let job = Job {
@@ -111,7 +111,7 @@ impl Post {
     /// Moves a job to another line, and tells all again. Returns whether there is such a job.
     pub fn retell(&self, jid: &str, line: &Arc<Line>) -> bool {
         let State { jobs, seen, questions, .. } = &mut *lock(&self.state);
-        seen.insert(jid.to_owned());
+        seen.insert(jid.to_owned(), false);
         let Some(job) = jobs.get_mut(jid) else { return false };
         (job.line, job.lost) = (line.clone(), line.is_closed().then(Instant::now));
         let open = questions.values().filter(|asked| asked.jid == jid && asked.answer.is_none());
@@ -201,7 +201,10 @@ impl Post {
     }
 
     pub fn settle(&self, jid: &str) {
-        self.change(|state| state.jobs.retain(|own, job| own != jid || !job.has_returned));
+        self.change(|state| {
+            state.jobs.retain(|own, job| own != jid || !job.has_returned);
+            state.seen.insert(jid.to_owned(), true);
+        });
     }
 
     /// Has `store` keep each result that has lost its line. Returns whether the folder may be wiped.
@@ -222,7 +225,7 @@ impl Post {
                 state.jobs.get_mut(&jid).into_iter().for_each(|job| job.is_stored = is_stored);
             } else if state.is_over() {
                 state.is_done = true;
-                return state.wipes && state.jobs.is_empty();
+                return state.wipes && state.seen.values().all(|is_settled| *is_settled);
             } else {
                 state = self.wait(state);
             }

@@ -15,7 +15,7 @@ use crate::fleet::ssh::talk::{FromHost, Terms};
 use crate::fleet::wire::{Answer, Assignment, Question, Report};
 use crate::function::Secrecy;
 use crate::job::event::Event;
-use crate::job::journal::{self, Journal};
+use crate::job::journal::{self, Journal, guest};
 use crate::job::{Call, Kind};
 use crate::modules::built_in::{is_pure, runs_states, secrecy};
 use crate::os::lock;
@@ -41,7 +41,7 @@ impl Keepsake {
 }
 
 fn has_whole_journal(opts: &Opts, jid: &str) -> bool {
-    journal::outline(opts, jid).is_ok_and(|job| job.end.is_some())
+    guest::outline(opts, jid).is_ok_and(|job| job.end.is_some())
 }
 
 /// The pillar is never stored on a host, and so is no result that is there to show it.
@@ -99,6 +99,7 @@ impl Station {
         if journal::path(&opts, &jid).exists() {
             lang::bail!("the host has run a job {jid} before");
         }
+        self.opts.get_or_init(|| Ok(opts.clone()));
         self.folder.share_run_lock(&opts);
         let is_kept = opts.job_cache && !assignment.is_secret && may_store(&call.function);
         let keepsake = (is_kept && !runs_states(call.kind, &call.function)).then(|| Keepsake {
@@ -112,26 +113,39 @@ impl Station {
         spawn(move || tether.finish(&supervisor, supervisor.run(order, inbox, tether.clone()))).map(drop)
     }
 
+    /// Enough to find the journals.
+    fn plain_opts(&self, terms: &Terms) -> Result<Opts> {
+        self.opts.get_or_init(|| self.folder.config(terms)?.settle(&Map::new())).clone()
+    }
+
+    /// The controller has the results, so the host is not to keep what they quote of the pillar.
+    pub(super) fn settle(&self, jid: &str, terms: &Terms) {
+        self.plain_opts(terms).iter().for_each(|opts| guest::forget(opts, jid, self.began));
+        self.post.settle(jid);
+    }
+
     pub(super) fn follow(&self, jid: String, terms: &Terms, line: &Arc<Line>) {
         if self.post.retell(&jid, line) {
             return;
         }
-        let (opts, line) = (self.folder.config(terms).and_then(|it| it.settle(&Map::new())), line.clone());
+        let (opts, line) = (self.plain_opts(terms), line.clone());
+        let post = self.post.clone();
         // Without a thread there is no answer, and the controller can ask again.
         let _ = spawn(move || {
             let say = |message| line.send(frame(&message), true);
             let tell = |report| say(FromHost::Report { jid: jid.clone(), report });
-            let Ok((opts, job)) = opts.and_then(|opts| journal::find(&opts, &jid).map(|job| (opts, job)))
+            let Ok((opts, job)) = opts.and_then(|opts| guest::find(&opts, &jid).map(|job| (opts, job)))
             else {
+                post.settle(&jid);
                 return say(FromHost::Unknown { jid });
             };
             let job = if job.is_live() {
                 job.events().into_iter().for_each(|event| tell(event.into()));
                 say(FromHost::Running { jid: jid.clone() });
-                while !line.is_closed() && journal::outline(&opts, &jid).is_ok_and(|job| job.is_live()) {
+                while !line.is_closed() && guest::outline(&opts, &jid).is_ok_and(|job| job.is_live()) {
                     std::thread::sleep(READ_AGAIN);
                 }
-                journal::find(&opts, &jid).unwrap_or(job)
+                guest::find(&opts, &jid).unwrap_or(job)
             } else {
                 job
             };
