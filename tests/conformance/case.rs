@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::mode::{Daemon, Mode};
-use crate::{compare, entries, os};
+use crate::{compare, entries, os, remote};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -74,16 +74,21 @@ impl Case {
             && self.needs.iter().all(|check| succeeds("sh", &["-c", check]))
     }
 
+    pub fn has_call(&self) -> bool {
+        self.step.iter().any(|step| step.call.is_some())
+    }
+
     pub fn judge(&self, mode: Mode, flags: &[String]) -> Result<()> {
         let folder = tempfile::Builder::new().prefix("case").tempdir()?;
         let root = os::prepare_root(folder.path())?;
         let root = root.to_str().ok_or("the temporary folder's name is not UTF-8")?;
         self.write_tree(root, mode)?;
         let mut daemon = (mode == Mode::Daemon).then(|| Daemon::start(root)).transpose()?;
+        let _host = (mode == Mode::Ssh).then(|| remote::Host::start(root)).transpose()?;
         let (mut steps, mut faults) = (Vec::new(), Vec::new());
         for (number, step) in (1..).zip(&self.step) {
             daemon.iter_mut().try_for_each(Daemon::follow_config)?;
-            let (shown, broken) = step.take(root, flags)?;
+            let (shown, broken) = step.take(root, mode, flags)?;
             steps.push(shown);
             faults.extend(broken.iter().map(|fault| format!("step {number}: {fault}")));
         }
@@ -129,12 +134,18 @@ impl Case {
 
 impl Step {
     /// What the step showed, and which of its own assertions it broke.
-    fn take(&self, root: &str, flags: &[String]) -> Result<(Value, Vec<String>)> {
+    fn take(&self, root: &str, mode: Mode, flags: &[String]) -> Result<(Value, Vec<String>)> {
         let mut command = Command::new(SALTERN);
-        command.args(if self.call.is_some() { &["call", "--local"][..] } else { &["run"] });
+        let is_remote = mode == Mode::Ssh && self.call.is_some();
+        command.args(match self.call {
+            Some(_) if is_remote => &["ssh", "node1"][..],
+            Some(_) => &["call", "--local"],
+            None => &["run"],
+        });
         command.args(flags).args(["-c", &format!("{root}/etc"), "--out", "json"]).current_dir(root);
         command.args(self.call.as_ref().unwrap_or(&self.run).iter().map(|arg| arg.replace(ROOT, root)));
         let (code, [stdout, stderr]) = execute(command)?;
+        let (code, stdout) = if is_remote { remote::as_local(code, stdout) } else { (code, stdout) };
         let (result, output) =
             (compare::last_json(&os::mark_root(&stdout, root)), os::mark_root(&(stdout + &stderr), root));
 

@@ -1,7 +1,7 @@
 //! Runs each case under `cases/` as a test, by the rules of `scripts/conformance`, which records them from Salt.
 //!
 //! `SALTERN_FLAGS='--workers 1' cargo test --test conformance` adds flags to every step, and `SALTERN_MODE`
-//! is `plain`, `isolate`, `daemon` or `replace`.
+//! is `plain`, `isolate`, `daemon`, `replace` or `ssh`.
 
 mod case;
 mod compare;
@@ -9,6 +9,8 @@ mod mode;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod os;
+#[cfg_attr(not(target_os = "linux"), path = "no_remote.rs")]
+mod remote;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -36,7 +38,7 @@ fn trial(path: &Path, mode: Mode, flags: Vec<String>) -> Trial {
     let name = format!("{}::{}", stem(path.parent().unwrap()), stem(path));
     match Case::read(path) {
         Ok(case) => {
-            let ignored = !case.can_run(&name) || mode.rules_out(&name);
+            let ignored = !case.can_run(&name) || mode.rules_out(&name, &case);
             Trial::test(name, move || Ok(case.judge(mode, &flags)?)).with_ignored_flag(ignored)
         }
         Err(error) => Trial::test(name, move || Err(error.into())),

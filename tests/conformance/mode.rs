@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use crate::case::{Result, SALTERN, STEP_LIMIT};
+use crate::case::{Case, Result, SALTERN, STEP_LIMIT};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -16,6 +16,8 @@ pub enum Mode {
     Daemon,
     /// Each worker is replaced after one job.
     Replace,
+    /// Each `call` goes through `saltern ssh`, to an sshd of the case's own.
+    Ssh,
 }
 
 impl Mode {
@@ -25,22 +27,27 @@ impl Mode {
             "isolate" => Some(Self::Isolate),
             "daemon" => Some(Self::Daemon),
             "replace" => Some(Self::Replace),
+            "ssh" => Some(Self::Ssh),
             _ => None,
         }
     }
 
-    /// A Python `__context__` holds live objects, and so ends with its process.
-    pub fn rules_out(self, case: &str) -> bool {
+    pub fn rules_out(self, name: &str, case: &Case) -> bool {
+        if self == Self::Ssh {
+            let is_listed = include_str!("not_over_ssh.txt").lines().any(|line| line == name);
+            return is_listed || !case.has_call() || !crate::remote::can_run();
+        }
+        // A Python `__context__` holds live objects, and so ends with its process.
         self == Self::Isolate
             && ["custom::context_kept_between_serial_states", "custom::state_hooks_and_aliases"]
-                .contains(&case)
+                .contains(&name)
     }
 
     pub fn flag(self) -> Option<&'static str> {
         match self {
             Self::Isolate => Some("--isolate"),
             Self::Daemon => Some("--daemon"),
-            Self::Plain | Self::Replace => None,
+            Self::Plain | Self::Replace | Self::Ssh => None,
         }
     }
 

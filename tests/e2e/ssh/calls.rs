@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{Fleet, state};
+use crate::fixture::wait_until;
 
 #[test]
 fn each_host_gets_its_states_files_and_pillar_in_one_login() {
@@ -56,4 +57,39 @@ fn a_raw_command_needs_nothing_on_the_host() {
     });
     assert_eq!(fleet.ssh(&["*", "-r", "echo a; echo b >&2; exit 3"]).exits(20).json()["host1"], bad);
     assert!(!fleet.hosts[0].thin_dir.exists());
+}
+
+#[test]
+fn a_host_keeps_no_result_that_the_controller_has() {
+    let mut fleet = Fleet::new(0);
+    fleet.add("", "mkdir shm; mount --bind shm /dev/shm");
+    let inner = "echo {{ pillar.token }}: cmd.run\n";
+    fleet.file("salt/main.sls", &format!("{inner}nested:\n  module.run: [state.apply: [inner]]\n"));
+    fleet.file("salt/inner.sls", inner).file("pillar/top.sls", "base: {'*': [own]}");
+    fleet.file("pillar/own.sls", "token: t0ken-of-host1");
+    fleet.ssh(&["*", "state.apply", "main"]).exits(0).says("t0ken-of-host1");
+    let mut grep = std::process::Command::new("grep");
+    let found =
+        grep.args(["-rl", "t0ken"]).arg(fleet.hosts[0].thin_dir.join("saltern-data")).output().unwrap();
+    assert_eq!((found.status.code(), &*String::from_utf8_lossy(&found.stdout)), (Some(1), ""));
+
+    // A run that can be undone keeps its journal, but not its reports.
+    fleet
+        .file("work/conf", "old\n")
+        .file("salt/main.sls", "@ROOT@/work/conf:\n  file.managed: [contents_pillar: token]");
+    fleet.ssh(&["*", "state.apply", "main"]).exits(0).says("+t0ken-of-host1");
+    assert_eq!(grep.output().unwrap().status.code(), Some(1));
+    fleet.ssh(&["*", "state.undo", "last"]).exits(0);
+    assert_eq!((fleet.read("work/conf"), grep.output().unwrap().status.code()), ("old\n".into(), Some(1)));
+    wait_until("no socket is left", || fleet.path("hosts/host1/shm").read_dir().unwrap().next().is_none());
+}
+
+#[test]
+fn no_text_of_a_host_acts_on_the_terminal() {
+    let fleet = Fleet::new(1);
+    let command = r"printf '\033]0;title\007'; exit 1";
+    for call in [&["cmd.run", command][..], &["state.single", "cmd.run", command], &["-r", command]] {
+        let run = fleet.saltern(&[&["ssh", "--stream", "*"], call].concat()).exits(20).says("title");
+        assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\x07']), "{call:?}");
+    }
 }

@@ -1,8 +1,11 @@
 //! `saltern ssh`, against real sshds on loopback. The hosts share this machine's files, so `@ROOT@/work` is theirs too.
 
 mod calls;
+mod faults;
 mod jobs;
+mod logins;
 mod rollouts;
+mod rosters;
 mod served;
 mod sshd;
 
