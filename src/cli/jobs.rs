@@ -27,7 +27,7 @@ pub fn dispatch(setup: &Setup, mut command: Jobs) -> Result<i32> {
     if let Some(jid) = command.jid() {
         resolve(setup, jid)?;
         if let Some(job) = journal::outline(&setup.opts, jid).ok().filter(|job| job.header.fleet.is_some()) {
-            return fleet::jobs::dispatch(setup, job, command);
+            return fleet::jobs::dispatch(setup, &job, command);
         }
     }
     match command {
@@ -199,14 +199,17 @@ fn undo(setup: &Setup, mut jid: String, options: &[String], force: bool) -> Resu
         jid = journal::last_to_undo(&setup.opts).context("there is no last job, as none is kept")?;
     }
     let job = find(setup, &jid)?;
+    let args = Args { positional: vec![jid.into()], keywords };
+    let call = Call { kind: Kind::Execution, function: crate::job::undo::FUNCTION.into(), args };
+    if job.header.fleet.is_some() {
+        return fleet::jobs::undo(setup, &job, call);
+    }
     let is_here = !(setup.opts.daemon || setup.opts.asynchronous);
     let mut flags = if is_here { flags_after(setup, &job) } else { Map::new() };
     // The undo is to find the journal where this command did, and is no part of a dry run.
     flags.retain(|key, _| key != "root_dir" && key != "__sandbox");
     flags.extend(&setup.opts.flags);
     let setup = Setup::with_options(setup.flags.clone(), Role::Minion, &flags)?;
-    let args = Args { positional: vec![jid.into()], keywords };
-    let call = Call { kind: Kind::Execution, function: crate::job::undo::FUNCTION.into(), args };
     invoke::invoke(&setup, call, invoke::Extras::default())
 }
 

@@ -161,13 +161,14 @@ impl<'de> Deserialize<'de> for Bytes {
 
 /// The controller's config keys that say how a tree is rendered and run. No other leaves the controller, as any
 /// might be a password.
-const TRAVELLING: &str = "allow_undefined backup_mode default_top disabled_requisites enable_fqdns_grains env_order \
-    extmod_blacklist extmod_whitelist failhard fileserver_ignoresymlinks global_state_conditions hash_type isolate \
-    jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks kill_grace lock_saltenv max_command_output mock \
-    nodegroups parallel pillar_mask_output pillar_merge_lists pillar_raise_on_missing pillar_source_merging_strategy \
-    pillarenv pillarenv_from_saltenv render_max_memory render_timeout renderer run_timeout saltenv state_auto_order \
-    state_limits state_max_parallel state_sandbox state_timeout state_top state_top_saltenv stream test \
-    top_file_merging_strategy workers keep_undo rollback undo_max_file_size undo_max_size __sandbox";
+const TRAVELLING: &str = "allow_undefined backup_mode default_top disabled_requisites enable_fqdns_grains \
+    env_order extmod_blacklist extmod_whitelist failhard fileserver_ignoresymlinks global_state_conditions \
+    hash_type isolate jinja_env jinja_lstrip_blocks jinja_sls_env jinja_trim_blocks keep_undo kill_grace \
+    lock_saltenv max_command_output mock nodegroups parallel pillar_mask_output pillar_merge_lists \
+    pillar_raise_on_missing pillar_source_merging_strategy pillarenv pillarenv_from_saltenv \
+    render_max_memory render_timeout renderer rollback run_timeout saltenv state_auto_order state_limits \
+    state_max_parallel state_sandbox state_timeout state_top state_top_saltenv stream test \
+    top_file_merging_strategy undo_max_file_size undo_max_size workers";
 
 pub fn travelling(options: &Map) -> Map {
     TRAVELLING

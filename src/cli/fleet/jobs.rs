@@ -13,21 +13,23 @@ use crate::cli::present::Screen;
 use crate::cli::{Setup, console, history};
 use crate::config::Role;
 use crate::fleet::{Errand, some_of};
+use crate::job::Call;
 use crate::job::event::Spread;
 use crate::job::journal::{self, Job, Part};
 use crate::supervise::{Brake, Earlier};
 
-/// `outline` need have no more than the job's header and arguments.
-pub fn dispatch(setup: &Setup, outline: Job, command: Jobs) -> Result<i32> {
-    // The flags that chose the hosts, the logins and the tree hold again; those about output do not.
-    let mut flags = outline.arguments.flags.map();
-    flags.retain(|key, _| {
-        !["output", "state_output", "state_verbose", "log_", "async"]
-            .iter()
-            .any(|it| key.text().starts_with(it))
-    });
+/// The flags that chose a job's hosts, logins and tree hold again; those about its output and its failure do not.
+fn setup_after(setup: &Setup, job: &Job) -> Result<Setup> {
+    const OF_ONE_RUN: [&str; 6] = ["output", "state_output", "state_verbose", "log_", "async", "rollback"];
+    let mut flags = job.arguments.flags.map();
+    flags.retain(|key, _| !OF_ONE_RUN.iter().any(|start| key.text().starts_with(start)));
     flags.extend(&setup.opts.flags);
-    let setup = &Setup::with_options(setup.flags.clone(), Role::Master, &flags)?;
+    Setup::with_options(setup.flags.clone(), Role::Master, &flags)
+}
+
+/// `outline` need have no more than the job's header and arguments.
+pub fn dispatch(setup: &Setup, outline: &Job, command: Jobs) -> Result<i32> {
+    let setup = &setup_after(setup, outline)?;
     let jid = &outline.header.jid;
     match command {
         Jobs::Watch { .. } => {
@@ -39,11 +41,10 @@ pub fn dispatch(setup: &Setup, outline: Job, command: Jobs) -> Result<i32> {
             let retcodes: Vec<i32> = job.hosts.values().map(Part::retcode).collect();
             return Ok(super::status(spread(&job)?.route, &retcodes));
         }
-        Jobs::Undo { .. } => bail!("job {jid} ran on other machines; call state.undo there"),
         Jobs::Cancel { .. } => cancel(setup, jid)?,
         Jobs::Retry { options, .. } => return retry(setup, &fetched(setup, jid)?, &options),
         Jobs::Report { .. } => write_report(setup, &fetched(setup, jid)?)?,
-        Jobs::Show { .. } | Jobs::List(_) => show(setup, &fetched(setup, jid)?)?,
+        _ => show(setup, &fetched(setup, jid)?)?,
     }
     Ok(0)
 }
@@ -114,30 +115,66 @@ fn awaited(job: &Job) -> Vec<&str> {
 }
 
 fn retry(setup: &Setup, job: &Job, options: &[String]) -> Result<i32> {
-    let (jid, spread) = (&job.header.jid, spread(job)?);
+    follow_up(
+        setup,
+        job,
+        "retry",
+        |part| part.retcode() != 0,
+        |hosts| {
+            let call = call_again(setup, job, options)?;
+            expect_same_mode(setup, job, &call)?;
+            let earlier = Some((job.header.jid.clone(), Earlier::by_host(&setup.opts, job)));
+            Ok(Errand { earlier, ..Errand::new(call, &spread(job)?.target, hosts) })
+        },
+    )
+}
+
+/// Each host has its own record of what it changed, under the same id.
+pub fn undo(setup: &Setup, job: &Job, call: Call) -> Result<i32> {
+    let setup = &setup_after(setup, job)?;
+    let job = &fetched(setup, &job.header.jid)?;
+    follow_up(
+        setup,
+        job,
+        "undo",
+        |part| part.job.may_have_changed(),
+        |hosts| Ok(Errand::new(call, &spread(job)?.target, hosts)),
+    )
+}
+
+/// Runs a further job, at the same pace, on those hosts that are due and on which this one is known to be over.
+fn follow_up(
+    setup: &Setup,
+    job: &Job,
+    verb: &str,
+    is_due: fn(&Part) -> bool,
+    errand: impl FnOnce(Vec<String>) -> Result<Errand>,
+) -> Result<i32> {
+    let (jid, spread, unknown) = (&job.header.jid, spread(job)?, awaited(job));
     if job.is_live() {
         bail!("job {jid} is still running");
     }
-    let unknown = awaited(job);
     if !unknown.is_empty() {
         console::complain(&format!(
-            "saltern: job {jid} may still run on {}, so it is not retried there",
+            "saltern: job {jid} may still run on {}, so there is no {verb} there",
             some_of(&unknown)
         ));
     }
-    let is_due = |part: &Part| part.retcode() != 0 && !part.is_awaited();
-    let hosts: Vec<String> =
-        job.hosts.iter().filter(|(_, part)| is_due(part)).map(|(host, _)| host.clone()).collect();
-    if hosts.is_empty() {
-        console::complain(&format!("saltern: job {jid} has no host to retry"));
-        return Ok((!unknown.is_empty()).into());
-    }
-    let call = call_again(setup, job, options)?;
-    expect_same_mode(setup, job, &call)?;
-    let earlier = Some((jid.clone(), Earlier::by_host(&setup.opts, job)));
-    let errand = Errand { pace: spread.pace, earlier, ..Errand::new(call, &spread.target, hosts) };
-    let fleet = super::open(setup, spread.route, &errand.jid)?;
-    // A program that reads JSON wants one document.
-    let manner = Manner { is_static: setup.opts.output.is_some(), has_summary: false };
-    super::run(setup, &fleet, errand, manner).map(|status| status.max((!unknown.is_empty()).into()))
+    let due = job.hosts.iter().filter(|(_, part)| is_due(part) && !part.is_awaited());
+    let hosts: Vec<String> = due.map(|(host, _)| host.clone()).collect();
+    let status = if hosts.is_empty() {
+        console::complain(&format!("saltern: job {jid} has no host to {verb}"));
+        0
+    } else {
+        let errand = Errand { pace: spread.pace, ..errand(hosts)? };
+        let fleet = super::open(setup, spread.route, &errand.jid)?;
+        // A program that reads JSON wants one document.
+        super::run(
+            setup,
+            &fleet,
+            errand,
+            Manner { is_static: setup.opts.output.is_some(), has_summary: false },
+        )?
+    };
+    Ok(status.max((!unknown.is_empty()).into()))
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{Job, Status, index};
+use super::{Job, index};
 use crate::config::Opts;
 use crate::job::undo;
 use crate::job::undo::store::Store;
@@ -34,7 +34,7 @@ pub fn prune(folder: &Path, opts: &Opts) {
         let log = undo::log::beside(&path);
         let term = || {
             Job::counted(&jid, &path)
-                .map_or(longer, |job| if may_have_changed(&job) || log.exists() { changed } else { plain })
+                .map_or(longer, |job| if job.may_have_changed() || log.exists() { changed } else { plain })
         };
         if (age > longer || age > term()) && !File::open(&path).is_ok_and(|file| private::is_in_use(&file)) {
             super::retry::discard(&path);
@@ -49,10 +49,4 @@ pub fn prune(folder: &Path, opts: &Opts) {
     {
         tracing::warn!("cannot prune the old contents in {}: {error}", store.display());
     }
-}
-
-/// A state that was cut short does not report what it changed.
-fn may_have_changed(job: &Job) -> bool {
-    let was_cut_short = matches!(job.status(), Status::Cancelled | Status::Interrupted);
-    job.summary.has_changed() || (was_cut_short && job.summary.shape.is_some() && !job.summary.test)
 }

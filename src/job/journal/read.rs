@@ -204,6 +204,12 @@ impl Job {
         }
     }
 
+    /// A state that was cut short does not report what it changed.
+    pub fn may_have_changed(&self) -> bool {
+        let was_cut_short = matches!(self.status(), Status::Cancelled | Status::Interrupted);
+        self.summary.has_changed() || (was_cut_short && self.summary.shape.is_some() && !self.summary.test)
+    }
+
     /// The reports so far, by tag. A state that was running when its supervisor died is reported as failed.
     pub fn reports(&self) -> Map {
         let finished = self

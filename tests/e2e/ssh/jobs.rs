@@ -122,3 +122,36 @@ fn what_a_no_log_state_is_given_is_in_no_journal() {
         grep.args(["-rlI", "brine"]).arg(fleet.path("var")).arg(&fleet.hosts[0].thin_dir).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&found.stdout), "");
 }
+
+#[test]
+fn an_undo_goes_to_the_hosts_that_changed_and_a_rollback_happens_on_the_one_that_failed() {
+    let fleet = Fleet::new(2);
+    fleet.file("work/host1", "old\n").file("work/host2", "new\n");
+    let managed = "@ROOT@/work/{{ grains.id }}: {file.managed: [contents: {{ pillar.get('text', 'new') }}]}";
+    fleet.file("salt/main.sls", managed);
+    fleet.ssh(&["*", "state.apply", "main"]).exits(0);
+    assert_eq!(fleet.read("work/host1"), "new\n");
+    let undo = fleet.saltern(&["jobs", "undo", "last", "--out", "json"]).exits(0).json();
+    assert_eq!(Vec::from_iter(undo.as_object().unwrap().keys()), ["host1"]);
+    assert_eq!(fleet.read("work/host1"), "old\n");
+
+    fleet.file(
+        "salt/main.sls",
+        &format!("{managed}\ncheck: {{cmd.run: [name: 'test {{{{ grains.id }}}} = host1']}}"),
+    );
+    fleet.ssh(&["*", "state.apply", "main", "pillar={text: last}", "--rollback"]).exits(20);
+    assert_eq!([fleet.read("work/host1"), fleet.read("work/host2")], ["last\n", "new\n"]);
+}
+
+#[test]
+fn the_controllers_limits_hold_on_a_host() {
+    let fleet = Fleet::new(1);
+    fleet.config("state_sandbox: {write: [@ROOT@/work]}").file("salt/conf", "served");
+    fleet.file("salt/main.sls", "inside: {file.managed: [name: '@ROOT@/work/conf', source: 'salt://conf']}\noutside: {cmd.run: [name: touch @ROOT@/beyond]}");
+    let run = fleet.ssh(&["*", "state.apply", "main"]).exits(20);
+    if state(&run, "host1", "inside")["comment"].as_str().unwrap().contains("cannot enforce") {
+        crate::fixture::skip("this machine has no sandbox");
+    }
+    assert_eq!(fleet.read("work/conf"), "served");
+    assert!(!fleet.path("beyond").exists());
+}
