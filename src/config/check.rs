@@ -35,7 +35,7 @@ const UNUSED: &str = "append_minionid_config_dirs beacons color_theme cython_ena
     fips_mode gpg_cache grains_cache id_function log_datefmt log_datefmt_console log_datefmt_logfile log_fmt_console \
     log_fmt_jid log_fmt_logfile log_granular_levels log_rotate_backup_count log_rotate_max_bytes mine_functions \
     minion_id_lowercase minion_id_remove_domain outputter_dirs pidfile pillar_cache random_startup_delay reactor \
-    returner_dirs state_events use_os_truststore whitelist_state_modules";
+    returner_dirs ssh_key_deploy ssh_log_file ssh_update_roster state_events use_os_truststore whitelist_state_modules";
 
 /// The same, for those that are on unless the config switches them off.
 const ALWAYS_ON: &[&str] = &["autoload_dynamic_modules"];

@@ -8,6 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use super::logins::{PASSWORD, accounts, binary_in_run, need, with_small_binary};
 use super::{Fleet, state};
 use crate::background::Background;
 use crate::fixture::wait_until;
@@ -107,10 +108,33 @@ fn a_bad_host_fails_alone_with_its_cause() {
 }
 
 #[test]
+fn a_disk_that_fills_up_fails_the_job_with_that_cause() {
+    let mut fleet = with_small_binary();
+    fleet.add(
+        "",
+        &(binary_in_run() + "mkdir /run/small; mount -t tmpfs -o size=64k,mode=700 small /run/small"),
+    );
+    fleet.set(0, json!({"thin_dir": "/run/small"}));
+    fleet.file("salt/main.sls", "a: test.nop");
+    fleet.ssh(&["*", "cmd.run", "cat /dev/zero >/run/small/all; true"]).exits(0);
+    fleet.ssh(&["*", "state.apply", "main"]).exits(20).says("No space left on device");
+    fleet.ssh(&["*", "file.remove", "/run/small/all"]).exits(0);
+    fleet.ssh(&["*", "state.apply", "main"]).exits(0);
+
+    let name = format!("etc/binaries/saltern-{}-linux", std::env::consts::ARCH);
+    fleet.file(&name, &"#".repeat(200_000));
+    fleet.ssh(&["*", "test.ping"]).exits(20).says("Cannot unpack saltern").says("No space left on device");
+    assert!(!fleet.ssh(&["*", "-r", "ls /run/small"]).exits(0).stdout.contains("part"));
+}
+
+#[test]
 fn a_dropped_link_is_taken_up_again() {
-    for has_tty in [false, true] {
-        let mut fleet = held(1);
-        fleet.set(0, json!({"tty": has_tty}));
+    need(&["/usr/bin/sudo"]);
+    let with_sudo = json!({"tty": true, "user": "ann", "sudo": true, "passwd": PASSWORD});
+    for fields in [json!({}), json!({"tty": true}), with_sudo] {
+        let mut fleet = held(0);
+        fleet.add("", &accounts("/bin/sh", "ann ALL=(ALL) ALL"));
+        fleet.set(0, fields);
         let controller = start(&fleet, &["*", "state.apply", "main"]);
         processes(&fleet).0[1..].iter().for_each(|session| signal(*session, Signal::SIGKILL));
         wait_until("the controller is back", || fleet.hosts[0].logins() == 2);

@@ -10,22 +10,22 @@ use serde_json::json;
 use super::{Fleet, sshd, state};
 use crate::fixture::{SALTERN, skip};
 
-const PASSWORD: &str = "it's $ecret";
+pub const PASSWORD: &str = "it's $ecret";
 
 /// Has the hosts sent a script that starts the binary at `/run/saltern`, which is quicker to compress.
-fn with_small_binary() -> Fleet {
+pub fn with_small_binary() -> Fleet {
     let fleet = Fleet::new(0);
     let name = format!("etc/binaries/saltern-{}-linux", std::env::consts::ARCH);
     fleet.file(&name, "#!/bin/sh\nexec /run/saltern \"$@\"\n");
     fleet
 }
 
-fn binary_in_run() -> String {
+pub fn binary_in_run() -> String {
     format!("touch /run/saltern; mount --bind {SALTERN} /run/saltern\n")
 }
 
 /// A prelude that gives a host the users `ann`, who has this shell, and `bob`, and these rules for sudo.
-fn accounts(shell: &str, sudoers: &str) -> String {
+pub fn accounts(shell: &str, sudoers: &str) -> String {
     let hash = Command::new("openssl").args(["passwd", "-5", PASSWORD]).output().unwrap().stdout;
     format!(
         "chmod 755 @ROOT@; cp -a /etc/passwd /etc/shadow /etc/sudoers /run
@@ -39,7 +39,7 @@ fn accounts(shell: &str, sudoers: &str) -> String {
     )
 }
 
-fn need(programs: &[&str]) {
+pub fn need(programs: &[&str]) {
     if let Some(missing) = programs.iter().find(|program| !Path::new(program).exists()) {
         skip(format!("needs {missing}"));
     }
