@@ -61,6 +61,8 @@ pub struct Function {
     pub facts: Option<Box<StateFacts>>,
     pub state_run: Option<&'static StateRun>,
     pub secrecy: Secrecy,
+    /// That of a state that differs from the others of its module.
+    pub undo: Option<Undo>,
     pub systems: Systems,
     body: Body,
     checks: Vec<Check>,
@@ -169,6 +171,7 @@ impl Module {
             facts: None,
             state_run: None,
             secrecy: Secrecy::Usual,
+            undo: None,
             systems: Systems::All,
             body,
             checks: Vec::new(),
@@ -228,6 +231,12 @@ impl Function {
     /// Marks a function that ends by handing a plan to the supervisor.
     pub fn runs_states(&mut self, run: &'static StateRun) -> &mut Self {
         self.state_run = Some(run);
+        self
+    }
+
+    /// Says of one state what [`Module::undo`] says of all.
+    pub fn undo(&mut self, undo: Undo) -> &mut Self {
+        self.undo = Some(undo);
         self
     }
 

@@ -41,8 +41,10 @@ pub fn state_facts(module: &str, function: &str) -> &'static StateFacts {
     })
 }
 
-pub fn undo_of(module: &str) -> Undo {
-    named(module).map_or(Undo::Partial, |module| module.undo)
+pub fn undo_of(module: &str, function: &str) -> Undo {
+    named(module).map_or(Undo::Partial, |module| {
+        module.find(Kind::State, function).and_then(|it| it.undo).unwrap_or(module.undo)
+    })
 }
 
 pub fn is_pure(function: &str) -> bool {

@@ -180,7 +180,7 @@ impl Loader {
         let result = state_result(report)
             .with_context(|| format!("{function} did not return the report of a state"))?;
         // A module that is not built in is known not to record its changes, and one that stands in for one is not.
-        if !result.changes.is_empty() && !cx.test() && built_in::undo_of(module) != Undo::Partial {
+        if !result.changes.is_empty() && !cx.test() && built_in::undo_of(module, name) != Undo::Partial {
             crate::tools::undo::note_gap(cx, format!("{function} is written in Python"));
         }
         Ok(result)

@@ -68,8 +68,6 @@ pub struct Installed {
     pub versions: Vec<String>,
     /// Whether its config files came with it, and so are to go with it.
     pub brought_config: bool,
-    /// In seconds since 1970.
-    pub time: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

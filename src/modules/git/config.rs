@@ -2,21 +2,24 @@
 
 use super::repository::{Repository, expand_home};
 use crate::function::prelude::*;
+use crate::tools::files::{self, FileLock, Reach};
 
 pub fn register(module: &mut Module) {
     module.function("config_get", get, "Returns a setting's last value, or all of them, or null.");
     module.function("config_get_regexp", get_regexp, "Returns the values of the settings whose names match.");
     module.function("config_set", set, "Sets a value, or several, and returns the setting's values.");
     module.function("config_unset", unset, "Removes a setting, or those of its values that match.");
-    module.state("config_set", set_state, "Gives a setting exactly one value, or several.").previews(
-        |cx, args: SetState| {
+    module
+        .state("config_set", set_state, "Gives a setting exactly one value, or several.")
+        .undo(Undo::Whole)
+        .previews(|cx, args: SetState| {
             Settings::open(cx, args.repo.as_deref(), args.user, args.global)
                 .and(wanted(args.value, args.multivar))
                 .map(drop)
-        },
-    );
+        });
     module
         .state("config_unset", unset_state, "Removes the settings whose names match a regular expression.")
+        .undo(Undo::Whole)
         .previews(|cx, args: UnsetState| {
             Settings::open(cx, args.repo.as_deref(), args.user, args.global).map(drop)
         });
@@ -146,22 +149,27 @@ fn get_regexp(cx: &Cx, args: Matching) -> Result<Map> {
         .matching(&args.key, args.value_regex.as_deref())
 }
 
+fn recording(cx: &Cx, locked: &[FileLock], change: impl FnOnce() -> Result<()>) -> Result<()> {
+    let paths: Vec<_> = locked.iter().map(|file| files::link_end(file.path())).collect();
+    files::record::around(cx, &paths, Reach::Whole, change)
+}
+
 fn set(cx: &Cx, args: Set) -> Result<Option<Vec<String>>> {
     let settings = Settings::open(cx, args.cwd.as_deref(), args.user, args.global)?;
-    let _files = settings.git.lock_settings(args.global)?;
-    settings.set(&args.key, &wanted(args.value, args.multivar)?)?;
+    let locked = settings.git.lock_settings(args.global)?;
+    recording(cx, &locked, || settings.set(&args.key, &wanted(args.value, args.multivar)?))?;
     settings.values(&args.key)
 }
 
 fn unset(cx: &Cx, args: Matching) -> Result<bool> {
     let settings = Settings::open(cx, args.cwd.as_deref(), args.user, args.global)?;
-    let _files = settings.git.lock_settings(args.global)?;
-    settings.unset(&args.key, args.value_regex.as_deref(), args.all).map(|()| true)
+    let locked = settings.git.lock_settings(args.global)?;
+    recording(cx, &locked, || settings.unset(&args.key, args.value_regex.as_deref(), args.all)).map(|()| true)
 }
 
 fn set_state(cx: &Cx, args: SetState) -> Result<StateResult> {
     let (name, settings) = (&args.name, Settings::open(cx, args.repo.as_deref(), args.user, args.global)?);
-    let _files = settings.git.lock_settings(args.global)?;
+    let locked = settings.git.lock_settings(args.global)?;
     let (old, new) = (settings.values(name)?, wanted(args.value, args.multivar)?);
     if old.as_ref() == Some(&new) {
         return Ok(StateResult::ok(format!("'{name}' is set already")));
@@ -170,13 +178,13 @@ fn set_state(cx: &Cx, args: SetState) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending(format!("'{name}' would be set")).with_changes(change));
     }
-    settings.set(name, &new)?;
+    recording(cx, &locked, || settings.set(name, &new))?;
     Ok(StateResult::ok(format!("'{name}' was set")).with_changes(map! { name => change }))
 }
 
 fn unset_state(cx: &Cx, args: UnsetState) -> Result<StateResult> {
     let settings = Settings::open(cx, args.repo.as_deref(), args.user, args.global)?;
-    let _files = settings.git.lock_settings(args.global)?;
+    let locked = settings.git.lock_settings(args.global)?;
     let whole = format!("^{}$", args.name.trim_start_matches('^').trim_end_matches('$'));
     let found = settings.matching(&whole, args.value_regex.as_deref())?;
     if found.is_empty() {
@@ -188,6 +196,7 @@ fn unset_state(cx: &Cx, args: UnsetState) -> Result<StateResult> {
     if cx.test() {
         return Ok(StateResult::pending("The values would be removed").with_changes(found));
     }
-    found.keys().try_for_each(|key| settings.unset(&key.text(), args.value_regex.as_deref(), args.all))?;
+    let unset = |key: &Value| settings.unset(&key.text(), args.value_regex.as_deref(), args.all);
+    recording(cx, &locked, || found.keys().try_for_each(unset))?;
     Ok(StateResult::ok("The values were removed").with_changes(found))
 }

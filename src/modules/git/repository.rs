@@ -154,7 +154,8 @@ impl<'a> Repository<'a> {
         let environment = self.cx.runtime.environment();
         let variable = |name: &str| environment.get(OsStr::new(name)).map(PathBuf::from);
         let own_home = || variable("HOME").unwrap_or_else(|| expand_home("~"));
-        let home = self.user.as_ref().map_or_else(own_home, |user| expand_home(&format!("~{user}")));
+        let user = self.user.as_deref().and_then(crate::os::accounts::user_by_name);
+        let home = user.map_or_else(own_home, |user| user.home);
         let configs = variable("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config"));
         let usual = vec![home.join(".gitconfig"), configs.join("git/config")];
         files::lock_all(self.cx, variable("GIT_CONFIG_GLOBAL").map_or(usual, |file| vec![file]))

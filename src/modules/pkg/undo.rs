@@ -94,11 +94,7 @@ impl<'a> Transaction<'a> {
             }
         }
         for name in names {
-            let after = Installed {
-                versions: versions(&new, &name),
-                brought_config: fresh.contains(&name),
-                time: now(),
-            };
+            let after = Installed { versions: versions(&new, &name), brought_config: fresh.contains(&name) };
             recorder.note(&Change::Package { before: versions(&old, &name), name, after: Some(after) });
         }
         recorder.sync();
@@ -116,6 +112,8 @@ pub struct Packages {
     pub all: Vec<Package>,
     /// Those that earlier steps of the undo remove.
     pub going: Vec<String>,
+    /// When the run ended, in seconds since 1970.
+    pub ended: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -147,7 +145,7 @@ pub fn put_back(cx: &Cx, packages: &Packages, force: bool, left_alone: &str) -> 
             due.retain(|it| !it.old.is_empty());
             bail!("{} needs what the run installed, {left_alone}", needy.join(", "));
         }
-        remove(cx, &unwanted, force, &mut result)
+        remove(cx, &unwanted, (!force).then_some(packages.ended), &mut result)
     });
     if let Err(error) = outcome {
         result.result = Some(false);
@@ -210,21 +208,18 @@ fn dependents(cx: &Cx, unwanted: &[&Package], packages: &Packages) -> Result<Vec
     Ok(needy)
 }
 
-fn remove(cx: &Cx, unwanted: &[&Package], force: bool, result: &mut StateResult) -> Result<()> {
+/// Config files that were edited after `spares_from` stay.
+fn remove(cx: &Cx, unwanted: &[&Package], spares_from: Option<f64>, result: &mut StateResult) -> Result<()> {
     if unwanted.is_empty() || cx.test() {
         return Ok(());
     }
     let manager = manager::find(cx)?;
     let names: Vec<String> = unwanted.iter().map(|it| it.name.clone()).collect();
-    let since = |name: &str| {
-        let new = unwanted.iter().find(|it| it.name == name)?.new.as_ref();
-        new.filter(|new| new.brought_config).map(|new| new.time)
-    };
-    let mut purged: Vec<String> =
-        names.iter().filter(|it| manager.purges() && since(it).is_some()).cloned().collect();
-    for (name, files) in config_of(cx, if force { &[] } else { &purged }) {
-        let Some(time) = since(&name) else { continue };
-        if let Some(edited) = edited_since(cx, manager, &names, &files, time) {
+    let is_purged =
+        |it: &&&Package| manager.purges() && it.new.as_ref().is_some_and(|new| new.brought_config);
+    let mut purged: Vec<String> = unwanted.iter().filter(is_purged).map(|it| it.name.clone()).collect();
+    for (name, files) in config_of(cx, &purged) {
+        if let Some(edited) = spares_from.and_then(|time| edited_since(cx, manager, &names, &files, time)) {
             result.note(&format!(
                 "{} has changed since the run, so the config files of {name} stay",
                 edited.display()

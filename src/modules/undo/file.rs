@@ -8,13 +8,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::history::{Holds, PathStep};
+use super::span::Span;
 use super::{LEFT_ALONE, Step};
 use crate::function::prelude::*;
 use crate::job::undo::{Entry, Kind, Name, Reach, seal, store};
 use crate::modules::file::content::{Content, HIDDEN_DIFF, MAX_DIFFED};
 use crate::modules::file::ownership::{group_name, user_name};
-use crate::tools::files;
 use crate::tools::files::undo::{Place, leftovers_beside, remove_leftovers};
+use crate::tools::files::{self, Found};
 
 /// So many of the strangers in a folder are named.
 const NAMED: usize = 5;
@@ -23,6 +24,7 @@ const NAMED: usize = 5;
 pub struct Restoration {
     pub step: PathStep,
     pub store: Name,
+    pub span: Span,
 }
 
 /// Where the old contents come from.
@@ -38,13 +40,14 @@ struct Undoing<'a> {
     args: &'a Step,
     step: &'a PathStep,
     store: &'a Path,
+    span: Span,
     place: Option<Place<'a>>,
     now: Option<Entry>,
     file: Option<File>,
 }
 
 pub fn put_back(cx: &Cx, args: Step) -> Result<StateResult> {
-    let Restoration { step, store } = args.change()?;
+    let Restoration { step, store, span } = args.change()?;
     let (path, name) = (step.path.path(), &args.name);
     let _lock = files::lock_found(cx, [&path.to_owned()])?;
     let place = match &step.old {
@@ -55,7 +58,7 @@ pub fn put_back(cx: &Cx, args: Step) -> Result<StateResult> {
     let reads = |size| step.reach > Reach::Attributes && comparands().any(|it| it.size == size || size == 0);
     let seen = place.as_ref().map(|place| place.look(reads)).transpose();
     let (now, file) = seen.with_context(|| format!("cannot read {name}"))?.unwrap_or_default();
-    let undoing = Undoing { cx, args: &args, step: &step, store: store.path(), place, now, file };
+    let undoing = Undoing { cx, args: &args, step: &step, store: store.path(), span, place, now, file };
     undoing.run().with_context(|| format!("cannot put back {name}"))
 }
 
@@ -68,12 +71,19 @@ impl<'a> Undoing<'a> {
         if is_back || is_gone {
             return Ok(StateResult::ok(format!("{name} is as it was before the run")));
         }
-        if let Some(reason) = self.objection(is_as_left)?.filter(|_| !self.args.force) {
+        if let Some(reason) = (!self.args.force)
+            .then(|| self.objection(is_as_left || self.is_of_the_run()))
+            .transpose()?
+            .flatten()
+        {
             return Ok(StateResult::failed(format!("{name} {reason}, {LEFT_ALONE}")));
         }
         let Some(old) = old else {
-            self.act(|place| now.map_or(Ok(()), |now| place.remove(now, self.args.force)))?;
-            return Ok(self.report("removed", map! { "removed" => name }));
+            let mut changes = map! { "removed" => name };
+            let strangers: Vec<PathBuf> = self.strangers(Some(1))?.into_iter().map(|it| it.path).collect();
+            changes.extend((!strangers.is_empty()).then_some(("with", strangers)));
+            self.act(|place| self.make_way(place))?;
+            return Ok(self.report("removed", changes));
         };
         let is_in_place = |now: &&Entry| match step.reach {
             Reach::Attributes => std::mem::discriminant(&now.kind) == std::mem::discriminant(&old.kind),
@@ -91,7 +101,7 @@ impl<'a> Undoing<'a> {
     /// Why what is there should stay.
     fn objection(&self, is_as_left: bool) -> io::Result<Option<String>> {
         let step = self.step;
-        let (Some(now), Some(place), true) = (&self.now, &self.place, is_as_left) else {
+        let (Some(now), true) = (&self.now, is_as_left) else {
             let how = if self.now.is_some() { "has changed again" } else { "was removed" };
             return Ok((!is_as_left).then(|| format!("{how} since the run")));
         };
@@ -104,17 +114,42 @@ impl<'a> Undoing<'a> {
         if step.holds == Holds::OnlyCopy || (step.holds == Holds::MovedFile && is_last_name) {
             return Ok(Some("has the only copy of a file that the run moved".into()));
         }
-        if !now.is_folder() || step.old.as_ref().is_some_and(Entry::is_folder) {
+        let strangers = self.strangers(Some(1))?;
+        if strangers.is_empty() || self.has_only_strangers_of_the_run(now)? {
             return Ok(None);
         }
-        let going: HashSet<&Path> =
-            step.emptied_of.iter().filter(|_| self.cx.test()).map(Name::path).collect();
-        let mut strangers = place.names()?;
-        strangers.retain(|name| !going.contains(Path::new(name)));
-        strangers.sort();
-        let named: Vec<_> = strangers.iter().take(NAMED).map(|name| name.to_string_lossy()).collect();
+        let names = strangers.iter().take(NAMED).filter_map(|it| it.path.file_name());
+        let named: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
         let more = if strangers.len() > NAMED { " and more" } else { "" };
-        Ok((!named.is_empty()).then(|| format!("still holds {}{more}", named.join(", "))))
+        Ok(Some(format!("still holds {}{more}", named.join(", "))))
+    }
+
+    /// What no record tells of, in a folder that is to go.
+    fn strangers(&self, max_depth: Option<usize>) -> io::Result<Vec<Found>> {
+        let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_folder);
+        let Some(place) = self.place.as_ref().filter(|_| is_folder(&self.now) && !is_folder(&self.step.old))
+        else {
+            return Ok(Vec::new());
+        };
+        // In a dry run, the steps before this one have not emptied it.
+        let going = self.step.emptied_of.iter().filter(|_| self.cx.test());
+        let going: HashSet<PathBuf> = going.map(|name| place.path().join(name.path())).collect();
+        let mut below = place.walk(max_depth)?;
+        below.retain(|it| !it.path.ancestors().any(|path| going.contains(path)));
+        Ok(below)
+    }
+
+    /// Such as the key that a command of the run has made in a folder of the run's.
+    fn has_only_strangers_of_the_run(&self, now: &Entry) -> io::Result<bool> {
+        let is_ours = self.step.latest().is_some_and(|made| made.inode == now.inode);
+        Ok(is_ours
+            && self.span.has_written(self.cx, now.inode.0, self.strangers(None)?.iter().map(|it| &it.stat)))
+    }
+
+    /// Whether a later command or package of the run was the last to write the file.
+    fn is_of_the_run(&self) -> bool {
+        let stat = self.place.as_ref().and_then(|place| place.stat().ok()).filter(|it| !it.is_dir());
+        stat.is_some_and(|it| self.span.has_written(self.cx, it.device, [&it]))
     }
 
     /// Whether the time that is there is the run's doing.
@@ -132,6 +167,11 @@ impl<'a> Undoing<'a> {
     fn owes_inode(&self) -> bool {
         let Some((now, old)) = self.now.as_ref().zip(self.step.old.as_ref()) else { return false };
         self.step.reach == Reach::Whole && now.inode != old.inode && now.names.max(old.names) > 1
+    }
+
+    fn make_way(&self, place: &Place) -> io::Result<()> {
+        let Some(now) = &self.now else { return Ok(()) };
+        place.remove(now, self.args.force || (now.is_folder() && self.has_only_strangers_of_the_run(now)?))
     }
 
     fn set_attributes(&self, now: &Entry, old: &Entry) -> io::Result<StateResult> {
@@ -163,8 +203,8 @@ impl<'a> Undoing<'a> {
         );
         self.act(|place| {
             // One rename can't put a folder in place of anything else, or the reverse.
-            if let Some(now) = now.filter(|now| now.is_folder() || old.is_folder()) {
-                place.remove(now, self.args.force)?;
+            if now.is_some_and(|now| now.is_folder() || old.is_folder()) {
+                self.make_way(place)?;
             }
             match &source {
                 Some(Source::Twin(twin, file)) => {

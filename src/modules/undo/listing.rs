@@ -60,7 +60,7 @@ pub fn add(planner: &mut Planner) {
         };
         let mut reasons: Vec<String> = gaps.iter().filter_map(gap).collect();
         let (is_cut_short, alters) = (origins.was_cut_short(origin), state_facts(module, function).alters);
-        reasons.extend(match undo_of(module) {
+        reasons.extend(match undo_of(module, function) {
             // Which packages a transaction changes is known only at its end.
             Undo::Whole if is_cut_short && alters.iter().any(|it| matches!(it, Resource::AnyFile)) => {
                 Some("it was cut short, and may have changed more than is recorded".into())

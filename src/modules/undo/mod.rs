@@ -7,6 +7,7 @@ mod listing;
 mod nodes;
 mod origins;
 mod plan;
+mod span;
 mod system;
 
 use origins::Origins;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::span::Span;
 use crate::function::prelude::*;
 use crate::job::event::{Finished, Planned};
 use crate::job::journal::{Job, Status};
@@ -11,24 +12,34 @@ use crate::job::undo::{Origin, Record, Secrecy};
 pub struct Origins {
     /// That of the job to undo.
     pub jid: String,
+    pub span: Span,
     pub jobs: BTreeMap<String, Job>,
     /// The place of each state's result among those of its job.
     results: HashMap<Origin, usize>,
     /// The ids of the states that have succeeded in earlier undos.
     pub undone: HashSet<String>,
     has_secrets: bool,
+    /// In a run with secrets, the states whose diffs had nothing to mask.
+    showed_diffs: HashSet<Origin>,
+}
+
+fn has_open_diff(result: &Finished) -> bool {
+    let changes = result.report.0.get("changes").map(Value::to_string);
+    changes.is_some_and(|it| it.contains("@@ -") && !it.contains(MASK))
 }
 
 impl Origins {
     pub fn of(cx: &Cx, job: Job) -> Result<Self> {
         let undone = job.undone_since(cx.opts()).into_iter().map(|(id, _)| id).collect();
-        let (jid, jobs) = (job.header.jid.clone(), job.with_descendants(cx.opts())?);
-        let mut results = HashMap::new();
+        let (jid, span, jobs) = (job.header.jid.clone(), Span::of(&job), job.with_descendants(cx.opts())?);
+        let has_secrets = jobs.values().any(|job| job.has_secrets);
+        let (mut results, mut showed_diffs) = (HashMap::new(), HashSet::new());
         for (jid, job) in &jobs {
             let origin = |it: &Finished| Origin { jid: jid.clone(), state: Some(it.state) };
             results.extend(job.results.iter().enumerate().map(|(place, it)| (origin(it), place)));
+            showed_diffs.extend(job.results.iter().filter(|it| has_secrets && has_open_diff(it)).map(origin));
         }
-        Ok(Self { has_secrets: jobs.values().any(|job| job.has_secrets), jid, jobs, results, undone })
+        Ok(Self { has_secrets, showed_diffs, jid, span, jobs, results, undone })
     }
 
     /// The nearest state that is in a journal, or else the job itself.
@@ -71,14 +82,10 @@ impl Origins {
     /// if the run showed one with nothing to mask.
     pub fn secrecy(&self, record: &Record) -> Secrecy {
         let origin = self.of_record(record);
-        let showed_diff = || {
-            let changes = self.result(origin).and_then(|it| it.report.0.get("changes"));
-            changes.map(Value::to_string).is_some_and(|it| it.contains("@@ -") && !it.contains(MASK))
-        };
         match record.secrecy {
             secrecy if !self.has_secrets => secrecy,
             _ if self.planned(origin).is_some_and(|state| state.tag.contains(MASK)) => Secrecy::NoLog,
-            Secrecy::Open if !showed_diff() => Secrecy::NoDiff,
+            Secrecy::Open if !self.showed_diffs.contains(origin) => Secrecy::NoDiff,
             secrecy => secrecy,
         }
     }

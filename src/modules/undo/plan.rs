@@ -131,7 +131,12 @@ impl<'a> Planner<'a> {
             // Or the undo might drop it, to make room for what it replaces.
             kept.iter().filter(|_| !cx.test()).for_each(|path| store::mark_used(path));
             let name = step.path.path().display().to_string();
-            let item = self.add("file", name, &Restoration { step, store: Name::of(self.store) }, records);
+            let item = self.add(
+                "file",
+                name,
+                &Restoration { step, store: Name::of(self.store), span: self.origins.span },
+                records,
+            );
             (item.after, item.folder) = (after, folder);
         }
     }
@@ -210,7 +215,8 @@ impl<'a> Planner<'a> {
         }
         let mut going = Vec::new();
         for (all, records) in by_state.into_values().rev() {
-            let (name, packages) = (all[0].name.clone(), Packages { all, going: going.clone() });
+            let (name, packages) =
+                (all[0].name.clone(), Packages { all, going: going.clone(), ended: self.origins.span.ended });
             going.extend(packages.all.iter().filter(|it| it.old.is_empty()).map(|it| it.name.clone()));
             self.add("packages", name, &packages, records);
         }

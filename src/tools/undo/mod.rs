@@ -19,7 +19,7 @@ use crate::tools::files::probe;
 
 /// So many of a worker's changes wait until their old contents would survive a power cut. To wait for each of
 /// thousands would double the length of a run.
-const SYNCED: usize = 32;
+const SYNCED: usize = 16;
 /// From this size on, contents are kept only if they leave as much room on the disk as they take.
 const LARGE: u64 = 1 << 20;
 

@@ -59,6 +59,23 @@ filled: {file.directory: [name: W/filled]}",
 }
 
 #[test]
+fn what_a_command_of_the_run_wrote_in_its_folder_goes_too_but_not_what_it_moved_there() {
+    // The pauses outlast a tick of the file system's clock.
+    let tree = tree_of(
+        "folders: {file.directory: [names: [W/keys, W/store]]}
+conf: {file.managed: [name: W/conf, contents: new]}
+made: {cmd.run: [name: 'sleep 0.05; mkdir keys/dh; echo 2 >keys/dh/prime; echo more >>conf; mv data store; sleep 0.05', cwd: W/]}",
+    );
+    tree.file("work/conf", "old").file("work/data", "precious");
+    fs::File::open(tree.path("work/data")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    tree.apply(&[]).exits(0);
+    tree.undo(&["test=True"]).exits(1).says("keys/dh");
+    tree.undo(&[]).exits(1).says("still holds data");
+    assert_eq!([tree.read("work/conf"), tree.read("work/store/data")], ["old", "precious"]);
+    assert!(!tree.path("work/keys").exists());
+}
+
+#[test]
 fn no_symlink_that_has_come_since_is_followed_even_by_force() {
     let tree = tree_of(
         "a: {file.managed: [name: W/home/a, contents: new]}

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use super::{CACHE, tree_of};
-use crate::background::{assert_has, gate, wait_until_gone};
+use crate::background::{assert_has, gate};
 use crate::fixture::Tree;
 
 /// Services that are files in `work/`. One with "bad" in its config does not come up.
@@ -97,6 +97,7 @@ fn a_rollback_follows_a_cancel_and_no_success() {
     tree.config("job_cache: False").apply(&["--rollback"]).exits(1).says("needs 'job_cache'");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_killed_run_is_undone_and_the_state_that_was_cut_short_is_listed() {
     let tree = tree_of(&format!(
@@ -107,7 +108,7 @@ fn a_killed_run_is_undone_and_the_state_that_was_cut_short_is_listed() {
     let pids = tree.wait_at_gate("slow");
     tree.undo(&["concurrent=True"]).exits(1).says("is still running");
     running.kill();
-    wait_until_gone(&pids);
+    crate::background::wait_until_gone(&pids);
     assert_has(&tree.undo(&[]).exits(0).state("slow")["comment"], "cannot be undone: it was cut short");
     assert_eq!(tree.read("work/conf"), "old");
 }

@@ -1,7 +1,7 @@
 #!/bin/sh
 # The cases of system.rs. What this sources is there only inside a throwaway root, so no case runs elsewhere.
 set -eu
-test -f /etc/debian_version || exit 77
+test -f /etc/debian_version && command -v git >/dev/null || exit 77
 . /run/tests/prepare.sh
 no_systemd
 few_accounts
@@ -63,6 +63,7 @@ old: pkg.purged
 admins: group.present
 ann: {user.present: [groups: [staff, admins], password: $6$salt$brine, maxdays: 30]}
 key: {ssh_auth.present: [name: AAAAC3NzaC1lZDI1NTE5AAAAIAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8g, enc: ssh-ed25519, user: ann]}
+name: {git.config_set: [name: user.name, value: Ann, user: ann, global: True]}
 eve: {user.present: [shell: /bin/false, uid: 1500, allow_uid_change: True, groups: [admins]]}
 bob: {user.absent: [purge: True]}
 END
@@ -75,6 +76,7 @@ server() {
     picture >/run/after
     succeeds jobs undo last test=True
     says 'These packages would be put back'
+    says '/home/ann/.gitconfig would be removed'
     ! grep -e brine -e 'cannot be undone' /run/out || exit 1
     is_as /run/after
     succeeds jobs undo last

@@ -38,9 +38,12 @@ struct Search {
     count: usize,
 }
 
+fn from_root(path: &Path) -> io::Result<Tree> {
+    Tree::at(path.ancestors().last().unwrap_or(path), Links::Follow)
+}
+
 fn open_folder(path: &Path) -> io::Result<Option<Folder>> {
-    let mut tree = Tree::at(path.ancestors().last().unwrap_or(path), Links::Follow)?;
-    unless_missing(tree.locate(&path.join("any")).and_then(|(folder, _)| folder.try_clone()))
+    unless_missing(from_root(path)?.locate(&path.join("any")).and_then(|(folder, _)| folder.try_clone()))
 }
 
 impl<'a> Place<'a> {
@@ -72,12 +75,14 @@ impl<'a> Place<'a> {
             if !search.listed.insert(folder.clone()) {
                 continue;
             }
-            let inside = Tree::at(&folder, Links::Keep).and_then(|mut tree| tree.list(&folder));
-            search.count += inside.as_ref().map_or(0, Vec::len);
-            for found in inside.into_iter().flatten().filter(|it| it.stat.device == inode.0) {
-                match found.stat.kind {
-                    "dir" => search.ahead.push_back(found.path),
-                    _ => search.files.entry((inode.0, found.stat.inode)).or_default().push(found.path),
+            let listed =
+                Tree::at(&folder, Links::Keep).and_then(|mut it| Ok((it.stat(&folder)?, it.list(&folder)?)));
+            let Ok((own, inside)) = listed else { continue };
+            search.count += inside.len();
+            for files::Found { path, stat } in inside {
+                match stat.kind {
+                    "dir" => search.ahead.extend((stat.device == own.device).then_some(path)),
+                    _ => search.files.entry((stat.device, stat.inode)).or_default().push(path),
                 }
             }
         }
@@ -92,9 +97,14 @@ impl<'a> Place<'a> {
         entry::look(&self.folder, &self.path, reads)
     }
 
-    /// What is in it, as a folder.
-    pub fn names(&self) -> io::Result<Vec<OsString>> {
-        self.folder.open(&self.name)?.names()
+    pub fn stat(&self) -> io::Result<files::Stat> {
+        self.folder.stat(&self.name)
+    }
+
+    /// What is up to `max_depth` levels below it.
+    pub fn walk(&self, max_depth: Option<usize>) -> io::Result<Vec<files::Found>> {
+        let walked = from_root(&self.path)?.walk(&self.path, max_depth);
+        walked.map_err(|error| io::Error::other(error.to_string()))
     }
 
     /// Of a folder, only an empty one unless `whole`.
@@ -103,7 +113,7 @@ impl<'a> Place<'a> {
             false => self.folder.remove_file(&self.name),
             true if !whole => self.folder.remove_dir(&self.name),
             true => {
-                let mut tree = Tree::at(self.path.ancestors().last().unwrap_or(&self.path), Links::Follow)?;
+                let mut tree = from_root(&self.path)?;
                 tree.discard(&self.path).map(drop).map_err(|error| io::Error::other(error.to_string()))
             }
         })
