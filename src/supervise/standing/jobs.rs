@@ -112,7 +112,8 @@ pub fn run_kept(job: &mut ActiveJob, order: &Order, upkeep: &Upkeep, lane: &Lane
     }
     job.emit_arguments(order);
     // Under a new id workers start a new session, so nothing that an earlier job cached is taken for true.
-    let mut context = Context { jid: job.jid.clone(), ..standing.context.clone() };
+    let mut context =
+        Context { jid: job.jid.clone(), trail: job.lineage.trail.clone(), ..standing.context.clone() };
     let excerpt = if upkeep.is_trial() {
         context.opts = context.opts.with(map! { "test" => true, "job_cache" => false })?;
         standing.trial(states)

@@ -6,6 +6,7 @@ mod requisites;
 #[cfg(target_os = "linux")]
 mod system;
 mod tree;
+mod undo;
 
 use std::cell::Cell;
 use std::fs;
