@@ -19,9 +19,14 @@ impl Setting for Watched {
             Value::Bool(_) => Map::new(),
             names => lang::map! { "sls" => names },
         };
-        for (key, value) in keywords.iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in keywords.iter().filter(|(key, value)| !value.is_null() || key.text() == "sls") {
             let checked = match &*key.text() {
-                "sls" | "saltenv" | "pillarenv" => value.as_items().iter().try_for_each(name),
+                // A list that a template has left empty must not stand for the whole top file.
+                "sls" if !value.is_truthy() => {
+                    bail!("'sls' names nothing; leave it out to watch the top file")
+                }
+                "sls" => value.as_items().iter().try_for_each(name),
+                "saltenv" | "pillarenv" => name(value),
                 "test" => true_or_false(value),
                 "pillar" => mapping(value),
                 "exclude" => Ok(()),

@@ -68,3 +68,16 @@ fn a_daemon_whose_tree_is_broken_from_the_start_waits_for_it() {
     tree.put("salt/main.sls", &plain_files(&["conf"]));
     tree.comes_to_hold("work/conf", "conf\n");
 }
+
+#[test]
+fn a_bad_watch_key_is_named_with_its_place() {
+    for (key, complaint) in [
+        ("watch: 5", "expected a name"),
+        ("watch: {tset: true}", "there is no key 'tset'"),
+        ("watch: {sls: []}", "'sls' names nothing"),
+        ("watch: {sls: }", "'sls' names nothing"),
+        ("watch: {saltenv: [a, b]}", "expected a name"),
+    ] {
+        Tree::new().config(key).call(&["test.ping"]).exits(1).says(complaint).says(".conf, line 1");
+    }
+}
