@@ -58,7 +58,7 @@ fn past_the_limit_on_watches_it_polls_and_says_so() {
 }
 
 #[test]
-fn packages_accounts_and_services_are_put_right() {
+fn packages_accounts_services_and_settings_are_put_right() {
     let (repo, programs) = (env!("CARGO_MANIFEST_DIR"), std::path::Path::new(SALTERN).parent().unwrap());
     let shares = [format!("{repo}/tests/e2e/system=/run/tests"), format!("{}=/run/bin", programs.display())];
     if !std::path::Path::new("/etc/debian_version").exists() {
@@ -77,5 +77,5 @@ fn packages_accounts_and_services_are_put_right() {
     let drifts =
         Vec::from_iter(run.stdout.lines().filter_map(|line| line.split('\'').nth(1)).map(str::to_owned));
     run.exits(0);
-    assert_eq!(drifts, ["alpha", "ann", "crew", "demo", "repo"]);
+    assert_eq!(drifts, ["alpha", "ann", "crew", "demo", "repo", "nightly", "swap", "swap", "reader"]);
 }

@@ -2,6 +2,9 @@
 . /run/tests/prepare.sh
 no_systemd
 stand_in optional runlevel
+stand_in optional crontab
+sed -i 's|/run/crontab\.|/var/spool/cron/crontabs/|' /usr/bin/crontab
+mkdir -p /var/spool/cron/crontabs
 few_accounts
 empty_apt
 deb alpha 1.0
@@ -16,6 +19,10 @@ esac
 END
 chmod +x /etc/init.d/demo
 
+stand_in_kernel
+echo 60 >/proc/sys/vm/swappiness
+touch /run/shared
+
 mkdir -p /tmp/etc /tmp/salt
 echo 'watch_poll_interval: 0.5' >/tmp/etc/minion
 cat >/tmp/salt/main.sls <<'END'
@@ -25,6 +32,9 @@ bob: {user.present: [createhome: false]}
 crew: group.present
 demo: service.running
 repo: {pkgrepo.managed: [name: 'deb [trusted=yes] file:/srv/repo ./', refresh: false]}
+nightly: {cron.present: [name: /bin/backup, hour: 2]}
+swap: {sysctl.present: [name: vm.swappiness, value: 10, config: /etc/swap.conf]}
+reader: {acl.present: [name: /run/shared, acl_type: user, acl_name: bob, perms: r]}
 END
 /run/bin/saltern -c /tmp/etc watch /tmp/salt main >/tmp/results 2>/tmp/log &
 
@@ -44,4 +54,8 @@ mended 'usermod -s /bin/false ann' 'grep -q ^ann:.*/bin/sh /etc/passwd'
 mended 'groupdel crew' 'grep -q ^crew: /etc/group'
 mended 'service demo stop' 'test -e /run/demo'
 mended ': >/etc/apt/sources.list' 'grep -rq /srv/repo /etc/apt'
+mended ': >/var/spool/cron/crontabs/root' 'crontab -l | grep -q /bin/backup'
+mended 'rm /etc/swap.conf' 'grep -qs swappiness /etc/swap.conf'
+mended 'echo 60 >/proc/sys/vm/swappiness' 'grep -qx 10 /proc/sys/vm/swappiness'
+mended 'setfacl -x u:bob /run/shared' 'getfacl -p /run/shared | grep -q bob'
 grep 'drift in' /tmp/log
