@@ -32,7 +32,8 @@ pub fn run(session: &Arc<Session>, attempt: &Attempt) -> Result<StateResult> {
     let notebook = cx.frame.notebook.clone();
     let result = apply(session, cx, low, attempt);
     if let Some(notebook) = notebook {
-        session.apply(Effect::Noted(notebook.close().into()));
+        let has_changed = result.as_ref().is_ok_and(|result| !result.changes.is_empty());
+        session.apply(Effect::Noted(notebook.close(has_changed).into()));
     }
     result
 }

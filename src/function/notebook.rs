@@ -91,7 +91,10 @@ impl Cx {
         let (links, end) = stamp::trace(path, aspect.follows_link());
         for (path, aspect) in links.into_iter().map(|link| (link, Aspect::Link)).chain([(end, aspect)]) {
             let (_, known) = pages.claims.entry(Subject { path, aspect }).or_insert_with_key(|subject| {
-                (Claim { subject: subject.clone(), before: subject.stamp(), drafted: None }, basis)
+                (
+                    Claim { subject: subject.clone(), before: subject.stamp(), drafted: None, after: None },
+                    basis,
+                )
             });
             *known = basis.max(*known);
         }
@@ -119,7 +122,7 @@ impl Notebook {
         lock(&self.0).sources.entry(source).or_insert_with(stamp);
     }
 
-    pub fn close(&self) -> Notes {
+    pub fn close(&self, has_changed: bool) -> Notes {
         let Pages { claims, is_polled, sources, pillar, .. } = std::mem::take(&mut *lock(&self.0));
         let has_stated = claims.values().any(|(_, basis)| *basis == Basis::Stated);
         // What a state only locked or copied, and has removed since, was a temporary file.
@@ -128,8 +131,12 @@ impl Notebook {
             Basis::Locked if has_stated => false,
             _ => claim.subject.path.symlink_metadata().is_ok(),
         };
+        let conclude = |(claim, _): (Claim, Basis)| {
+            let after = has_changed.then(|| claim.drafted.unwrap_or_else(|| claim.subject.stamp()));
+            Claim { after: after.filter(|&after| after != claim.before), ..claim }
+        };
         Notes {
-            claims: claims.into_values().filter(counts).map(|(claim, _)| claim).collect(),
+            claims: claims.into_values().filter(counts).map(conclude).collect(),
             is_polled,
             sources: sources.into_iter().collect(),
             pillar: pillar.into_iter().map(|(keys, is_whole)| PillarRead { keys, is_whole }).collect(),

@@ -48,7 +48,6 @@ impl From<Subject> for (OsString, Aspect) {
     }
 }
 
-/// Neither stamp is taken after the state has acted, since another program may have been quicker.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Claim {
     pub subject: Subject,
@@ -56,6 +55,9 @@ pub struct Claim {
     pub before: Stamp,
     /// That of the last draft that the state put in its place.
     pub drafted: Option<Stamp>,
+    /// As the state left it, if it changed it. Another program may have been quicker than this look, so it does not
+    /// prove that the state is right.
+    pub after: Option<Stamp>,
 }
 
 /// A question to the file roots.

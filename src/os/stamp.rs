@@ -47,6 +47,9 @@ pub type Stamp = u64;
 /// Also of what can't be looked at.
 pub const MISSING: Stamp = 0;
 
+/// The part of a file's [`Aspect::Content`] that stands for its owner and mode.
+const ACCESS_BITS: Stamp = 0xffff_ffff;
+
 pub fn digest(value: impl Hash) -> Stamp {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -69,7 +72,8 @@ pub fn of(path: &Path, aspect: Aspect) -> Stamp {
         Aspect::Presence => digest(kind),
         // A time may be too coarse to tell two writes apart, or may have been put back.
         Aspect::Content if found.is_file() => {
-            digest((inode, access, size_and_time(&found), small_bytes(path, &found)))
+            let bytes = digest((inode, size_and_time(&found), small_bytes(path, &found)));
+            bytes ^ (digest(access) & ACCESS_BITS)
         }
         Aspect::Link | Aspect::Access | Aspect::Content => {
             digest((kind, access, found.is_symlink().then(|| fs::read_link(path).ok())))
@@ -83,6 +87,11 @@ pub fn of(path: &Path, aspect: Aspect) -> Stamp {
         Aspect::Database if found.len() == 0 => MISSING,
         Aspect::Database => digest((inode, size_and_time(&found))),
     }
+}
+
+/// Whether two stamps of a file's [`Aspect::Content`] differ in no more than its owner and mode.
+pub fn have_same_bytes(one: Stamp, other: Stamp) -> bool {
+    (one ^ other) & !ACCESS_BITS == 0
 }
 
 /// Of a file that is only read, so that a copy or a `touch` makes no difference to a small one.

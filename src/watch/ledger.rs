@@ -30,13 +30,16 @@ impl Ledger {
     /// Takes up what the states of one job saw and wrote. Returns the states whose work that puts in doubt.
     pub fn absorb(&mut self, visits: &[Visit], is_dry: bool, keepers: &Keepers) -> BTreeSet<usize> {
         let ran: HashSet<usize> = visits.iter().map(|visit| visit.state).collect();
-        let (mut met, mut disturbed) = (HashSet::new(), HashSet::new());
+        // For each subject, how the last state left it.
+        let (mut met, mut disturbed) = (HashMap::new(), HashSet::new());
         // For each subject, the first of the states that did not run and have yet to see it as it is.
         let mut unaware = HashMap::<&Subject, usize>::new();
         for Visit { state, has_changed, claims, .. } in visits {
-            for Claim { subject, before, drafted } in claims {
-                let (is_first, known) = (met.insert(subject), self.0.get(subject));
-                if known.is_some_and(|known| known.stamp != *before) {
+            for Claim { subject, before, drafted, after } in claims {
+                let (left, known) = (met.insert(subject, *after), self.0.get(subject));
+                let is_first = left.is_none();
+                let overrules = after.is_some() && left.flatten() == Some(*before);
+                if !overrules && known.is_some_and(|known| known.stamp != *before) {
                     unaware.insert(subject, 0);
                     disturbed.extend((!is_first).then_some(subject));
                 }
@@ -71,6 +74,15 @@ impl Ledger {
         }
     }
 
+    pub fn stamp(&self, subject: &Subject) -> Option<Stamp> {
+        self.0.get(subject).map(|known| known.stamp)
+    }
+
+    /// Takes a stamp for the watch's own work.
+    pub fn accept(&mut self, subject: &Subject, stamp: Stamp) {
+        self.0.insert(subject.clone(), Entry { stamp, is_unsure: false });
+    }
+
     pub fn forget(&mut self, subject: &Subject) {
         self.0.remove(subject);
     }
@@ -92,7 +104,7 @@ mod tests {
     /// Each visit is a state of three that manage the file, whether it changed, its stamp before and its draft's.
     fn absorb(ledger: &mut Ledger, visits: &[(usize, bool, Stamp, Option<Stamp>)]) -> Vec<usize> {
         let visits = Vec::from_iter(visits.iter().map(|&(state, has_changed, before, drafted)| {
-            let claims = vec![Claim { subject: file(), before, drafted }];
+            let claims = vec![Claim { subject: file(), before, drafted, after: drafted }];
             Visit { state, result: Some(true), has_changed, is_polled: false, claims }
         }));
         Vec::from_iter(ledger.absorb(&visits, false, &Keepers::from([(file(), [0, 1, 2].into())])))

@@ -6,6 +6,7 @@
 mod agenda;
 mod control;
 mod ledger;
+mod precedence;
 mod sensor;
 mod status;
 mod tree;
@@ -285,7 +286,11 @@ impl<H: Host> Watch<H> {
             self.ledger.forget(subject);
             self.sensor.release(&subject.path, |folder| below(keepers, folder).next().is_some());
         }
-        let mut doubted = self.ledger.absorb(visits, is_trial || standing.is_dry(), keepers);
+        let is_dry = is_trial || standing.is_dry();
+        let mut doubted = self.ledger.absorb(visits, is_dry, keepers);
+        if !is_dry {
+            doubted.extend(precedence::settle(&mut self.ledger, visits, keepers));
+        }
         let mut reviewed = HashSet::new();
         for visit in visits {
             if !is_trial {

@@ -3,6 +3,7 @@
 mod daemon;
 mod files;
 mod requisites;
+mod rivals;
 #[cfg(target_os = "linux")]
 mod system;
 mod tree;
