@@ -113,6 +113,11 @@ impl PathStep {
             && (self.reach == Reach::Attributes || ours.has_contents_of(theirs))
     }
 
+    /// A replacement that failed has left the very file, too.
+    fn still_has_old_file(&self) -> bool {
+        self.reach < Reach::Whole || identity(self.latest()) == identity(self.old.as_ref())
+    }
+
     fn is_needless(&self) -> bool {
         let is_same = |(old, new): (&Entry, &Entry)| {
             let has_own_time = old.is_file() || self.reach == Reach::Attributes;
@@ -254,14 +259,14 @@ fn find_twins(all: &mut [History]) {
     }
     for (key, mut group) in groups {
         let names = group.iter().filter_map(|&it| Some(all[it].step.old.as_ref()?.names)).max().unwrap_or(1);
-        group.sort_by_key(|&it| all[it].step.reach == Reach::Whole);
+        group.sort_by_key(|&it| !all[it].step.still_has_old_file());
         let twins: Vec<Name> = group.iter().take(MAX_TWINS).map(|&it| all[it].step.path.clone()).collect();
-        let keepers = group.iter().copied().take(MAX_TWINS).filter(|&it| all[it].step.reach < Reach::Whole);
+        let keepers = group.iter().copied().take(MAX_TWINS).filter(|&it| all[it].step.still_has_old_file());
         let keepers: Vec<usize> = keepers.chain(by_inode.get(&key).copied()).collect();
         for &place in group.iter().filter(|_| names > 1) {
             let History { step, after, .. } = &mut all[place];
             // The file is put right under the names that it still has, and then gets its others back.
-            after.extend(keepers.iter().filter(|_| step.reach == Reach::Whole));
+            after.extend(keepers.iter().filter(|_| !step.still_has_old_file()));
             step.twins = twins.iter().filter(|it| **it != step.path).cloned().collect();
             step.has_unknown_names = names > group.len() as u64;
             step.old.iter_mut().for_each(|old| old.names = names);
