@@ -74,6 +74,7 @@ lay_out() {
 lay_out_linux() {
     lay_out "$1" "$2"
     copy 644 "$root/packaging/saltern.service" "$2/lib/systemd/system/saltern.service"
+    copy 644 "$root/packaging/saltern-serve.service" "$2/lib/systemd/system/saltern-serve.service"
 }
 
 sha256() {

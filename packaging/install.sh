@@ -83,12 +83,13 @@ place() {
         mkdir -p "$prefix/share/${folder##*/}"
         cp -R "$folder"/* "$prefix/share/${folder##*/}/"
     done
-    unit=lib/systemd/system/saltern.service
-    # systemd looks for units under these two prefixes only.
-    if [ -f "$scratch/files/$unit" ] && { [ "$prefix" = /usr/local ] || [ "$prefix" = /usr ]; }; then
-        mkdir -p "$prefix/${unit%/*}"
-        sed "s,/usr/bin/saltern,$prefix/bin/saltern," "$scratch/files/$unit" >"$prefix/$unit"
-    fi
+    for unit in lib/systemd/system/saltern.service lib/systemd/system/saltern-serve.service; do
+        # systemd looks for units under these two prefixes only.
+        if [ -f "$scratch/files/$unit" ] && { [ "$prefix" = /usr/local ] || [ "$prefix" = /usr ]; }; then
+            mkdir -p "$prefix/${unit%/*}"
+            sed "s,/usr/bin/saltern,$prefix/bin/saltern," "$scratch/files/$unit" >"$prefix/$unit"
+        fi
+    done
     # A rename leaves a running daemon its old file.
     mv -f "$draft" "$prefix/bin/saltern"
     echo "Installed $installed as $prefix/bin/saltern"

@@ -10,6 +10,7 @@ use lang::map;
 use lang::value::{FromValue, Map, Value};
 
 use super::fleet::ssh::SshCall;
+use super::nats;
 use super::salt_flags::SaltFlags;
 
 /// Runs existing Salt states and runners on a pool of supervised worker processes.
@@ -25,8 +26,10 @@ pub struct CommandLine {
 impl CommandLine {
     /// Whether the words look like a job that is to run in this process.
     pub fn may_run_here(words: &[OsString]) -> bool {
-        words.get(1).is_some_and(|word| word == "apply" || word == "call" || word == "run" || word == "ssh")
-            && !words.iter().any(|word| word == "--daemon" || word == "--async")
+        let is_job = |word: &OsString| word == "apply" || word == "call" || word == "run" || word == "ssh";
+        is_fleet_call(words)
+            || words.get(1).is_some_and(is_job)
+                && !words.iter().any(|word| word == "--daemon" || word == "--async")
     }
 
     /// The commands that run a job are read by themselves, as clap would first copy every flag to every
@@ -44,6 +47,7 @@ impl CommandLine {
             Some("call") => alone(&words[1..], Command::Call),
             Some("run") => alone(&words[1..], Command::Run),
             Some("ssh") => alone(&words[1..], Command::Ssh),
+            _ if is_fleet_call(words) => alone(&words[2..], |call| Command::Fleet(nats::Command::Call(call))),
             _ => None,
         }
     }
@@ -80,7 +84,10 @@ pub enum Command {
     /// Run and control the long-lived service
     #[command(subcommand)]
     Daemon(Daemon),
-    /// Print the daemon's events as JSON lines
+    /// Run jobs on many daemons that are connected to a NATS server
+    #[command(subcommand)]
+    Fleet(nats::Command),
+    /// Print the events of the daemon, or on a controller those of its fleet, as JSON lines
     Events,
     /// Say which limits and sandbox rules this machine can enforce
     Doctor,
@@ -374,7 +381,7 @@ impl Flags {
 }
 
 /// Numbers with units, or a bare number of seconds.
-fn span(text: &str) -> Result<Duration, &'static str> {
+pub fn span(text: &str) -> Result<Duration, &'static str> {
     const UNITS: [(char, f64); 5] = [('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86400.0), ('w', 604800.0)];
     let term = |term: &str| {
         let (number, unit) = UNITS
@@ -414,12 +421,19 @@ pub fn command_first(words: &mut [OsString]) {
     if let Some(up_to_command) = words.get_mut(1..=place) {
         up_to_command.rotate_right(1);
     }
+    if words.get(1).is_some_and(|command| command == "fleet") {
+        command_first(&mut words[1..]);
+    }
 }
 
-/// Under the name `salt-call`, `salt-run` or `salt-ssh`, that name and the command that it stands for.
+pub fn is_fleet_call(words: &[OsString]) -> bool {
+    words.get(1..3).is_some_and(|command| command == ["fleet", "call"])
+}
+
+/// Under the name `salt`, `salt-call`, `salt-run` or `salt-ssh`, that name and the command that it stands for.
 pub fn alias(program: &OsString) -> Option<(&'static str, &'static str)> {
     let name = Path::new(program).file_stem()?;
-    [("salt-call", "call"), ("salt-run", "run"), ("salt-ssh", "ssh")]
+    [("salt", "fleet call"), ("salt-call", "call"), ("salt-run", "run"), ("salt-ssh", "ssh")]
         .into_iter()
         .find(|(alias, _)| name == *alias)
 }

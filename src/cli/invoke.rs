@@ -6,9 +6,12 @@ use lang::error::{Context as _, Result};
 use lang::value::Map;
 
 use super::arguments::Invocation;
+use super::console::Console;
 use super::{Setup, present};
 use crate::fleet::Gateway;
-use crate::job::event::Starter;
+use crate::fleet::host::Tether;
+use crate::fleet::nats::{BRIEFLY, Member};
+use crate::job::event::{Event, Observer, Starter};
 use crate::job::protocol::{Caller, Context};
 use crate::job::{Call, Kind, Returned};
 use crate::os::process::{self, Signal, Signals};
@@ -84,10 +87,13 @@ pub fn order(setup: &Setup, call: Call) -> Order {
 /// whether a signal stopped the job, in which case the exit status is that signal's.
 pub fn run_here(
     setup: &Setup,
-    order: Order,
+    mut order: Order,
     show: impl FnOnce(Returned, bool) -> Result<i32>,
 ) -> Result<i32> {
     let supervisor = Supervisor::start(&setup.opts, false, setup.head_start.take())?;
+    let member = setup.config.has_fleets_tree(&setup.opts).then(|| Member::connect(&setup.opts, false));
+    let member = member.transpose().context("this host is of a fleet, unless you pass --local")?;
+    let tether = member.as_ref().map(|member| member.tie(&mut order, BRIEFLY)).transpose()?;
     let ((handle, inbox), weak, console) =
         (Handle::new(), Arc::downgrade(&supervisor), setup.console.clone());
     let (first, signals) = catch_stop_signals(
@@ -98,10 +104,33 @@ pub fn run_here(
         },
     )?;
     signals.handle_in_background().context("cannot catch signals")?;
-    let returned = supervisor.run_last(order, inbox, Arc::new(setup.console.clone())).returned;
+    let returned = match member.zip(tether) {
+        None => supervisor.run_last(order, inbox, Arc::new(setup.console.clone())).returned,
+        Some((member, tether)) => {
+            let end = supervisor.run(order, inbox, Arc::new(Tied(setup.console.clone(), tether.clone())));
+            let returned = end.returned.clone();
+            tether.finish(&supervisor, end);
+            member.flush();
+            returned
+        }
+    };
     setup.console.close();
     let signal = first.get().copied();
     show(returned, signal.is_some()).map(|status| signal.map_or(status, Signal::exit_status))
+}
+
+/// Who observes a job that has a fleet's tree.
+struct Tied(Console, Arc<Tether>);
+
+impl Observer for Tied {
+    fn observe(&self, jid: &str, event: &Event) {
+        self.0.observe(jid, event);
+        self.1.observe(jid, event);
+    }
+
+    fn has_event_bus(&self) -> bool {
+        self.1.has_event_bus()
+    }
 }
 
 /// Calls `stop` for the first signal and, as repeated, for the second. A third ends this process.

@@ -208,6 +208,8 @@ fn undo(setup: &Setup, mut jid: String, options: &[String], force: bool) -> Resu
     let mut flags = if is_here { flags_after(setup, &job) } else { Map::new() };
     // The undo is to find the journal where this command did, and is no part of a dry run.
     flags.retain(|key, _| key != "root_dir" && key != "__sandbox");
+    // It needs no tree, and must work on a host that has lost its fleet.
+    flags.insert("file_client", "local");
     flags.extend(&setup.opts.flags);
     let setup = Setup::with_options(setup.flags.clone(), Role::Minion, &flags)?;
     invoke::invoke(&setup, call, invoke::Extras::default())

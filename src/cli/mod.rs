@@ -11,6 +11,7 @@ mod history;
 mod invoke;
 mod jobs;
 mod more_words;
+mod nats;
 mod outcome;
 mod output;
 mod present;
@@ -51,7 +52,7 @@ pub fn main() -> i32 {
             present::print(&(crate::modules::versions_report(&crate::grains::Probe::default()) + "\n"));
             return 0;
         }
-        words.insert(1, command.into());
+        words.splice(1..1, command.split(' ').map(OsString::from));
     }
     arguments::command_first(&mut words);
     if let Err(error) = more_words::add(&mut words, alias.is_some()) {
@@ -111,6 +112,10 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
             daemon::dispatch(&Setup::new(flags, Role::Minion)?, command)
         }
         Command::Daemon(command) => daemon::dispatch(&Setup::to_reach_daemon(flags)?, command),
+        Command::Fleet(command) => nats::dispatch(command, flags, for_job),
+        Command::Events if !flags.local && is_controller(&flags) => {
+            nats::events(&Setup::new(flags, Role::Master)?)
+        }
         Command::Events => daemon::events(&Setup::new(flags, Role::Minion)?),
         Command::Doctor => doctor::doctor(&Setup::to_look(flags)?),
         Command::Completions { shell } => {
@@ -128,6 +133,11 @@ fn dispatch(command: Command, mut flags: Flags, head_start: Option<HeadStart>) -
             Ok(0)
         }
     }
+}
+
+fn is_controller(flags: &Flags) -> bool {
+    let config = Config::read(&flags.config_dir.clone().unwrap_or_else(config::default_folder), Role::Master);
+    config.and_then(|config| config.settle(&Map::new())).is_ok_and(|opts| opts.fleet_enabled)
 }
 
 /// What every command starts from: the flags, the config, and a console with the log on it.

@@ -1,4 +1,4 @@
-//! The words that `--args-stdin` and a Saltfile add to the command line of `call`, `run` or `ssh`.
+//! The words that `--args-stdin` and a Saltfile add to the command line of `call`, `run`, `ssh` or `fleet call`.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,9 @@ use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::{Map, Value};
 
-use super::arguments::{Flags, Invocation};
+use super::arguments::{Flags, Invocation, is_fleet_call};
 use super::fleet::ssh::SshCall;
+use super::nats::SaltCall;
 
 /// The keys of a Saltfile that are not named as their flags are.
 const RENAMED: [(&str, &str); 10] = [
@@ -34,12 +35,21 @@ const RENAMED_FOR_SSH: [(&str, &str); 5] = [
     ("thin_extra_mods", "thin-extra-modules"),
 ];
 
+/// The same for `salt`.
+const RENAMED_FOR_SALT: [(&str, &str); 3] = [
+    ("cli_summary", "summary"),
+    ("log_level_logfile", "log-file-level"),
+    ("state_output_diff", "output-diff"),
+];
+
 /// `words` has the command in second place. Except by `ssh`, a Saltfile is looked for only `under_salts_name`.
 pub fn add(words: &mut Vec<OsString>, under_salts_name: bool) -> Result<()> {
-    let Some(command @ ("call" | "run" | "ssh")) = words.get(1).and_then(|word| word.to_str()) else {
-        return Ok(());
+    let (section, first_flag) = match words.get(1).and_then(|word| word.to_str()) {
+        Some(command @ ("call" | "run" | "ssh")) => (format!("salt-{command}"), 2),
+        _ if is_fleet_call(words) => ("salt".to_owned(), 3),
+        _ => return Ok(()),
     };
-    let (section, is_sought) = (format!("salt-{command}"), under_salts_name || command == "ssh");
+    let is_sought = under_salts_name || section == "salt-ssh";
     if flags_of(words).any(|word| word == "--args-stdin") {
         let lines: std::io::Result<Vec<_>> = std::io::stdin().lines().collect();
         words.extend(lines.context("cannot read the arguments from stdin")?.into_iter().map(OsString::from));
@@ -47,7 +57,7 @@ pub fn add(words: &mut Vec<OsString>, under_salts_name: bool) -> Result<()> {
     if let Some(path) = named_saltfile(words).or_else(|| is_sought.then(usual_saltfile).flatten()) {
         let added = from_saltfile(&path, &section, words)?;
         // Of a flag that is repeated the last counts, and that must be the user's own.
-        words.splice(2..2, added);
+        words.splice(first_flag..first_flag, added);
     }
     Ok(())
 }
@@ -94,6 +104,7 @@ fn from_saltfile(path: &Path, section: &str, given: &[OsString]) -> Result<Vec<O
     };
     let (parser, renamed, prefix) = match (section, clap::Command::new("job")) {
         ("salt-ssh", job) => (SshCall::augment_args(job), &RENAMED_FOR_SSH[..], "ssh_"),
+        ("salt", job) => (SaltCall::augment_args(job), &RENAMED_FOR_SALT[..], ""),
         (_, job) => (Invocation::augment_args(job), &RENAMED[..], ""),
     };
     let parser = Flags::augment_args(parser);

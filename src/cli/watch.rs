@@ -27,6 +27,9 @@ pub fn watch(setup: &Setup, call: Call) -> Result<i32> {
     if setup.flags.rollback {
         bail!("--rollback is for a single run, as a watch would repair what it undid");
     }
+    if setup.config.has_fleets_tree(&setup.opts) {
+        bail!("a watch can't follow a fleet's tree; pass --local for this machine's own");
+    }
     if setup.opts.sandbox {
         crate::supervise::expect_dry_run(&call, &setup.opts)?;
     }

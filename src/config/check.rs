@@ -56,7 +56,8 @@ pub fn has_sdb_address(value: &Value) -> bool {
 
 pub fn unused_keys(opts: &Opts) -> impl Iterator<Item = &'static str> {
     let is_off = |key: &&str| opts.raw().get(key).is_some_and(|value| !value.is_null() && !value.is_truthy());
-    UNUSED.split(' ').filter(|key| opts.raw().flag(key)).chain(ALWAYS_ON.iter().copied().filter(is_off))
+    let is_unused = |key: &&str| opts.raw().flag(key) && !(*key == "mine_functions" && opts.fleet_enabled);
+    UNUSED.split(' ').filter(is_unused).chain(ALWAYS_ON.iter().copied().filter(is_off))
 }
 
 pub fn check(key: &str, value: &Value) -> Result<()> {

@@ -16,8 +16,12 @@ const SYSTEM_FOLDERS: (&str, &str) = if cfg!(windows) {
     ("/etc/salt", "/")
 };
 
+pub fn system_folder() -> PathBuf {
+    SYSTEM_FOLDERS.0.into()
+}
+
 pub fn default_folder() -> PathBuf {
-    std::env::var_os("SALT_CONFIG_DIR").map_or_else(|| SYSTEM_FOLDERS.0.into(), PathBuf::from)
+    std::env::var_os("SALT_CONFIG_DIR").map_or_else(system_folder, PathBuf::from)
 }
 
 pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
@@ -56,11 +60,13 @@ pub fn complete(mut given: Map, flags: &Map, role: Role) -> Result<Map> {
         let path = PathBuf::from(&*given.get(key)?.text());
         Some(if flags.contains(key) && key != "cachedir" { path } else { below(&root, &path) })
     };
+    let instance = given.get_str("fleet_instance").filter(|_| !given.contains("root_dir"));
+    let of_role: PathBuf = [role.name()].into_iter().chain(instance).collect();
     for (key, usual) in [("cachedir", "var/cache/salt"), ("sock_dir", "var/run/salt")] {
         let folder = match (placed(key), &own) {
             (Some(folder), _) => folder,
-            (None, Some(own)) => own.join(role.name()),
-            (None, None) => root.join(usual).join(role.name()),
+            (None, Some(own)) => own.join(&of_role),
+            (None, None) => root.join(usual).join(&of_role),
         };
         values.insert(key, folder);
     }

@@ -165,6 +165,15 @@ declare_keys! {
         decrypt_pillar_default: String = "gpg";
         decrypt_pillar_delimiter: String = ":";
 
+        // A fleet on NATS.
+        /// The folder `fleet` beside this config has the credentials of a controller, or of a host.
+        fleet_enabled: bool => true_or_false;
+        /// A subfolder of the usual cache and socket folders, so that several hosts can share a machine.
+        _fleet_instance as "fleet_instance": Option<String>;
+        fleet_reconnect_max: Duration = 4;
+        fleet_answer_timeout: Duration = 60;
+        mine_enabled: bool = true;
+
         // The mine. A host's pillar goes between these two.
         mine_functions: Map => mapping;
         controller_mine_functions as "__mine_functions": Map;

@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use check::{SDB_SCHEME, has_sdb_address, unused_keys};
 pub use confinement::Terms;
-pub use defaults::default_folder;
+pub use defaults::{default_folder, system_folder};
 pub use keys::RootFolders;
 use lang::error::{Context, Result};
 use lang::value::Map;
@@ -96,6 +96,15 @@ impl Config {
         self.folder.join(drop_ins).with_file_name(schedule::FILE)
     }
 
+    /// Whether a job with these options is to have the files and the pillar of a fleet's controller.
+    pub fn has_fleets_tree(&self, opts: &Opts) -> bool {
+        let client = opts.flags.get("file_client").or(self.written.get("file_client"));
+        opts.fleet_enabled
+            && opts.role == Role::Minion
+            && !opts.has_own_tree()
+            && client.is_none_or(|it| it != "local")
+    }
+
     /// Refuses a config that asks for a master, since results would silently differ without one.
     pub fn expect_masterless(&self, flags: &Map) -> Result<()> {
         let client = flags.get("file_client").or(self.written.get("file_client"));
@@ -106,7 +115,8 @@ impl Config {
                 format!("the config in {}", self.folder.display())
             }
         };
-        match flags.get("master").or(self.written.get("master")).filter(|_| !self.written.flag("local")) {
+        let is_exempt = self.written.flag("local") || self.written.flag("fleet_enabled");
+        match flags.get("master").or(self.written.get("master")).filter(|_| !is_exempt) {
             Some(master) if self.role == Role::Minion && client.is_none_or(|client| client != "local") => {
                 lang::bail!(
                     "{} names the master '{master}', and saltern talks to none: pass --local or set 'file_client: local'",

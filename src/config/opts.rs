@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use lang::error::Result;
 use lang::value::{Map, Value};
@@ -43,6 +44,17 @@ impl Opts {
             raw.extend(configured);
         }
         Self::new(raw)
+    }
+
+    /// Whether the command line names the file roots or the pillar's.
+    pub fn has_own_tree(&self) -> bool {
+        self.flags.contains("file_roots") || self.flags.contains("pillar_roots")
+    }
+
+    /// How long a host of a fleet may take to answer: Salt's `timeout`.
+    pub fn fleet_timeout(&self) -> Duration {
+        let seconds = self.raw.get("timeout").and_then(Value::as_f64).filter(|it| *it > 0.0 && *it < 1e9);
+        Duration::from_secs_f64(seconds.unwrap_or(5.0))
     }
 
     /// These options with some replaced for one run.

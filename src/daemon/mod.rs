@@ -1,6 +1,7 @@
 //! The supervisor as a long-lived service: its start, its clock, its reloads and its end.
 
 pub mod client;
+mod fleet;
 mod generation;
 mod jobs;
 #[cfg_attr(unix, path = "manager/unix.rs")]
@@ -37,6 +38,7 @@ use server::Client;
 use watch::Watcher;
 
 use crate::config::Opts;
+use crate::fleet::nats::Member;
 use crate::job::protocol::Caller;
 use crate::os::private;
 use crate::os::process::{self, Signal, Signals};
@@ -95,13 +97,18 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
     let listener =
         Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?;
 
-    let source = Source { folder: opts.config_dir.clone(), flags: opts.flags.clone(), jobs: Arc::default() };
+    let member = opts.fleet_enabled.then(|| Member::connect(opts, true)).transpose()?;
+    let (folder, flags) = (opts.config_dir.clone(), opts.flags.clone());
+    let source = Source { folder, flags, jobs: Arc::default(), member: member.clone() };
     let generation = source.load(None)?;
     let jobs = ActiveJobs::new(generation, orders.clone());
     source.jobs.get_or_init(|| Arc::downgrade(&jobs));
     // Before the stored jobs, which may take every worker.
     let scheduler = Scheduler::start(jobs.clone(), caller.clone(), orders.clone())?;
     jobs.recover()?;
+    if let Some(member) = &member {
+        fleet::join(member.clone(), &jobs, caller.clone(), orders.clone())?;
+    }
     let mut watcher = Watcher::new(jobs.clone(), caller);
     watcher.load()?;
 
@@ -112,9 +119,11 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
 
     let mut daemon = Daemon { jobs, source, scheduler, watcher, manager, inbox };
     daemon.attend();
+    member.iter().for_each(|member| member.take_no_more());
     daemon.scheduler.stop();
     daemon.watcher.stop();
     daemon.drain();
+    member.iter().for_each(|member| member.leave());
     daemon.jobs.event_subscribers.end_with(&Reply::Ok);
     connections.close();
     Ok(())
@@ -138,11 +147,15 @@ struct Source {
     folder: PathBuf,
     flags: Map,
     jobs: Arc<OnceLock<Weak<ActiveJobs>>>,
+    member: Option<Arc<Member>>,
 }
 
 impl Source {
     fn load(&self, old: Option<&Opts>) -> Result<Generation> {
-        Generation::load(Path::new(&self.folder), &self.flags, |opts| {
+        Generation::load(Path::new(&self.folder), &self.flags, self.member.clone(), |opts| {
+            if opts.fleet_enabled != self.member.is_some() {
+                bail!("a change of 'fleet_enabled' needs a restart");
+            }
             if old.is_some_and(|old| old.cachedir != opts.cachedir) {
                 bail!("a change of 'cachedir' needs a restart");
             }

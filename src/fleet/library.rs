@@ -28,9 +28,11 @@ const MOST_ENVIRONMENTS: usize = 1000;
 pub struct Library {
     environments: OnceLock<Result<(Environments, Arc<[u8]>)>>,
     shelves: Once<String, Result<Option<Arc<Shelf>>>>,
-    /// By path, size and time of change.
-    digests: Once<(PathBuf, u64, Option<SystemTime>), Result<String>>,
+    digests: Arc<Once<Version, Result<String>>>,
 }
+
+/// A file's path, size and time of change.
+type Version = (PathBuf, u64, Option<SystemTime>);
 
 /// An environment that has roots.
 struct Shelf {
@@ -63,6 +65,15 @@ impl<K: Hash + Eq, V: Clone> Once<K, V> {
 }
 
 impl Library {
+    /// One that has listed nothing, and need not read a large file again to know its digest.
+    pub fn renewed(&self) -> Self {
+        let is_kept = |(_, size, _): &Version, digest: &OnceLock<Result<String>>| {
+            *size > PIECE && digest.get().is_none_or(Result::is_ok)
+        };
+        lock(&self.digests.0).retain(|version, digest| is_kept(version, digest));
+        Self { digests: self.digests.clone(), ..Self::default() }
+    }
+
     /// The stamps of what every job needs: see [`Assignment::current`](super::wire::Assignment::current).
     pub fn current(&self, office: &Office) -> Result<Vec<(Item, Option<Stamp>)>> {
         let mut items = vec![Item::Environments];

@@ -13,6 +13,7 @@ mod run;
 mod way;
 
 pub mod host;
+pub mod nats;
 pub mod ssh;
 pub mod wire;
 
@@ -43,8 +44,13 @@ impl Fleet {
         let office = Arc::new(office);
         let way: Box<dyn Way> = match route {
             Route::Ssh => Box::new(ssh::Ssh::open(&office, session)?),
+            Route::Broker => Box::new(nats::Broker::open(&office.opts)?),
         };
-        Ok(Arc::new(Self { office, way, route, session: session.to_owned(), gathered: Default::default() }))
+        Ok(Self::new(office, way, route, session))
+    }
+
+    fn new(office: Arc<Office>, way: Box<dyn Way>, route: Route, session: &str) -> Arc<Self> {
+        Arc::new(Self { office, way, route, session: session.to_owned(), gathered: Default::default() })
     }
 
     /// The hosts that a target means, in the way's order.

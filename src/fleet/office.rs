@@ -60,7 +60,8 @@ impl Office {
 
     /// Has the next question look at the file roots anew, and fetch any git remotes.
     pub fn renew_library(&self) {
-        *lock(&self.library) = Arc::default();
+        let library = &mut *lock(&self.library);
+        *library = Arc::new(library.renewed());
     }
 
     fn pillar(&self, host: &str, mut grains: Map, mut options: Map, inline: Map) -> Result<Answer> {

@@ -35,6 +35,8 @@ pub struct Errand {
     pub is_kept: bool,
     /// A `no_log` state has asked for it.
     pub is_secret: bool,
+    /// Nobody waits for its end: a visit is over once the host has the job.
+    pub is_detached: bool,
     pub secrets: Arc<Secrets>,
     pub observer: Option<Arc<dyn Observer>>,
     pub brake: Brake,
@@ -53,6 +55,7 @@ impl Errand {
             earlier: None,
             is_kept: true,
             is_secret: false,
+            is_detached: false,
             secrets: Arc::default(),
             observer: None,
             brake: Brake::default(),
@@ -95,6 +98,7 @@ impl Fleet {
             ..journal::header(&errand.jid, &errand.call, opts)
         };
         let record = Record::new(opts, header, &errand);
+        self.way.announce(&errand);
         let common = std::cell::LazyCell::new(|| self.assignment(&errand));
         let places = (0..errand.hosts.len()).collect();
         let start = |record: &mut Record, visit: Visit| {
@@ -102,7 +106,7 @@ impl Fleet {
             record.note(visit.place, Event::Sent { host: visit.host.to_string(), time: event::now() });
             // If this process dies, the journal must know whom to ask.
             record.flush();
-            self.way.start(visit, assignment);
+            self.way.start(Visit { ttl: pace.ttl, is_detached: errand.is_detached, ..visit }, assignment);
         };
         Drive::new(self, record, places, &pace, &errand.brake, listener).drive(start)
     }
@@ -234,6 +238,8 @@ impl<'a> Drive<'a> {
             host,
             jid,
             patience: self.patience,
+            ttl: None,
+            is_detached: false,
             fleet: self.fleet.clone(),
             place,
             inputs: self.inputs.0.clone(),

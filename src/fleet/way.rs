@@ -7,9 +7,9 @@ use std::time::Duration;
 use lang::error::Result;
 use lang::value::Map;
 
-use super::Fleet;
 use super::run::Input;
 use super::wire::{Answer, Assignment, Question, Report};
+use super::{Errand, Fleet};
 use crate::job::event::Failure;
 use crate::job::remote::Shared;
 
@@ -25,6 +25,13 @@ pub trait Way: Send + Sync {
     /// How many may have a job at once.
     fn most_at_once(&self) -> Option<usize>;
 
+    /// Whether a host will find someone to ask once this controller is gone.
+    fn is_served(&self) -> bool {
+        false
+    }
+
+    /// A job is about to go out.
+    fn announce(&self, _: &Errand) {}
     /// Takes a job to a host, at most once. Every visit must end: with the last report, or other [`News`].
     fn start(&self, visit: Visit, assignment: Assignment);
     /// Asks a host about a job that an earlier controller started. Unless it `waits`, a job that still runs ends
@@ -63,6 +70,10 @@ pub struct Visit {
     pub jid: Arc<str>,
     /// How long the host may take to answer, if the user has said.
     pub patience: Option<Duration>,
+    /// As [`Pace::ttl`](crate::job::remote::Pace::ttl).
+    pub ttl: Option<Duration>,
+    /// As [`Errand::is_detached`].
+    pub is_detached: bool,
     pub(super) fleet: Arc<Fleet>,
     pub(super) place: usize,
     pub(super) inputs: Sender<Input>,

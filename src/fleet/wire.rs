@@ -27,7 +27,7 @@ pub const MOST_WANTED: usize = 4096;
 pub const MOST_HEARD: u64 = 256 << 20;
 
 /// A job for one host.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Assignment {
     pub jid: String,
     pub function: String,
@@ -136,7 +136,7 @@ pub struct Stamp {
     pub mode: u32,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Offer {
     pub stamp: Stamp,
     /// Unless the host has it, or the answer has no room for it.
@@ -144,7 +144,7 @@ pub struct Offer {
 }
 
 /// In base64.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Bytes(pub Vec<u8>);
 
 impl Serialize for Bytes {

@@ -349,6 +349,12 @@ impl Summary {
     }
 }
 
+pub struct Unobserved;
+
+impl Observer for Unobserved {
+    fn observe(&self, _: &str, _: &Event) {}
+}
+
 pub trait Observer: Send + Sync {
     /// Sees the events of a job and of its children, from the threads that run them.
     fn observe(&self, jid: &str, event: &Event);

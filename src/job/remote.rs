@@ -118,6 +118,8 @@ pub struct Dispatch {
 #[serde(rename_all = "snake_case")]
 pub enum Route {
     Ssh,
+    /// Their daemons are connected to a NATS server.
+    Broker,
 }
 
 /// How a job spreads over its hosts.
@@ -131,6 +133,9 @@ pub struct Pace {
     pub max_failures: Option<Portion>,
     /// How long a host may take to answer, if not as long as its route allows.
     pub patience: Option<Duration>,
+    /// How long it waits for a host that is off.
+    #[serde(default)]
+    pub ttl: Option<Duration>,
 }
 
 /// A number of hosts.

@@ -1,11 +1,15 @@
-//! `event`: events of the user's own. There is no master, so only the clients of `saltern events` hear them.
+//! `event`: events of the user's own. `saltern events` hears them, from the daemon or from a fleet's broker.
 
 use crate::function::prelude::*;
 
 pub fn register(module: &mut Module) {
     module.function("fire", fire, "Sends an event to `saltern events`. Outside the daemon it returns false.");
     module.function("send", send, "As event.fire, with more ways to make up the data.");
-    module.function("fire_master", fire_master, "Warns and returns false: there is no master.");
+    module.function(
+        "fire_master",
+        fire_master,
+        "As event.fire on a host of a fleet. Elsewhere it warns and returns false.",
+    );
     // An event tells that the states before it have run.
     module.state_facts = StateFacts::BARRIER;
     module.state("send", sent, "Sends an event. Outside the daemon it fails.");
@@ -67,7 +71,10 @@ fn fire(cx: &Cx, Fire { data, tag }: Fire) -> Result<bool> {
     cx.runtime.fire(tag, data)
 }
 
-fn fire_master(_: &Cx, FireMaster { data: _unsent, tag, preload: _masterless }: FireMaster) -> Result<bool> {
+fn fire_master(cx: &Cx, FireMaster { data, tag, preload: _masterless }: FireMaster) -> Result<bool> {
+    if cx.opts().has_controller && cx.opts().fleet_enabled {
+        return fire(cx, Fire { data: Map::from_value(data).context("argument 'data'")?, tag });
+    }
     tracing::warn!("the event '{tag}' is not sent, since saltern has no master");
     Ok(false)
 }

@@ -126,7 +126,10 @@ struct Log;
 
 impl Subscriber for Log {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && *metadata.level() <= threshold()
+        // The broker's client says much, and the fleet logs what matters of it.
+        let level =
+            if metadata.target().starts_with("async_nats") { Level::TRACE } else { *metadata.level() };
+        metadata.is_event() && level <= threshold()
     }
 
     fn event(&self, event: &tracing::Event<'_>) {

@@ -38,7 +38,7 @@ pub use standing::{Errand, Keepers, Round, Standing, Upkeep, Visit};
 
 use crate::config::{Opts, Size};
 use crate::execute::Executor;
-use crate::job::event::{Event, Observer, Starter};
+use crate::job::event::{Observer, Starter, Unobserved};
 use crate::job::protocol::{Context, Output};
 use crate::job::remote::Chore;
 use crate::job::{Call, Kind};
@@ -212,13 +212,9 @@ impl Supervisor {
         secrets: Arc<Secrets>,
         outside: Option<Arc<dyn Outside>>,
     ) -> Result<Value> {
-        struct Nobody;
-        impl Observer for Nobody {
-            fn observe(&self, _: &str, _: &Event) {}
-        }
         let call = Call { kind: Kind::Execution, function: chore.name().into(), args: Default::default() };
         let order = Order { chore: Some(chore), secrets, outside, ..Order::new(call, context) };
-        self.run(order, Handle::new().1, Arc::new(Nobody)).returned.value
+        self.run(order, Handle::new().1, Arc::new(Unobserved)).returned.value
     }
 
     fn lineage(self: &Arc<Self>, order: &Order, observer: Arc<dyn Observer>) -> job::Lineage {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::mode::{Daemon, Mode};
-use crate::{compare, entries, os, remote};
+use crate::{compare, entries, fleet, os, remote};
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -85,6 +85,7 @@ impl Case {
         self.write_tree(root, mode)?;
         let mut daemon = (mode == Mode::Daemon).then(|| Daemon::start(root)).transpose()?;
         let _host = (mode == Mode::Ssh).then(|| remote::Host::start(root)).transpose()?;
+        let _fleet = (mode == Mode::Fleet).then(|| fleet::Fleet::start(root)).transpose()?;
         let (mut steps, mut faults) = (Vec::new(), Vec::new());
         for (number, step) in (1..).zip(&self.step) {
             daemon.iter_mut().try_for_each(Daemon::follow_config)?;
@@ -136,16 +137,20 @@ impl Step {
     /// What the step showed, and which of its own assertions it broke.
     fn take(&self, root: &str, mode: Mode, flags: &[String]) -> Result<(Value, Vec<String>)> {
         let mut command = Command::new(SALTERN);
-        let is_remote = mode == Mode::Ssh && self.call.is_some();
         command.args(match self.call {
-            Some(_) if is_remote => &["ssh", "node1"][..],
+            Some(_) if mode == Mode::Ssh => &["ssh", "node1"][..],
+            Some(_) if mode == Mode::Fleet => &["fleet", "call", "-t", "60", "node1"],
             Some(_) => &["call", "--local"],
             None => &["run"],
         });
         command.args(flags).args(["-c", &format!("{root}/etc"), "--out", "json"]).current_dir(root);
         command.args(self.call.as_ref().unwrap_or(&self.run).iter().map(|arg| arg.replace(ROOT, root)));
         let (code, [stdout, stderr]) = execute(command)?;
-        let (code, stdout) = if is_remote { remote::as_local(code, stdout) } else { (code, stdout) };
+        let (code, stdout) = match (mode, &self.call) {
+            (Mode::Ssh, Some(_)) => remote::as_local(code, stdout),
+            (Mode::Fleet, Some(_)) => fleet::as_local(code, stdout),
+            _ => (code, stdout),
+        };
         let (result, output) =
             (compare::last_json(&os::mark_root(&stdout, root)), os::mark_root(&(stdout + &stderr), root));
 

@@ -1,10 +1,11 @@
 //! Runs each case under `cases/` as a test, by the rules of `scripts/conformance`, which records them from Salt.
 //!
 //! `SALTERN_FLAGS='--workers 1' cargo test --test conformance` adds flags to every step, and `SALTERN_MODE`
-//! is `plain`, `isolate`, `daemon`, `replace` or `ssh`.
+//! is `plain`, `isolate`, `daemon`, `replace`, `ssh` or `fleet`.
 
 mod case;
 mod compare;
+mod fleet;
 mod mode;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

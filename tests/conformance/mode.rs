@@ -18,6 +18,8 @@ pub enum Mode {
     Replace,
     /// Each `call` goes through `saltern ssh`, to an sshd of the case's own.
     Ssh,
+    /// Each `call` goes through `saltern fleet call`, to a broker and a daemon of the case's own.
+    Fleet,
 }
 
 impl Mode {
@@ -28,6 +30,7 @@ impl Mode {
             "daemon" => Some(Self::Daemon),
             "replace" => Some(Self::Replace),
             "ssh" => Some(Self::Ssh),
+            "fleet" => Some(Self::Fleet),
             _ => None,
         }
     }
@@ -36,6 +39,10 @@ impl Mode {
         if self == Self::Ssh {
             let is_listed = include_str!("not_over_ssh.txt").lines().any(|line| line == name);
             return is_listed || !case.has_call() || !crate::remote::can_run();
+        }
+        if self == Self::Fleet {
+            let is_listed = include_str!("not_in_a_fleet.txt").lines().any(|line| line == name);
+            return is_listed || !case.has_call() || !crate::fleet::can_run();
         }
         // A Python `__context__` holds live objects, and so ends with its process.
         self == Self::Isolate
@@ -47,7 +54,7 @@ impl Mode {
         match self {
             Self::Isolate => Some("--isolate"),
             Self::Daemon => Some("--daemon"),
-            Self::Plain | Self::Replace | Self::Ssh => None,
+            Self::Plain | Self::Replace | Self::Ssh | Self::Fleet => None,
         }
     }
 

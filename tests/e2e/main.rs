@@ -29,6 +29,8 @@ mod events;
 mod everyday;
 mod files;
 mod fixture;
+#[cfg(target_os = "linux")]
+mod fleet;
 mod functions;
 #[cfg(target_os = "linux")]
 mod git_trees;

@@ -136,7 +136,7 @@ impl FleetCall {
             batch: self.batch_size,
             batch_wait: self.batch_wait.unwrap_or_default(),
             max_failures: self.max_failures.or((self.failhard || opts.failhard).then_some(Portion::Count(1))),
-            patience: None,
+            ..Pace::default()
         }
     }
 }

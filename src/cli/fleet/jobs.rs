@@ -39,7 +39,7 @@ pub fn dispatch(setup: &Setup, outline: &Job, command: Jobs) -> Result<i32> {
             let job = caught_up(setup, jid, true, &Brake::default())?;
             show(setup, &job)?;
             let retcodes: Vec<i32> = job.hosts.values().map(Part::retcode).collect();
-            return Ok(super::status(spread(&job)?.route, &retcodes));
+            return Ok(super::status(spread(&job)?.route, spread(&job)?.pace.batch.is_some(), &retcodes));
         }
         Jobs::Cancel { .. } => cancel(setup, jid)?,
         Jobs::Retry { options, .. } => return retry(setup, &fetched(setup, jid)?, &options),
@@ -173,7 +173,7 @@ fn follow_up(
             setup,
             &fleet,
             errand,
-            Manner { is_static: setup.opts.output.is_some(), has_summary: false },
+            Manner { is_static: setup.opts.output.is_some(), ..Manner::default() },
         )?
     };
     Ok(status.max((!unknown.is_empty()).into()))

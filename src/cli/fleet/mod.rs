@@ -14,6 +14,7 @@ use lang::value::{Map, Value};
 
 use super::present::Screen;
 use super::{Setup, console, invoke, outcome, salt_flags};
+use crate::fleet::nats::is_absence;
 use crate::fleet::{Ending, Errand, Fleet, Office};
 use crate::job::event::Starter;
 use crate::job::journal::{self, Part};
@@ -29,6 +30,8 @@ use crate::supervise::{Brake, Supervisor};
 pub struct Manner {
     pub is_static: bool,
     pub has_summary: bool,
+    /// A host that gives no answer is left out, and is no failure.
+    pub hides_absent: bool,
 }
 
 /// `session` is the id of the job that the fleet is opened for.
@@ -76,14 +79,16 @@ pub fn run(setup: &Setup, fleet: &Arc<Fleet>, errand: Errand, manner: Manner) ->
     }
     let (brake, signal) = brake_on_signals()?;
     let (jid, usual) = (errand.jid.clone(), outputter(&errand.call.function));
-    let function = errand.call.function.clone();
+    let (function, is_batched) = (errand.call.function.clone(), errand.pace.batch.is_some());
     let observer = Some(Arc::new(setup.console.clone()) as _);
     let (mut all, mut printed, mut detailed) = (Map::new(), Ok(()), 0);
     let errand = Errand { started_by: Some(Starter::command()), observer, brake, ..errand };
     let parts = fleet.run(errand, &mut |Ending { host, value, retcode, error }| {
         let value = match error {
             Some(error) if fleet.route == Route::Ssh => ssh::failed_call(&error, &function),
-            _ => value,
+            Some(error) => super::nats::failed_call(&error, &function),
+            None if manner.hides_absent && value.as_str().is_some_and(is_absence) => return,
+            None => value,
         };
         detailed |= outcome::status(&value, retcode != 0);
         if manner.is_static {
@@ -95,7 +100,10 @@ pub fn run(setup: &Setup, fleet: &Arc<Fleet>, errand: Errand, manner: Manner) ->
         }
     });
     setup.console.close();
-    let retcodes: Vec<i32> = parts.iter().map(|(_, part)| part.retcode()).collect();
+    let is_hidden =
+        |part: &Part| manner.hides_absent && part.failure.as_ref().is_some_and(|it| is_absence(&it.cause));
+    let retcodes: Vec<i32> =
+        parts.iter().filter(|(_, part)| !is_hidden(part)).map(|(_, part)| part.retcode()).collect();
     if manner.is_static {
         let in_order: Map = parts.iter().filter_map(|(host, _)| Some((&**host, all.get(host)?))).collect();
         printed = screen.judged(usual, &Value::from(in_order), false);
@@ -104,12 +112,15 @@ pub fn run(setup: &Setup, fleet: &Arc<Fleet>, errand: Errand, manner: Manner) ->
     let is_for_people = screen.format().is_none_or(|format| format == "highstate" || format == "nested");
     let is_whole = manner.has_summary || (is_for_people && parts.len() > 1);
     summary::lines(&jid, &parts, is_whole).iter().for_each(|line| console::complain(line));
+    if fleet.route == Route::Broker && retcodes.iter().any(|retcode| *retcode != 0) {
+        console::complain("ERROR: Minions returned with non-zero exit code");
+    }
     fleet.close();
     printed?;
     Ok(match signal.get() {
         Some(signal) => signal.exit_status(),
         None if setup.flags.detailed_exitcodes => outcome::of_many(detailed),
-        None => status(fleet.route, &retcodes),
+        None => status(fleet.route, is_batched, &retcodes),
     })
 }
 
@@ -118,10 +129,14 @@ fn outputter(function: &str) -> &'static str {
 }
 
 /// The exit status of the Salt command that the route stands for.
-fn status(route: Route, retcodes: &[i32]) -> i32 {
+fn status(route: Route, is_batched: bool, retcodes: &[i32]) -> i32 {
     let failures = retcodes.iter().filter(|retcode| **retcode != 0);
     match route {
         Route::Ssh => failures.map(|retcode| ssh::status(*retcode)).max().unwrap_or(0),
+        Route::Broker if is_batched => {
+            failures.map(|retcode| u8::try_from(*retcode).map_or(1, i32::from)).max().unwrap_or(0)
+        }
+        Route::Broker => failures.map(|_| 1).max().unwrap_or(0),
     }
 }
 

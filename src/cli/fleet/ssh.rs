@@ -238,7 +238,7 @@ pub fn dispatch(setup: &Setup, command: &SshCall) -> Result<i32> {
         let title = format!("Executing job with jid {jid}");
         present::print(&format!("{title}\n{}\n\n", "-".repeat(title.len())));
     }
-    let manner = Manner { is_static: words.is_static, has_summary: words.summary };
+    let manner = Manner { is_static: words.is_static, has_summary: words.summary, ..Manner::default() };
     super::run(setup, &fleet, super::errand(setup, words, jid, call, hosts)?, manner)
 }
 

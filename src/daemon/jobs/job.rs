@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
 
+use crate::daemon::fleet::Commission;
 use crate::daemon::protocol::{Reply, Submission};
 use crate::daemon::subscribers::Subscribers;
 use crate::job::Returned;
@@ -26,6 +27,8 @@ pub enum Origin {
         upkeep: Upkeep,
         done: Sender<Returned>,
     },
+    /// A controller's. The fleet keeps its own record of it.
+    Fleet(Arc<Commission>),
 }
 
 impl Origin {

@@ -5,6 +5,7 @@ mod relay;
 mod run;
 mod state;
 mod status;
+mod tether;
 
 use std::mem::take;
 use std::sync::atomic::Ordering;
@@ -98,7 +99,17 @@ impl ActiveJobs {
         origin: Origin,
         confirm: impl FnOnce(&str, &Subscribers) -> bool,
     ) -> Result<()> {
-        let job = Job::new(journal::new_jid(), submission, origin);
+        self.submit_as(journal::new_jid(), submission, origin, confirm)
+    }
+
+    pub fn submit_as(
+        self: &Arc<Self>,
+        jid: String,
+        submission: Submission,
+        origin: Origin,
+        confirm: impl FnOnce(&str, &Subscribers) -> bool,
+    ) -> Result<()> {
+        let job = Job::new(jid, submission, origin);
         lock(&self.state).expect_room(&job)?;
         if job.is_stored {
             self.queue.add(&job.jid, &job.submission)?;
@@ -119,7 +130,7 @@ impl ActiveJobs {
         state.by_id.insert(job.jid.clone(), job.clone());
         self.event_subscribers.publish(false, || {
             let mut call = job.submission.call();
-            if job.origin.is_pillar() {
+            if job.origin.is_pillar() || matches!(job.origin, Origin::Fleet(_)) {
                 call.args = Default::default();
             }
             tags::new(&job.jid, &call)
@@ -135,13 +146,12 @@ impl ActiveJobs {
         }
     }
 
-    pub fn cancel(self: &Arc<Self>, jid: &str, reason: String, at_once: bool, client: Client) {
+    pub fn cancel(self: &Arc<Self>, jid: &str, reason: String, at_once: bool, client: Option<Client>) {
         let mut state = lock(&self.state);
         let Some(job) = state.by_id.get(jid).cloned() else {
-            client.reply(&Reply::Unknown);
-            return;
+            return client.iter().for_each(|client| _ = client.reply(&Reply::Unknown));
         };
-        job.subscribers.add(client, false);
+        client.into_iter().for_each(|client| job.subscribers.add(client, false));
         job.handle.stop(reason, at_once);
         // Out of its turn, or else in it, it reads the order to stop, says so in its journal, and ends.
         let _ = self.begin(&mut state, &job);

@@ -1,12 +1,13 @@
 //! Takes a job's events to those who follow it.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 
 use super::ActiveJobs;
 use super::job::Job;
 use crate::daemon::protocol::Reply;
 use crate::daemon::tags;
+use crate::fleet::host::Tether;
 use crate::job::event::{Event, Observer};
 use crate::os::lock;
 
@@ -14,6 +15,8 @@ pub struct Relay {
     pub jobs: Arc<ActiveJobs>,
     pub job: Arc<Job>,
     pub minion: String,
+    /// Of a job that has a controller.
+    pub tether: OnceLock<Arc<Tether>>,
 }
 
 impl Observer for Relay {
@@ -27,6 +30,7 @@ impl Observer for Relay {
             job.subscribers
                 .publish(is_progress, || Reply::Event { jid: jid.to_owned(), data: event.in_pairs() })
         };
+        self.tether.get().iter().for_each(|tether| tether.observe(jid, event));
         match event {
             Event::Begun if is_root => {
                 if job.is_stored {

@@ -7,15 +7,14 @@ use std::{io, thread};
 
 use lang::error::{Context, Error, Result};
 
-use super::ActiveJobs;
 use super::job::{Job, Origin};
 use super::relay::Relay;
 use super::state::State;
+use super::{ActiveJobs, tether};
 use crate::daemon::generation::Generation;
 use crate::daemon::protocol::{Done, Reply};
 use crate::daemon::{Order, tags};
 use crate::job::Returned;
-use crate::job::event::Starter;
 use crate::os::lock;
 use crate::supervise::{JOB_STACK, JobEnd};
 
@@ -51,7 +50,12 @@ impl ActiveJobs {
     pub(super) fn begin(self: &Arc<Self>, state: &mut State, job: &Arc<Job>) -> io::Result<()> {
         let place = state.line_of(job).iter().position(|waiting| Arc::ptr_eq(waiting, job));
         let Some((place, generation)) = place.zip(state.generation.clone()) else { return Ok(()) };
-        let relay = Relay { jobs: self.clone(), job: job.clone(), minion: generation.opts.id.clone() };
+        let relay = Relay {
+            jobs: self.clone(),
+            job: job.clone(),
+            minion: generation.opts.id.clone(),
+            tether: Default::default(),
+        };
         thread::Builder::new().stack_size(JOB_STACK).spawn(|| run(generation, Arc::new(relay)))?;
         state.line_of(job).remove(place);
         Ok(())
@@ -89,22 +93,12 @@ impl ActiveJobs {
 fn run(generation: Arc<Generation>, relay: Arc<Relay>) {
     let Relay { jobs, job, .. } = &*relay;
     let end = whatever_happens(&job.jid, || {
-        let mut order = generation.order(&job.jid, &job.submission)?;
-        order.always_journal = !matches!(job.origin, Origin::Waiting);
-        order.has_secrets = job.origin.is_pillar();
-        if let Origin::Scheduled { pillar_secrets: Some(secrets), .. } = &job.origin {
-            order.secrets = secrets.handed_on();
-        }
-        order.started_by = Some(match &job.origin {
-            Origin::Scheduled { entry, .. } => Starter::schedule(entry),
-            _ => Starter::client(&job.submission.environment),
-        });
-        if let Origin::Watch { upkeep, .. } = &job.origin {
-            order = upkeep.order(order)?;
-        }
+        let (order, tether) = tether::order(&generation, job)?;
+        tether.into_iter().for_each(|tether| drop(relay.tether.set(tether)));
         let inbox = lock(&job.inbox).take().context("the job has run already")?;
         Ok(generation.supervisor.run(order, inbox, relay.clone()))
     });
+    tether::report_end(&generation, &relay, &end);
     generation.supervisor.release_ended_jobs();
     let supervisor = Arc::downgrade(&generation.supervisor);
     drop(generation);

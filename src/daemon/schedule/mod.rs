@@ -48,8 +48,12 @@ impl Scheduler {
     /// Takes up the daemon's present config.
     pub fn load(&mut self, is_start: bool) -> Result<()> {
         self.stop();
-        self.from_config = self.jobs.generation()?.opts.schedule.clone();
-        self.renderer.request();
+        let generation = self.jobs.generation()?;
+        self.from_config = generation.opts.schedule.clone();
+        // A fleet's host asks for a refresh once a `serve` is there.
+        if !(is_start && generation.minion.has_fleets_tree(&generation.opts)) {
+            self.renderer.request();
+        }
         // At a reload, it is not the pillar's first render that makes the config's new entries run at once.
         if !is_start && self.from_pillar.is_none() {
             self.gather(false)?;

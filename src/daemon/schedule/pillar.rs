@@ -10,7 +10,7 @@ use lang::map;
 use crate::daemon::Order;
 use crate::daemon::generation::Generation;
 use crate::daemon::protocol::Submission;
-use crate::job::event::{Event, Observer};
+use crate::job::event::Unobserved;
 use crate::job::protocol::Caller;
 use crate::job::{Args, Call, Kind, journal};
 use crate::supervise::{Handle, JOB_STACK, Secrets};
@@ -35,12 +35,6 @@ pub struct Renderer {
     caller: Caller,
     running: Option<(Handle, Receiver<Result<Rendered>>)>,
     next: Option<Instant>,
-}
-
-struct Unobserved;
-
-impl Observer for Unobserved {
-    fn observe(&self, _: &str, _: &Event) {}
 }
 
 impl Renderer {
@@ -86,7 +80,8 @@ impl Renderer {
         let call =
             Call { kind: Kind::Execution, function: "schedule.from_pillar".into(), args: Args::default() };
         let job = Submission::new(&call, map! { "run_timeout" => DEADLINE }, &self.caller);
-        let (order, orders) = (generation.order(&journal::new_jid(), &job)?, self.orders.clone());
+        let (mut order, orders) = (generation.order(&journal::new_jid(), &job)?, self.orders.clone());
+        generation.tie(&mut order, Duration::ZERO)?;
         let ((handle, inbox), (sender, outcome)) = (Handle::new(), mpsc::channel());
         let render = move || {
             let secrets = order.secrets.clone();

@@ -100,7 +100,7 @@ impl Server {
                 self.submissions.send(submitted).ok().context("the daemon is stopping")?;
             }
             Request::Follow { jid, progress } => self.jobs.follow(&jid, client, progress),
-            Request::Cancel { jid, reason, at_once } => self.jobs.cancel(&jid, reason, at_once, client),
+            Request::Cancel { jid, reason, at_once } => self.jobs.cancel(&jid, reason, at_once, Some(client)),
             Request::Events => self.jobs.event_subscribers.greet_and_add(client, &Reply::Ok),
             Request::Pause(pause) => self.order(Errand::Pause(Some(pause)), client)?,
             Request::Resume => self.order(Errand::Pause(None), client)?,

@@ -78,6 +78,16 @@ impl Tether {
         order
     }
 
+    /// For a job that began on this host. Give it this tether as an observer, too.
+    pub fn adopt(self: &Arc<Self>, order: &mut Order) -> Result<()> {
+        let mut options = order.context.opts.raw().clone();
+        options.insert("__controller", true);
+        order.context.opts = Opts::new(options)?;
+        order.outside = Some(self.clone());
+        self.context.get_or_init(|| (order.context.clone(), grains_time(&order.context.opts)));
+        Ok(())
+    }
+
     /// Makes the last report, once the controller has any grains that it lacks or that the job has set.
     pub fn finish(self: &Arc<Self>, supervisor: &Arc<Supervisor>, end: JobEnd) {
         if let Some((context, before)) = self.context.get()

@@ -21,7 +21,7 @@ fn no_order_of_ends_breaks_the_window_the_pause_or_the_limit_of_failures() {
             batch: Some(Portion::Count(batch)),
             batch_wait: pause,
             max_failures: Some(Portion::Count(limit)),
-            patience: None,
+            ..Pace::default()
         };
         let mut rollout = Rollout::new(hosts, &pace, Some(4));
         let (mut now, mut started, mut failures) = (Duration::ZERO, 0, 0);

@@ -37,7 +37,16 @@ pub struct Return {
 impl Reach {
     pub fn call(self, cx: &Cx, function: &str, args: Args) -> Result<Returns> {
         let call = Call { kind: Kind::Execution, function: function.to_owned(), args };
-        if self.ssh { self.call_on_hosts(cx, Route::Ssh, call) } else { self.call_here(cx, call) }
+        if self.ssh {
+            return self.call_on_hosts(cx, Route::Ssh, call);
+        }
+        if self.roster.is_some() {
+            bail!("'roster' needs 'ssh: True'");
+        }
+        // A host's own config may enrol it, which makes it no controller.
+        let master = cx.opts().for_role(Role::Master)?;
+        let has_fleet = master.fleet_enabled && master.role == Role::Master;
+        if has_fleet { self.call_on_hosts(cx, Route::Broker, call) } else { self.call_here(cx, call) }
     }
 
     fn call_on_hosts(self, cx: &Cx, route: Route, call: Call) -> Result<Returns> {
@@ -73,9 +82,6 @@ impl Reach {
     }
 
     fn call_here(self, cx: &Cx, call: Call) -> Result<Returns> {
-        if self.roster.is_some() {
-            bail!("'roster' needs 'ssh: True'");
-        }
         let options = cx.opts().for_role(Role::Minion)?.into();
         let mut minion = cx.runtime.derive(cx, options, Map::new())?;
         minion.frame.test = cx.test();
