@@ -6,6 +6,7 @@
 mod binaries;
 mod command;
 mod grains;
+mod keeper;
 mod link;
 mod login;
 mod raw;
