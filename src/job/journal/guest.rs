@@ -6,13 +6,15 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::Path;
 
 use lang::error::Result;
+use lang::json::Plain;
 use lang::map;
-use lang::value::Map;
+use lang::value::{Map, Value};
 
 use super::{Job, folder, index, path};
 use crate::config::Opts;
-use crate::job::event::Event;
-use crate::job::undo;
+use crate::job::event::{End, Event, Planned};
+use crate::job::secret::MASK;
+use crate::job::undo::{self, Origin};
 
 pub fn find(opts: &Opts, jid: &str) -> Result<Job> {
     Job::whole(jid, &path(opts, jid))
@@ -36,21 +38,34 @@ pub fn forget(opts: &Opts, jid: &str, since: f64) {
             family.insert(other);
         }
     }
-    let paths: Vec<_> = family.iter().map(|jid| path(opts, jid)).collect();
-    let can_be_undone = paths.iter().any(|path| undo::log::beside(path).exists());
-    for path in paths {
-        if !can_be_undone || strip(&path).is_err() {
+    let logs = family.iter().map(|jid| undo::log::beside(&path(opts, jid))).filter(|log| log.exists());
+    let logs: Vec<_> = logs.map(|log| undo::log::read(&log).unwrap_or_default()).collect();
+    let recorded: HashSet<&Origin> = logs.iter().flatten().flat_map(|record| &record.by).collect();
+    for jid in &family {
+        let is_recorded = |state| recorded.contains(&Origin { jid: jid.clone(), state: Some(state) });
+        let path = path(opts, jid);
+        if logs.is_empty() || strip(&path, is_recorded).is_err() {
             let _ = fs::remove_file(path);
         }
     }
 }
 
 /// Leaves of each report whether its state succeeded, and whether it changed something.
-fn strip(path: &Path) -> io::Result<()> {
+fn strip(path: &Path, is_recorded: impl Fn(usize) -> bool) -> io::Result<()> {
     let mut draft = BufWriter::new(tempfile::NamedTempFile::new_in(path.with_file_name(""))?);
     for line in BufReader::new(File::open(path)?).split(b'\n') {
         let line = line?;
         match lang::json::parse_record(&line) {
+            Ok(Event::Plan { states, .. }) => {
+                // An event has lost the requisites, which an undo needs.
+                let mut plan: serde_json::Value = serde_json::from_slice(&line)?;
+                for (place, state) in states.iter().enumerate() {
+                    let (id, tag) = without_name(state, place, is_recorded(place));
+                    plan["states"][place]["id"] = id.into();
+                    plan["states"][place]["tag"] = tag.into();
+                }
+                serde_json::to_writer(&mut draft, &plan)?;
+            }
             Ok(Event::Result(mut finished)) => {
                 let changes: Map = finished.has_changes().then_some(("withheld", true)).into_iter().collect();
                 let mut report = finished.report.0.as_map().cloned().unwrap_or_default();
@@ -59,9 +74,33 @@ fn strip(path: &Path) -> io::Result<()> {
                 finished.report.0 = report.into();
                 serde_json::to_writer(&mut draft, &Event::Result(finished))?;
             }
+            Ok(Event::End(end)) => {
+                let error = end.error.as_ref().map(|_| "withheld".to_owned());
+                serde_json::to_writer(
+                    &mut draft,
+                    &Event::End(End { value: Plain(Value::Null), error, ..end }),
+                )?;
+            }
             _ => draft.write_all(&line)?,
         }
         draft.write_all(b"\n")?;
     }
     draft.into_inner()?.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// A state's id and tag, with its number for its name, which may be a command with a password in it. An id that is
+/// the name goes too, unless the undo log has records of the state: the steps that undo those are known by the id.
+fn without_name(Planned { tag, id, sls, .. }: &Planned, place: usize, is_recorded: bool) -> (String, String) {
+    const SEAM: &str = "_|-";
+    let (module, function) = (tag.split(SEAM).next().unwrap_or(tag), tag.rsplit(SEAM).next().unwrap_or(tag));
+    let number = format!("state {}", place + 1);
+    let id = match sls {
+        _ if is_recorded || *tag != [module, id, id, function].join(SEAM) => id.clone(),
+        Some(sls) => format!("{number} ({sls})"),
+        None => number.clone(),
+    };
+    // A mask is how an undo knows of a `no_log` state.
+    let name = if tag.contains(MASK) { format!("{number} {MASK}") } else { number };
+    let tag = [module, &id, &name, function].join(SEAM);
+    (id, tag)
 }
