@@ -7,9 +7,10 @@ use lang::value::{Map, Value};
 use lang::{bail, map};
 
 use super::{Errand, Fleet, Office};
+use crate::config::Opts;
 use crate::job::event::Starter;
 use crate::job::protocol::Caller;
-use crate::job::remote::{Dispatch, Need};
+use crate::job::remote::{Dispatch, Need, Route};
 use crate::os::lock;
 use crate::supervise::{Asker, Outside};
 
@@ -24,25 +25,34 @@ impl Gateway {
         Arc::new(Self { caller: caller.clone(), open: Mutex::default() })
     }
 
-    fn fleet(&self, Dispatch { opts, route, .. }: &Dispatch, asker: &Asker) -> Result<Arc<Fleet>> {
+    fn fleet(&self, opts: &Opts, route: Route, asker: &Asker) -> Result<Arc<Fleet>> {
         let (mut open, roster) = (lock(&self.open), opts.raw().get("roster"));
         if let Some(fleet) =
-            open.iter().find(|it| it.route == *route && it.office.opts.raw().get("roster") == roster)
+            open.iter().find(|it| it.route == route && it.office.opts.raw().get("roster") == roster)
         {
             // An earlier state may have changed the tree.
             fleet.office.renew_library();
             return Ok(fleet.clone());
         }
         let office = Office::new(opts.clone(), asker.supervisor.clone(), self.caller.clone());
-        let fleet = Fleet::open(office, *route, &crate::job::journal::new_jid())?;
+        let fleet = Fleet::open(office, route, &crate::job::journal::new_jid())?;
         Ok(open.push_mut(fleet).clone())
     }
 }
 
 impl Outside for Gateway {
     fn meet(&self, need: Need, asker: &Asker) -> Result<Value> {
-        let Need::Dispatch(dispatch) = need else { bail!("this job has no controller") };
-        let fleet = self.fleet(&dispatch, asker)?;
+        let dispatch = match need {
+            Need::Dispatch(dispatch) => dispatch,
+            Need::Gather(it) => {
+                return self
+                    .fleet(&it.opts, it.route, asker)?
+                    .mine(None, &it.target, &it.name)
+                    .map(Value::from);
+            }
+            _ => bail!("this job has no controller"),
+        };
+        let fleet = self.fleet(&dispatch.opts, dispatch.route, asker)?;
         let Dispatch { target, subset, call, pace, .. } = *dispatch;
         let mut hosts = fleet.select(&target)?;
         subset.into_iter().for_each(|count| super::keep_subset(&mut hosts, count));

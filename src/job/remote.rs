@@ -26,6 +26,8 @@ pub enum Need {
     Share { entries: Map, is_all: bool },
     /// A mapping of the `jid` and the `hosts`, each with its `return` and `retcode`.
     Dispatch(Box<Dispatch>),
+    /// As `Mine`, for a job on the controller. Null for a chore, such as a host's pillar, which the mine may wait for.
+    Gather(Box<Gather>),
 }
 
 /// Something of the controller's file roots. They sort in the order in which a host must store them.
@@ -111,6 +113,16 @@ pub struct Dispatch {
     pub subset: Option<usize>,
     pub call: Call,
     pub pace: Pace,
+}
+
+/// A controller's own reading of the mine.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Gather {
+    /// The master's.
+    pub opts: Opts,
+    pub route: Route,
+    pub target: Target,
+    pub name: String,
 }
 
 /// How hosts are reached.

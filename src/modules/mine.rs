@@ -1,11 +1,14 @@
 //! `mine`: what the hosts of a fleet share through their controller. A machine on its own has nothing.
 
 use super::salt::runner::{Text, arguments_in};
+use crate::config::{Opts, Role};
 use crate::function::prelude::*;
-use crate::job::remote::{Need, Shared, Target};
+use crate::job::remote::{Gather, Need, Route, Shared, Target};
 
 pub fn register(module: &mut Module) {
-    module.function("get", get, "Returns, by host, what the hosts of a target have shared under a name.");
+    let doc = "Returns, by host, what the hosts of a target have shared under a name.";
+    module.function("get", get, doc);
+    module.runner("get", get, doc);
     module.function("update", update, "Calls the `mine_functions`, and shares their results.");
     module.function("send", send, "Calls one function, and shares its result.");
     module.function("delete", delete, "Stops sharing one name.");
@@ -61,13 +64,32 @@ fn warn_once(cx: &Cx, module: &str) -> Result<()> {
     Ok(())
 }
 
-fn get(cx: &Cx, Get { tgt, fun, tgt_type, exclude_minion }: Get) -> Result<Map> {
-    if !cx.opts().has_controller {
-        return warn_once(cx, "mine").map(|()| Map::new());
+/// The way to the hosts, if these are the options of a controller.
+fn route(opts: &Opts) -> Option<Route> {
+    let has_roster =
+        || opts.roster != "flat" || opts.roster_file.is_some() || opts.config_dir.join("roster").exists();
+    match opts.role {
+        Role::Master if opts.fleet_enabled => Some(Route::Broker),
+        Role::Master if has_roster() => Some(Route::Ssh),
+        _ => None,
     }
-    let by_host = |name: &str| {
-        let need = Need::Mine { target: Target::new(&tgt_type, &tgt), name: name.to_owned() };
-        let mut found = Map::from_value(cx.runtime.need(need)?)?;
+}
+
+/// Null if there is no mine.
+fn read(cx: &Cx, target: Target, name: String) -> Result<Value> {
+    if cx.opts().has_controller {
+        return cx.runtime.need(Need::Mine { target, name });
+    }
+    let Some(route) = route(cx.opts()) else { return Ok(Value::Null) };
+    let opts = cx.opts().for_role(Role::Master)?.with_test(false)?;
+    cx.runtime.need(Need::Gather(Gather { opts, route, target, name }.into()))
+}
+
+fn get(cx: &Cx, Get { tgt, fun, tgt_type, exclude_minion }: Get) -> Result<Map> {
+    let by_host = |name: &str| -> Result<Map> {
+        let Value::Map(mut found) = read(cx, Target::new(&tgt_type, &tgt), name.to_owned())? else {
+            return warn_once(cx, "mine").map(|()| Map::new());
+        };
         found.retain(|host, _| !(exclude_minion && *host == *cx.opts().id));
         Ok(found)
     };

@@ -56,7 +56,8 @@ pub fn expect_dry_run(call: &Call, opts: &Opts) -> Result<()> {
 
 /// A sandbox can't follow a job to another machine.
 pub fn expect_to_allow(enclosure: Option<&Enclosure>, need: &Need) -> Result<()> {
-    if enclosure.is_some_and(Enclosure::is_sandbox) && matches!(need, Need::Dispatch(_) | Need::Share { .. })
+    if enclosure.is_some_and(Enclosure::is_sandbox)
+        && matches!(need, Need::Dispatch(_) | Need::Gather(_) | Need::Share { .. })
     {
         bail!("cannot enforce state_sandbox or --sandbox on other machines, so nothing was sent to them");
     }

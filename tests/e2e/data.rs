@@ -110,7 +110,7 @@ fn the_mine_is_empty_and_says_so_once() {
     );
     let run = tree.apply(&[]).exits(0);
     assert_eq!(run.state("s2")["comment"], "{} {}");
-    assert_eq!(run.stderr.matches("saltern has no master").count(), 2, "{}", run.stderr);
+    assert_eq!(run.stderr.matches("this job has no master").count(), 2, "{}", run.stderr);
 }
 
 #[test]

@@ -40,9 +40,17 @@ struct Progress {
     used_before: Option<BTreeSet<Item>>,
 }
 
+/// A file that is yet to be compared with the controller's.
+struct Due {
+    /// The size above which it is left where it is.
+    at_most: u64,
+    /// The digest of the copy. It is kept, as a file may be asked for in many rounds before an answer has room for it.
+    held: Option<String>,
+}
+
 impl Cache {
     pub fn new(opts: &Opts, Assignment { tree, function, args, current, .. }: &Assignment) -> Self {
-        let folder = opts.cachedir.join("saltern").join("trees").join(encoded(tree));
+        let folder = trees(opts).join(encoded(tree));
         let picks_states =
             crate::modules::built_in::state_run(Kind::Execution, function).is_some_and(|it| !it.is_inline);
         let kind = format!("{function} {}", if picks_states { &args.0 } else { &Value::Null });
@@ -66,11 +74,13 @@ impl Cache {
         uplink: &dyn Uplink,
     ) -> Result<Vec<Option<PathBuf>>> {
         let progress = &mut *lock(&self.progress);
-        // Each with the size above which it is left where it is.
         let mut due = BTreeMap::new();
         for item in items {
             if !self.is_settled(item, progress) {
-                due.insert(item.clone(), at_most.unwrap_or(u64::MAX));
+                due.insert(
+                    item.clone(),
+                    Due { at_most: at_most.unwrap_or(u64::MAX), held: self.digest(item) },
+                );
             }
         }
         if !due.is_empty() && progress.used_before.is_none() {
@@ -78,7 +88,7 @@ impl Cache {
             let before: BTreeSet<Item> = stored.unwrap_or_default();
             for item in &before {
                 if !due.contains_key(item) && !self.is_settled(item, progress) {
-                    due.insert(item.clone(), PIECE);
+                    due.insert(item.clone(), Due { at_most: PIECE, held: self.digest(item) });
                 }
             }
             progress.used_before = Some(before);
@@ -111,9 +121,9 @@ impl Cache {
     }
 
     /// One round trip. What the answer had no room for stays due.
-    fn ask(&self, due: &mut BTreeMap<Item, u64>, progress: &mut Progress, uplink: &dyn Uplink) -> Result<()> {
+    fn ask(&self, due: &mut BTreeMap<Item, Due>, progress: &mut Progress, uplink: &dyn Uplink) -> Result<()> {
         let wanted: Vec<_> =
-            due.keys().take(MOST_WANTED).map(|item| (item.clone(), self.digest(item))).collect();
+            due.iter().take(MOST_WANTED).map(|(item, due)| (item.clone(), due.held.clone())).collect();
         let failed = |item: &Item| match item {
             Item::File { name, .. } => format!("cannot fetch salt://{name}"),
             _ => "cannot fetch the list of the controller's files".into(),
@@ -130,7 +140,7 @@ impl Cache {
                 None => Ok(()),
                 Some(Offer { stamp, .. }) if held.as_ref() == Some(&stamp.digest) => set_mode(&path, &stamp),
                 Some(Offer { stamp, content: None }) if stamp.size <= PIECE => continue,
-                Some(Offer { stamp, content: None }) if stamp.size > due[&item] => {
+                Some(Offer { stamp, content: None }) if stamp.size > due[&item].at_most => {
                     due.remove(&item);
                     continue;
                 }
@@ -145,15 +155,9 @@ impl Cache {
 
     fn store(&self, item: &Item, Offer { stamp, mut content }: Offer, uplink: &dyn Uplink) -> Result<()> {
         let path = self.path(item);
-        let cannot_write = || format!("cannot write {}", path.display());
-        self.folder
-            .ancestors()
-            .take(3)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-            .try_for_each(private::folder)
-            .with_context(cannot_write)?;
+        let cannot_write = || format!("cannot write to {}", self.folder.display());
+        let own_folders: Vec<&Path> = self.folder.ancestors().take(3).collect();
+        own_folders.into_iter().rev().try_for_each(private::folder).with_context(cannot_write)?;
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder).with_context(cannot_write)?;
         let (mut hasher, mut offset) = (Hasher::new("sha256")?, 0);
         while offset < stamp.size {
@@ -188,6 +192,11 @@ impl Cache {
             let _ = serde_json::to_vec(used).map(|json| private::create(&self.usage)?.write_all(&json));
         }
     }
+}
+
+/// It has a folder for each controller's tree, and that one for each environment.
+pub fn trees(opts: &Opts) -> PathBuf {
+    opts.cachedir.join("saltern").join("trees")
 }
 
 fn encoded(name: &str) -> String {

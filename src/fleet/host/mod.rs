@@ -1,6 +1,7 @@
 //! A host's end of a fleet job: it runs here as any other, but its files and its pillar are the controller's.
 
 mod cache;
+mod urls;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -11,6 +12,7 @@ use lang::error::{Error, Result};
 use lang::json::{Exact, Plain};
 use lang::value::Value;
 use lang::{bail, digest};
+pub use urls::Urls;
 
 use super::wire::{Answer, Assignment, Question, Report};
 use crate::config::{Config, Opts};
@@ -35,6 +37,7 @@ pub struct Tether {
     jid: String,
     uplink: Arc<dyn Uplink>,
     cache: Cache,
+    urls: Urls,
     /// The grains have yet to be sent.
     owes_grains: AtomicBool,
     /// The job's, with the time of the grains file when it began.
@@ -54,6 +57,7 @@ impl Tether {
             jid: assignment.jid.clone(),
             uplink,
             cache: Cache::new(opts, assignment),
+            urls: Urls::new(opts),
             owes_grains: assignment.wants_grains.into(),
             context: OnceLock::new(),
         })
@@ -100,7 +104,9 @@ impl Tether {
             }
         }
         self.cache.remember_use();
-        self.uplink.report(Report::Returned(Some(end.returned.value.map(Exact))));
+        let mut outcome = end.returned.value;
+        self.urls.put_in_outcome(&mut outcome, end.returned.retcode);
+        self.uplink.report(Report::Returned(Some(outcome.map(Exact))));
     }
 }
 
@@ -138,7 +144,9 @@ impl Outside for Tether {
             }
             Need::Mine { target, name } => Question::Mine { target, name },
             Need::Share { entries, is_all } => Question::Share { entries: Exact(entries.into()), is_all },
-            Need::Dispatch(_) => bail!("a host can send no job to another; orchestrate on the controller"),
+            Need::Dispatch(_) | Need::Gather(_) => {
+                bail!("a host can send no job to another; orchestrate on the controller")
+            }
         };
         Ok(match self.uplink.ask(question)? {
             Answer::Pillar { pillar, secrets } => {
@@ -168,7 +176,9 @@ impl Observer for Tether {
             _ => false,
         };
         if is_told {
-            self.uplink.report(event.clone().into());
+            let mut event = event.clone();
+            self.urls.put_in_event(&mut event);
+            self.uplink.report(event.into());
         }
     }
 }

@@ -30,8 +30,11 @@ impl ActiveJob {
         self.outings.insert(outing, Outing { task, question, brake: is_child.then(|| brake.clone()) });
         let asker = Asker { jid: self.jid.clone(), supervisor, observer, secrets, is_secret, brake };
         let meet = move || {
-            let alone = || Err(Error::new("this job can reach no other machine"));
-            let answer = outside.map_or_else(alone, |outside| outside.meet(need, &asker));
+            let answer = match outside {
+                Some(outside) => outside.meet(need, &asker),
+                None if matches!(need, Need::Gather(_)) => Ok(Value::Null),
+                None => Err(Error::new("this job can reach no other machine")),
+            };
             drop(asker);
             handle.send(Message::Outside { outing, answer });
         };

@@ -92,6 +92,8 @@ impl High {
                 roots.layers().iter().map(|layer| layer.folder.display().to_string()).collect();
             let searched = if searched.is_empty() {
                 "it has no file roots".into()
+            } else if cx.opts().has_controller {
+                "looked in the controller's file roots".into()
             } else {
                 format!("looked in {}", searched.join(", "))
             };

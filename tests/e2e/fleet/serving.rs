@@ -46,6 +46,8 @@ fn hosts_read_each_others_mine() {
     wait_until("the mine is filled", || get("name") == json!({"db": "db"}));
     assert_eq!(get("own"), json!({}));
     assert_eq!(fleet.salt(&["db", "mine.get", "db", "own"]).exits(0).json(), json!({"db": {"db": true}}));
+    let runner = fleet.tree.saltern(&["run", "mine.get", "*", "own", "--out", "json"]);
+    assert_eq!(runner.exits(0).json(), json!({"db": true}));
     fleet.salt(&["db", "mine.delete", "name"]).exits(0);
     assert_eq!(get("name"), json!({}));
     assert!(!db.daemon.unwrap().output().concat().contains("mine_functions"));

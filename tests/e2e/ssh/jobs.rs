@@ -155,3 +155,34 @@ fn the_controllers_limits_hold_on_a_host() {
     assert_eq!(fleet.read("work/conf"), "served");
     assert!(!fleet.path("beyond").exists());
 }
+
+#[test]
+fn a_fleet_journal_of_version_3_opens() {
+    let (tree, jid) = (crate::fixture::Tree::new(), "20261231024807951169");
+    let journal = include_str!("../../formats/journal-3-fleet.jsonl");
+    tree.file(&format!("var/cache/salt/master/saltern/jobs/{jid}.jsonl"), journal);
+    // There is no roster, so nobody is asked.
+    let run = tree.saltern(&["jobs", "show", jid, "--out", "json"]).exits(0).says("cannot ask the hosts");
+    assert_eq!(run.json()["hosts"], json!({"host1": "succeeded", "host3": "lost"}));
+    assert_eq!(run.json()["return"]["host3"]["file_|-motd_|-/etc/motd_|-managed"]["result"], true);
+    tree.saltern(&["jobs", "report", jid]).exits(0).says("did not come back within 3 s");
+}
+
+#[test]
+fn an_orchestration_and_a_runner_read_the_mine_and_a_pillar_does_not() {
+    let fleet = Fleet::new(2);
+    fleet.config("mine_functions: {own: [mine_function: grains.get, id]}");
+    fleet.file("pillar/top.sls", "base: {'host*': [all]}");
+    fleet.file("pillar/all.sls", "peers: {{ salt['mine.get']('*', 'own') | length }}");
+    fleet.file(
+        "salt/main.sls",
+        "{% set last = salt['saltutil.runner']('mine.get', tgt='host2', fun='own') %}
+{{ salt['mine.get']('*', 'own').values() | join('+') }}:
+  salt.function: [name: pillar.raw, tgt: {{ last.host2 }}, ssh: True]",
+    );
+    let run = fleet.saltern(&["run", "state.orch", "main", "--out", "json"]).exits(0);
+    assert_eq!(orchestrated(&run, "host1+host2")["changes"]["ret"], json!({"host2": {"peers": 0}}));
+    assert!(fleet.hosts.iter().all(|host| host.logins() == 1));
+    let run = fleet.saltern(&["run", "mine.get", "host1", "own", "--out", "json"]).exits(0);
+    assert_eq!(run.json(), json!({"host1": "host1"}));
+}

@@ -155,3 +155,61 @@ fn the_mine_is_gathered_once_on_the_logins_that_there_are() {
         fleet.ssh(&["host1", "mine.get", "host[12]", "word,private", "exclude_minion=True"]).exits(0);
     assert_eq!(others.json()["host1"], json!({"word": {"host2": "pillar"}, "private": {"host2": "hush"}}));
 }
+
+#[test]
+fn an_error_names_a_file_by_its_url_and_data_keeps_the_path() {
+    let fleet = Fleet::new(1);
+    fleet.config("file_roots: {base: [@ROOT@/salt], dev: [@ROOT@/dev]}");
+    fleet.file("dev/web/init.sls", "a: test.nop\nb: {{ 1 + }}").file("salt/my conf", "\n\n{{ nope.x }}");
+    let managed = "s: {file.managed: [name: '@ROOT@/work/conf', source: 'salt://my conf', template: jinja]}";
+    fleet.file("salt/main.sls", managed);
+    fleet
+        .ssh(&["*", "state.apply", "web", "saltenv=dev"])
+        .exits(20)
+        .says("\"salt://web/init.sls?saltenv=dev, line 2: ");
+    fleet.ssh(&["*", "state.apply", "none"]).exits(20).says("looked in the controller's file roots");
+    fleet.ssh(&["*", "slsutil.renderer", "salt://my conf"]).exits(20).says(": salt://my conf, line 3: ");
+    assert!(
+        Path::new(fleet.ssh(&["*", "cp.cache_file", "salt://my conf"]).json()["host1"].as_str().unwrap())
+            .is_file()
+    );
+    fleet.ssh(&["*", "state.apply", "main"]).exits(20).says("\"salt://my conf, line 3: ");
+    fleet.saltern(&["jobs", "show", "last", "--out", "json"]).says("\"salt://my conf, line 3: ");
+
+    // The same for results that are fetched from the host's journal.
+    fleet.file("salt/main.sls", &format!("held: {{cmd.run: [name: '{}']}}\n{managed}", gate("held")));
+    let run = Background::start(fleet.ssh_command(&["*", "state.apply", "main"]));
+    fleet.wait_at_gate("held");
+    run.kill();
+    fleet.open_gates();
+    fleet.saltern(&["jobs", "watch", "last", "--out", "json"]).exits(20).says("\"salt://my conf, line 3: ");
+}
+
+#[test]
+fn what_a_host_keeps_for_an_undo_has_no_command_with_a_pillar_value() {
+    let fleet = Fleet::new(1);
+    fleet.file("pillar/top.sls", "base: {'*': [all]}").file("pillar/all.sls", "key: pickled");
+    fleet.file(
+        "salt/main.sls",
+        "@ROOT@/work/key: {file.managed: [contents_pillar: key]}
+named: {cmd.run: [name: 'true {{ pillar.key }}']}
+echo {{ pillar.key }}: cmd.run",
+    );
+    fleet.ssh(&["*", "state.apply", "main"]).exits(0).says("true pickled");
+    assert_eq!(files_with("pickled", &fleet.hosts[0].thin_dir), Vec::<PathBuf>::new());
+    let undo = fleet.ssh(&["*", "state.undo", "last"]);
+    undo.says("cmd.run 'named' cannot be undone").says("cmd.run 'state 3 (main)' cannot be undone");
+    assert!(!fleet.path("work/key").exists());
+}
+
+#[test]
+fn changed_files_that_take_several_answers_all_replace_their_copies() {
+    let fleet = Fleet::new(1);
+    for letter in ["a", "b"] {
+        let content = letter.repeat((2 << 20) + 1);
+        (0..2).for_each(|n| _ = fleet.file(&format!("salt/site/{n}"), &content));
+        let copies = fleet.ssh(&["*", "cp.cache_dir", "salt://site"]).exits(0).json()["host1"].take();
+        let is_current = |n: usize| std::fs::read_to_string(copies[n].as_str().unwrap()).unwrap() == content;
+        assert!((0..2).all(is_current));
+    }
+}

@@ -10,7 +10,7 @@ use super::line::{Line, frame};
 use super::post::Post;
 use super::{Station, spawn};
 use crate::config::Opts;
-use crate::fleet::host::{self, Tether, Uplink};
+use crate::fleet::host::{self, Tether, Uplink, Urls};
 use crate::fleet::ssh::talk::{FromHost, Terms};
 use crate::fleet::wire::{Answer, Assignment, Question, Report};
 use crate::function::Secrecy;
@@ -139,8 +139,13 @@ impl Station {
                 post.settle(&jid);
                 return say(FromHost::Unknown { jid });
             };
+            let urls = Urls::new(&opts);
+            let retell = |mut event: Event| {
+                urls.put_in_event(&mut event);
+                tell(event.into());
+            };
             let job = if job.is_live() {
-                job.events().into_iter().for_each(|event| tell(event.into()));
+                job.events().into_iter().for_each(retell);
                 say(FromHost::Running { jid: jid.clone() });
                 while !line.is_closed() && guest::outline(&opts, &jid).is_ok_and(|job| job.is_live()) {
                     std::thread::sleep(READ_AGAIN);
@@ -149,7 +154,7 @@ impl Station {
             } else {
                 job
             };
-            job.events().into_iter().for_each(|event| tell(event.into()));
+            job.events().into_iter().for_each(retell);
             // Without an end, the controller takes it that the job's process died.
             tell(Report::Returned(None));
         });
