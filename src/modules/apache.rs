@@ -194,7 +194,10 @@ impl Links {
         let program = [prefix, self.word].concat();
         let _links = cx.lock(LOCK)?;
         let run = || tool(&program).arg(name).run(cx);
-        let output = record::around_trees(cx, &[self.folder.into()], Reach::Whole, run)?;
+        // The programs note there what the admin chose, and packages go by that.
+        let choices =
+            Path::new("/var/lib/apache2").join(if self.word == "mod" { "module" } else { self.word });
+        let output = record::around_trees(cx, &[self.folder.into(), choices], Reach::Whole, run)?;
         let status = match output.stderr.trim() {
             _ if output.succeeded() => participle,
             said if said.ends_with(&format!(" {name} does not exist!")) => "Not found",

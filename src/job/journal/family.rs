@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use lang::error::Result;
 use serde::Deserialize;
 
-use super::{Job, index};
+use super::{Job, Status, index};
 use crate::config::Opts;
 use crate::job::needs::Groups;
 use crate::job::plan::Requisite;
@@ -78,14 +78,31 @@ impl Job {
 
     /// The ids of the states that have succeeded in any real undo since this job began, with the job that each undid.
     pub fn undone_since(&self, opts: &Opts) -> HashSet<(String, String)> {
-        let is_real = |job: &Job| job.is_undo() && !job.summary.test && job.header.time > self.header.time;
         let mut undone = HashSet::new();
-        for job in index::list(opts).filter(is_real).filter_map(|job| job.with_changes().ok()) {
+        for job in self.later_undos(opts).filter_map(|job| job.with_changes().ok()) {
             let succeeded = job.results.iter().filter(|it| it.report.0.get("result") == Some(&true.into()));
             let states = succeeded.map(|it| &job.states[it.state]);
             undone.extend(states.filter_map(|state| Some((state.id.clone(), state.sls.clone()?))));
         }
         undone
+    }
+
+    /// The names of the states that were cut short in any undo of this job.
+    pub fn half_undone(&self, opts: &Opts) -> HashSet<String> {
+        let mut names = HashSet::new();
+        let unsuccessful = self.later_undos(opts).filter(|job| job.status() != Status::Succeeded);
+        for job in unsuccessful.filter_map(|job| index::find(opts, &job.header.jid).ok()) {
+            let interrupted = job.results.iter().filter(|it| it.interrupted).map(|it| &it.state);
+            let states = interrupted.chain(job.unfinished.keys()).filter_map(|&it| job.states.get(it));
+            let ours = states.filter(|it| it.sls.as_ref() == Some(&self.header.jid));
+            names.extend(ours.filter_map(|it| it.tag.rsplit("_|-").nth(1)).map(str::to_owned));
+        }
+        names
+    }
+
+    fn later_undos(&self, opts: &Opts) -> impl Iterator<Item = Job> {
+        let is_real = |job: &Job| job.is_undo() && !job.summary.test && job.header.time > self.header.time;
+        index::list(opts).filter(is_real)
     }
 }
 

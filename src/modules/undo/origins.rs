@@ -18,6 +18,8 @@ pub struct Origins {
     results: HashMap<Origin, usize>,
     /// The ids of the states that have succeeded in earlier undos.
     pub undone: HashSet<String>,
+    /// The names of the steps that were cut short in earlier undos.
+    pub half_undone: HashSet<String>,
     has_secrets: bool,
     /// In a run with secrets, the states whose diffs had nothing to mask.
     showed_diffs: HashSet<Origin>,
@@ -31,7 +33,9 @@ fn has_open_diff(result: &Finished) -> bool {
 impl Origins {
     pub fn of(cx: &Cx, job: Job) -> Result<Self> {
         let undone = job.undone_since(cx.opts()).into_iter().map(|(id, _)| id).collect();
-        let (jid, span, jobs) = (job.header.jid.clone(), Span::of(&job), job.with_descendants(cx.opts())?);
+        let half_undone = job.half_undone(cx.opts());
+        let (jid, jobs) = (job.header.jid.clone(), job.with_descendants(cx.opts())?);
+        let span = Span::of(&jobs[&jid], jobs.values());
         let has_secrets = jobs.values().any(|job| job.has_secrets);
         let (mut results, mut showed_diffs) = (HashMap::new(), HashSet::new());
         for (jid, job) in &jobs {
@@ -39,7 +43,7 @@ impl Origins {
             results.extend(job.results.iter().enumerate().map(|(place, it)| (origin(it), place)));
             showed_diffs.extend(job.results.iter().filter(|it| has_secrets && has_open_diff(it)).map(origin));
         }
-        Ok(Self { has_secrets, showed_diffs, jid, span, jobs, results, undone })
+        Ok(Self { has_secrets, showed_diffs, jid, span, jobs, results, undone, half_undone })
     }
 
     /// The nearest state that is in a journal, or else the job itself.

@@ -126,11 +126,15 @@ impl<'a> Planner<'a> {
 
     /// These come first, so that a history's number is its item's.
     fn paths(&mut self, cx: &Cx) {
-        for History { step, records, after, folder } in history::of(self.records, self) {
+        for History { mut step, records, after, folder } in history::of(self.records, self) {
             let kept = step.old.as_ref().and_then(|old| store::find(self.store, old.digest.as_ref()?));
             // Or the undo might drop it, to make room for what it replaces.
             kept.iter().filter(|_| !cx.test()).for_each(|path| store::mark_used(path));
             let name = step.path.path().display().to_string();
+            // A folder and a file change places in two moves, and a kill between them leaves neither.
+            if self.origins.half_undone.contains(&name) && !step.left.is_empty() {
+                step.left.push(None);
+            }
             let item = self.add(
                 "file",
                 name,
@@ -143,12 +147,18 @@ impl<'a> Planner<'a> {
 
     /// One record stands for all drafts in a folder, so any may be that of the state that was killed.
     fn drafts(&mut self) {
-        if !listing::any_cut_short(self.origins) {
-            return;
-        }
-        let with_leftovers = |(place, change): (usize, &'a Change)| match change {
-            Change::Drafts { beside } if !leftovers_beside(beside.path()).is_empty() => Some((place, beside)),
-            _ => None,
+        let (was_cut_short, half_undone) = (listing::any_cut_short(self.origins), &self.origins.half_undone);
+        let with_leftovers = |(place, change): (usize, &'a Change)| {
+            let path = match change {
+                Change::Drafts { beside } if was_cut_short => beside,
+                Change::Replaced { path, .. } | Change::Opened { path, .. }
+                    if half_undone.contains(&*path.path().to_string_lossy()) =>
+                {
+                    path
+                }
+                _ => return None,
+            };
+            (!leftovers_beside(path.path()).is_empty()).then_some((place, path))
         };
         let (records, targets): (Vec<usize>, Vec<&Name>) = self.changes().filter_map(with_leftovers).unzip();
         if !records.is_empty() {

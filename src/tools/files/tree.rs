@@ -11,7 +11,7 @@ use lang::error::{Context, Result};
 
 use super::folder::Folder;
 use super::leftovers::is_in_use;
-use super::{Access, Links, Reach, Stat, link_end, record, unless_missing};
+use super::{Access, Links, Reach, Stat, link_end, real_path, record, unless_missing};
 use crate::function::Cx;
 
 /// Something below a folder. The status of a symlink is its own.
@@ -24,6 +24,8 @@ pub struct Found {
 pub struct Tree {
     path: PathBuf,
     top: Folder,
+    /// Where `path` led before the first removal.
+    real_path: Option<PathBuf>,
     /// The folder that was entered last, unless that is the top.
     current: Option<Folder>,
     /// The folders from below the top down to the current one.
@@ -45,7 +47,7 @@ impl Tree {
 
     pub(super) fn at(path: &Path, links: Links) -> io::Result<Self> {
         let top = Folder::at(if path.as_os_str().is_empty() { Path::new(".") } else { path }, links)?;
-        Ok(Self { path: path.to_owned(), top, current: None, trail: Vec::new() })
+        Ok(Self { path: path.to_owned(), top, real_path: None, current: None, trail: Vec::new() })
     }
 
     /// The tree of the folder that `path` lies in.
@@ -126,7 +128,16 @@ impl Tree {
 
     /// Removes a file, a symlink or a whole folder. Tells whether there was anything.
     pub fn remove(&mut self, cx: &Cx, path: &Path) -> Result<bool> {
-        record::removing(cx, path, || self.discard(path))
+        record::removing(cx, &self.way_to(path), || self.discard(path))
+    }
+
+    /// A path that still leads there, even if the symlink that the tree was opened by lay in it and has been removed.
+    fn way_to(&mut self, path: &Path) -> PathBuf {
+        let real = self.real_path.get_or_insert_with(|| real_path(&Path::new(".").join(&self.path)));
+        match path.strip_prefix(&self.path) {
+            Ok(below) if !self.path.is_dir() => real.join(below),
+            _ => path.to_owned(),
+        }
     }
 
     pub(super) fn discard(&mut self, path: &Path) -> Result<bool> {
@@ -141,12 +152,13 @@ impl Tree {
 
     pub fn remove_empty(&mut self, cx: &Cx, path: &Path) -> io::Result<()> {
         let is_empty = self.list(path).is_ok_and(|inside| inside.is_empty());
+        let way = self.way_to(path);
         let mut remove = || match path == self.path {
             true => std::fs::remove_dir(path),
             false => self.locate(path).and_then(|(folder, name)| folder.remove_dir(name)),
         };
         // Of any other, only the error is wanted.
-        if is_empty { record::removing(cx, path, remove) } else { remove() }
+        if is_empty { record::removing(cx, &way, remove) } else { remove() }
     }
 
     fn remove_all(&mut self, path: &Path) -> io::Result<()> {

@@ -119,15 +119,19 @@ impl<'a> Recorder<'a> {
         self.reads(size) && (size < LARGE || progress.refused.is_none_or(|refused| size < refused))
     }
 
-    /// Follows the record that has `old` as what was at `path`. `file` is open on that.
-    pub fn keep(&self, path: &Path, old: Option<&Entry>, file: Option<&File>) {
+    /// Follows the record that has `old` as what was at `path`. `file` is open on that. Tells whether it is kept.
+    pub fn keep(&self, path: &Path, old: Option<&Entry>, file: Option<&File>) -> bool {
         let mut progress = lock(&self.progress);
         progress.recorded.entry(path.to_owned()).or_insert(old.is_none());
-        let Some((Entry { digest: Some(digest), size, .. }, file)) = old.zip(file) else { return };
-        if let Err(error) = self.store(&mut progress, digest, *size, file) {
+        let Some((Entry { digest: Some(digest), size, .. }, file)) = old.zip(file) else {
+            return !old.is_some_and(Entry::is_file);
+        };
+        let stored = self.store(&mut progress, digest, *size, file);
+        if let Err(error) = &stored {
             progress.refused = Some(progress.refused.map_or(*size, |refused| refused.min(*size)));
             progress.warn(&format!("cannot keep old contents: {error}"));
         }
+        stored.is_ok()
     }
 
     fn store(&self, progress: &mut Progress, digest: &str, size: u64, mut file: &File) -> io::Result<()> {

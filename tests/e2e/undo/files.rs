@@ -69,7 +69,7 @@ made: {cmd.run: [name: 'sleep 0.05; mkdir keys/dh; echo 2 >keys/dh/prime; echo m
     tree.file("work/conf", "old").file("work/data", "precious");
     fs::File::open(tree.path("work/data")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     tree.apply(&[]).exits(0);
-    tree.undo(&["test=True"]).exits(1).says("keys/dh");
+    tree.undo(&["test=True"]).exits(1).says("keys/dh").says("what something else wrote");
     tree.undo(&[]).exits(1).says("still holds data");
     assert_eq!([tree.read("work/conf"), tree.read("work/store/data")], ["old", "precious"]);
     assert!(!tree.path("work/keys").exists());
@@ -168,4 +168,37 @@ command: {cmd.run: [name: 'true', state_undo: echo {{ salt['sdb.get']('sdb://sto
     assert_eq!(tree.picture(), before);
     let found = std::process::Command::new("grep").args(["-rl", "brine"]).arg(tree.path("var")).output();
     assert_eq!(String::from_utf8_lossy(&found.unwrap().stdout), "");
+}
+
+#[test]
+fn an_empty_folder_that_has_come_since_stays() {
+    let tree = tree_of("made: {file.directory: [name: W/made]}\nlater: {cmd.run: [name: 'true']}");
+    tree.apply(&[]).exits(0);
+    fs::create_dir(tree.path("work/made/uploads")).unwrap();
+    tree.undo(&[]).exits(1).says("still holds uploads");
+    assert!(tree.path("work/made/uploads").is_dir());
+}
+
+#[test]
+fn what_others_write_during_a_run_of_file_states_stays() {
+    // The `unless` stands for a person. Its pauses outlast a tick of the file system's clock.
+    let tree = tree_of(
+        "made: {file.directory: [name: W/made]}
+conf: {file.managed: [name: W/conf, contents: new]}
+idle: {file.absent: [name: W/none, unless: 'sleep 0.05; echo mine | tee W/conf W/made/file; sleep 0.05']}",
+    );
+    tree.file("work/conf", "old").apply(&[]).exits(0);
+    tree.undo(&[]).exits(1).says("still holds file").says("conf has changed again");
+    assert_eq!([tree.read("work/conf"), tree.read("work/made/file")], ["mine\n"; 2]);
+}
+
+#[test]
+fn a_clean_that_removes_the_symlink_it_came_by_is_undone() {
+    let tree = tree_of("clean: {file.directory: [name: W/folder/link, clean: True]}");
+    symlink(".", tree.file("work/folder/next", "precious").path("work/folder/link")).unwrap();
+    let before = tree.picture();
+    tree.apply(&[]).exits(0);
+    assert!(!tree.path("work/folder/next").exists());
+    tree.undo(&[]).exits(0);
+    assert_eq!(tree.picture(), before);
 }

@@ -101,3 +101,28 @@ fn damaged_contents_are_not_put_back() {
     assert_has(&tree.undo(&[]).exits(1).state("a")["comment"], "not those that were recorded");
     assert_eq!((&*tree.read("work/a"), tree.picture().len()), ("new\n", 2));
 }
+
+#[test]
+fn the_copy_of_a_file_that_was_not_kept_stays() {
+    let tree =
+        tree_of("copy: {file.copy: [name: W/copy, source: W/big]}\ngone: {file.absent: [name: W/big]}");
+    tree.config("undo_max_file_size: 10").file("work/big", "more than ten bytes");
+    File::open(tree.path("work/big")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    tree.apply(&[]).exits(0);
+    assert_has(&tree.undo(&[]).exits(1).state("copy")["comment"], "may be the only copy");
+    assert_eq!(tree.read("work/copy"), "more than ten bytes");
+}
+
+#[test]
+fn what_a_command_wrote_goes_only_if_it_can_come_back() {
+    let tree = tree_of(
+        "folders: {file.directory: [names: [W/a, W/b, W/c]]}
+fill: {cmd.run: [name: 'sleep 0.05; for it in a b c; do echo $it >W/$it/file; done; sleep 0.05']}",
+    );
+    tree.config("undo_max_size: 8K").apply(&[]).exits(0);
+    let after = tree.picture();
+    tree.undo(&[]).exits(1).says("that can't be kept");
+    assert!(tree.path("work/a/file").exists() && !tree.path("work/c").exists());
+    tree.undo(&[]).exits(0);
+    assert_eq!(tree.picture(), after);
+}

@@ -54,3 +54,13 @@ fn a_sandboxed_state_is_undone_and_its_command_stays_in_the_sandbox() {
 fn a_full_disk_stops_no_state_and_a_mounted_file_is_put_back() {
     run("mounts");
 }
+
+#[test]
+fn a_user_who_is_not_root_undoes_read_only_folders() {
+    run("not_root");
+}
+
+#[test]
+fn an_undo_that_was_killed_is_finished_by_the_next() {
+    run("killed");
+}

@@ -120,5 +120,42 @@ mounts() {
     test "$(cat /srv/work/large /srv/work/real)" = "$(printf 'new\nold')"
 }
 
+work() { find /srv/work -printf '%p %y %m %U\n' -type f -exec cat {} ';' | sort; }
+
+not_root() {
+    command -v setpriv >/dev/null || exit 77
+    mkdir -p /srv/work/old
+    echo old >/srv/work/old/file
+    chmod 555 /srv/work/old
+    printf '%s\n' '/srv/work/new/file: {file.managed: [contents: new, makedirs: True]}' \
+        "/srv/work/new: {file.directory: [mode: '0555']}" "open: {file.directory: [name: /srv/work/old, mode: '0755']}" \
+        '/srv/work/old: file.absent' >/run/salt/salt/main.sls
+    chown -R nobody:nogroup /srv/work /run/salt
+    saltern() { setpriv --reuid nobody --regid nogroup --clear-groups /run/bin/saltern -c /run/salt/etc "$@" >/run/out 2>&1; }
+    work >/run/before
+    succeeds apply main
+    work >/run/after
+    succeeds jobs undo last
+    work | diff /run/before -
+    succeeds jobs undo last
+    work | diff /run/after -
+}
+
+# The folder has gone, and the file that was there before is still a draft.
+killed() {
+    strace -o /dev/null true || exit 77
+    mkdir /srv/work
+    echo old >/srv/work/both
+    echo '/srv/work/both: {file.directory: [force: True]}' >/run/salt/salt/main.sls
+    work >/run/before
+    succeeds apply main
+    jid=$(basename -s .undo /run/salt/var/cache/salt/minion/saltern/jobs/*.undo)
+    strace -f -o /dev/null -P /srv/work -e inject=/^renameat:signal=KILL \
+        /run/bin/saltern -c /run/salt/etc jobs undo "$jid" >/run/out 2>&1 || true
+    test ! -e /srv/work/both
+    succeeds jobs undo "$jid"
+    work | diff /run/before -
+}
+
 "$1"
 echo 'all is as it was'

@@ -2,6 +2,7 @@
 //!
 //! A path is recorded without the symlinks that lead to it, so that an undo has none to follow.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
@@ -97,6 +98,15 @@ pub fn around_trees<T>(cx: &Cx, tops: &[PathBuf], reach: Reach, change: impl FnO
     outcome
 }
 
+/// Keeps `top` and all that is in it, ahead of a change that is to be made only then. Tells whether it could.
+pub fn keep_tree(cx: &Cx, top: &Path) -> bool {
+    let Some(mut batch) = Batch::of(cx, top) else { return false };
+    batch.all_of(top).iter().for_each(|path| batch.open(path, Reach::Whole));
+    let has_all = !batch.lacks_any.get();
+    batch.settle(Reach::Whole);
+    has_all
+}
+
 /// The real path of its folder, and its own name.
 fn resolve(path: &Path) -> PathBuf {
     match path.parent().zip(path.file_name()) {
@@ -117,15 +127,18 @@ pub struct Batch<'a> {
     recorder: Recorder<'a>,
     paths: BTreeSet<PathBuf>,
     destroys: bool,
+    /// Whether anything could not be read, recorded or kept.
+    lacks_any: Cell<bool>,
 }
 
 impl<'a> Batch<'a> {
     fn of(cx: &'a Cx, path: &Path) -> Option<Self> {
         let recorder = Recorder::of(cx).filter(|it| it.covers(path))?;
-        Some(Self { recorder, paths: BTreeSet::new(), destroys: false })
+        Some(Self { recorder, paths: BTreeSet::new(), destroys: false, lacks_any: Cell::new(false) })
     }
 
     fn miss(&self, path: &Path, error: &dyn std::fmt::Display) {
+        self.lacks_any.set(true);
         self.recorder.note(&Change::Gap { what: format!("{} could not be read: {error}", path.display()) });
     }
 
@@ -141,9 +154,9 @@ impl<'a> Batch<'a> {
         match look(&path, |size| has_contents && self.recorder.wants(&path, size)) {
             Ok((old, file)) => {
                 self.destroys |= has_contents && old.is_some();
-                if self.recorder.note(&change(Name::of(&path), old.clone())) && has_contents {
-                    self.recorder.keep(&path, old.as_ref(), file.as_ref());
-                }
+                let is_kept = self.recorder.note(&change(Name::of(&path), old.clone()))
+                    && (!has_contents || self.recorder.keep(&path, old.as_ref(), file.as_ref()));
+                *self.lacks_any.get_mut() |= !is_kept;
                 self.paths.insert(path);
             }
             Err(error) => self.miss(&path, &error),

@@ -107,6 +107,27 @@ impl<'a> Place<'a> {
         walked.map_err(|error| io::Error::other(error.to_string()))
     }
 
+    /// Tells whether all that is here could be kept.
+    pub fn keep(&self) -> bool {
+        record::keep_tree(self.cx, &self.path)
+    }
+
+    /// Only root can write in a read-only folder. For any other owner, it is writable during `change`.
+    pub fn in_writable_folder(&self, change: impl FnOnce(&Self) -> io::Result<()>) -> io::Result<()> {
+        const WRITABLE: u32 = 0o200;
+        let user = crate::os::accounts::current_uid();
+        let read_only = || {
+            let folder = self.folder.open_file(".".as_ref(), false).ok()?;
+            let stat = files::Stat::of(&folder.metadata().ok()?);
+            (stat.uid == user && stat.mode & WRITABLE == 0).then_some((folder, stat.mode))
+        };
+        let Some((folder, mode)) = (cfg!(unix) && user != 0).then(read_only).flatten() else {
+            return change(self);
+        };
+        files::os::set_open(&folder, Access::with_mode(mode | WRITABLE))?;
+        change(self).and(files::os::set_open(&folder, Access::with_mode(mode)))
+    }
+
     /// Of a folder, only an empty one unless `whole`.
     pub fn remove(&self, now: &Entry, whole: bool) -> io::Result<()> {
         record::removing(self.cx, &self.path, || match now.is_folder() {

@@ -1,14 +1,13 @@
 //! Folds the records of each path into one step: from what the run left there to what it first found. No I/O.
 
+mod links;
+
 use std::collections::HashMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use crate::job::undo::{Change, Entry, Name, Reach, Record};
-
-/// So many of a file's other names are tried, to link it to one that is back already.
-const MAX_TWINS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PathStep {
@@ -34,7 +33,7 @@ pub enum Holds {
     Nothing,
     /// It was moved here and not kept. An earlier step gives it its old name as well.
     MovedFile,
-    /// It is a copy of a file that was removed and not kept.
+    /// It may be a copy of a file that was removed and not kept.
     OnlyCopy,
 }
 
@@ -212,99 +211,12 @@ pub fn of(records: &[Record], facts: &impl Facts) -> Vec<History> {
         after.inspect(|&after| fold.end_change(after.clone()));
     }
     let mut all: Vec<History> = folds.into_iter().map(Fold::finish).collect();
-    share_attributes(&mut all, shared);
+    links::share_attributes(&mut all, shared);
     all.retain(|history| !history.step.is_needless());
-    find_twins(&mut all);
-    guard_lost_files(&mut all, facts);
+    links::find_twins(&mut all);
+    links::guard_lost_files(&mut all, facts);
     order_folders(&mut all);
     all
-}
-
-fn share_attributes(all: &mut Vec<History>, mut shared: indexmap::IndexMap<Identity, Shared>) {
-    let mut covered = Vec::new();
-    for History { step, records, .. } in all.iter_mut() {
-        if let Some((key, known)) = identity(step.old.as_ref()).and_then(|key| shared.get_key_value(&key)) {
-            let is_later = known.records.first() < records.first();
-            step.old.iter_mut().filter(|_| is_later).for_each(|old| old.take_attributes_of(&known.first));
-            covered.extend((step.reach == Reach::Attributes).then_some(*key));
-        }
-        if let Some((new, known)) =
-            step.latest().cloned().zip(identity(step.latest()).and_then(|it| shared.get(&it)))
-        {
-            for attributes in [&known.last, &known.first] {
-                let mut variant = new.clone();
-                variant.take_attributes_of(attributes);
-                step.left.push(Some(variant));
-            }
-        }
-    }
-    covered.iter().for_each(|key| _ = shared.swap_remove(key));
-    for Shared { path, first, last, mut records } in shared.into_values() {
-        let mut history = History::new(&path, Some(first), Reach::Attributes);
-        // It is undone at the place of its last record, while the file still has the names that it had then.
-        records.reverse();
-        (history.step.left, history.step.is_by_inode, history.records) = (vec![Some(last)], true, records);
-        all.push(history);
-    }
-}
-
-fn find_twins(all: &mut [History]) {
-    let (mut groups, mut by_inode) = (HashMap::<Identity, Vec<usize>>::new(), HashMap::new());
-    for (place, History { step, .. }) in all.iter().enumerate().rev() {
-        match identity(step.old.as_ref()) {
-            Some(key) if step.is_by_inode => _ = by_inode.insert(key, place),
-            Some(key) => groups.entry(key).or_default().push(place),
-            None => {}
-        }
-    }
-    for (key, mut group) in groups {
-        let names = group.iter().filter_map(|&it| Some(all[it].step.old.as_ref()?.names)).max().unwrap_or(1);
-        group.sort_by_key(|&it| !all[it].step.still_has_old_file());
-        let twins: Vec<Name> = group.iter().take(MAX_TWINS).map(|&it| all[it].step.path.clone()).collect();
-        let keepers = group.iter().copied().take(MAX_TWINS).filter(|&it| all[it].step.still_has_old_file());
-        let keepers: Vec<usize> = keepers.chain(by_inode.get(&key).copied()).collect();
-        for &place in group.iter().filter(|_| names > 1) {
-            let History { step, after, .. } = &mut all[place];
-            // The file is put right under the names that it still has, and then gets its others back.
-            after.extend(keepers.iter().filter(|_| !step.still_has_old_file()));
-            step.twins = twins.iter().filter(|it| **it != step.path).cloned().collect();
-            step.has_unknown_names = names > group.len() as u64;
-            step.old.iter_mut().for_each(|old| old.names = names);
-        }
-    }
-}
-
-/// To undo the move of a file that was not kept must not be the end of that file.
-fn guard_lost_files(all: &mut [History], facts: &impl Facts) {
-    let likeness = |file: &Entry| (file.size, file.modified);
-    let mut holders = HashMap::<_, Vec<usize>>::new();
-    for (place, History { step, .. }) in
-        all.iter().enumerate().filter(|(_, it)| it.step.reach == Reach::Whole)
-    {
-        step.latest()
-            .filter(|it| it.is_file())
-            .inspect(|new| holders.entry(likeness(new)).or_default().push(place));
-    }
-    for place in 0..all.len() {
-        let step = &all[place].step;
-        let is_lost = |old: &Entry| old.is_file() && step.reach == Reach::Whole && !facts.is_kept(old);
-        let Some(lost) = step.old.clone().filter(is_lost) else { continue };
-        let Some(alike) = holders.get_mut(&likeness(&lost)) else { continue };
-        let is_it = |&it: &usize| all[it].step.latest().is_some_and(|new| new.inode == lost.inode);
-        match alike.iter().position(is_it).map(|at| alike.swap_remove(at)).filter(|&it| it != place) {
-            Some(holder) => {
-                all[holder].after.push(place);
-                all[holder].step.holds = Holds::MovedFile;
-                let path = all[holder].step.path.clone();
-                all[place].step.twins.push(path);
-            }
-            None => alike
-                .pop()
-                .filter(|&it| it != place)
-                .into_iter()
-                .for_each(|it| all[it].step.holds = Holds::OnlyCopy),
-        }
-    }
 }
 
 /// A folder is made before what belongs in it, and emptied before it goes.

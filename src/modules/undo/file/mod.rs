@@ -1,24 +1,22 @@
 //! Puts back one path, unless it has changed again since the run.
 
-use std::collections::HashSet;
+mod objection;
+
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::history::{Holds, PathStep};
+use super::history::PathStep;
 use super::span::Span;
 use super::{LEFT_ALONE, Step};
 use crate::function::prelude::*;
 use crate::job::undo::{Entry, Kind, Name, Reach, seal, store};
 use crate::modules::file::content::{Content, HIDDEN_DIFF, MAX_DIFFED};
 use crate::modules::file::ownership::{group_name, user_name};
+use crate::tools::files;
 use crate::tools::files::undo::{Place, leftovers_beside, remove_leftovers};
-use crate::tools::files::{self, Found};
-
-/// So many of the strangers in a folder are named.
-const NAMED: usize = 5;
 
 #[derive(Serialize, Deserialize)]
 pub struct Restoration {
@@ -71,19 +69,27 @@ impl<'a> Undoing<'a> {
         if is_back || is_gone {
             return Ok(StateResult::ok(format!("{name} is as it was before the run")));
         }
-        if let Some(reason) = (!self.args.force)
-            .then(|| self.objection(is_as_left || self.is_of_the_run()))
-            .transpose()?
-            .flatten()
+        if !self.args.force
+            && let Some(reason) = self.objection(is_as_left)?
         {
             return Ok(StateResult::failed(format!("{name} {reason}, {LEFT_ALONE}")));
         }
-        let Some(old) = old else {
-            let mut changes = map! { "removed" => name };
-            let strangers: Vec<PathBuf> = self.strangers(Some(1))?.into_iter().map(|it| it.path).collect();
-            changes.extend((!strangers.is_empty()).then_some(("with", strangers)));
+        let strangers: Vec<PathBuf> = self.strangers(Some(1))?.into_iter().map(|it| it.path).collect();
+        let mut result = self.go_back()?;
+        if !result.has_failed() {
+            if !(self.args.force || (is_as_left && strangers.is_empty())) {
+                result.note("That includes what something else wrote there while the run lasted");
+            }
+            result.changes.extend((!strangers.is_empty()).then_some(("with", strangers)));
+        }
+        Ok(result)
+    }
+
+    fn go_back(&self) -> io::Result<StateResult> {
+        let (step, name, now) = (self.step, &self.args.name, self.now.as_ref());
+        let Some(old) = &step.old else {
             self.act(|place| self.make_way(place))?;
-            return Ok(self.report("removed", changes));
+            return Ok(self.report("removed", map! { "removed" => name }));
         };
         let is_in_place = |now: &&Entry| match step.reach {
             Reach::Attributes => std::mem::discriminant(&now.kind) == std::mem::discriminant(&old.kind),
@@ -96,60 +102,6 @@ impl<'a> Undoing<'a> {
             ))),
             None => self.replace(old),
         }
-    }
-
-    /// Why what is there should stay.
-    fn objection(&self, is_as_left: bool) -> io::Result<Option<String>> {
-        let step = self.step;
-        let (Some(now), true) = (&self.now, is_as_left) else {
-            let how = if self.now.is_some() { "has changed again" } else { "was removed" };
-            return Ok((!is_as_left).then(|| format!("{how} since the run")));
-        };
-        // Another user may have put a link to somebody else's file in its place.
-        let is_known = step.left.iter().chain([&step.old]).flatten().any(|it| it.inode == now.inode);
-        if now.names > 1 && !is_known && step.reach < Reach::Whole {
-            return Ok(Some("has become a link to another file since the run".into()));
-        }
-        let is_last_name = now.names == 1 && !self.cx.test();
-        if step.holds == Holds::OnlyCopy || (step.holds == Holds::MovedFile && is_last_name) {
-            return Ok(Some("has the only copy of a file that the run moved".into()));
-        }
-        let strangers = self.strangers(Some(1))?;
-        if strangers.is_empty() || self.has_only_strangers_of_the_run(now)? {
-            return Ok(None);
-        }
-        let names = strangers.iter().take(NAMED).filter_map(|it| it.path.file_name());
-        let named: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
-        let more = if strangers.len() > NAMED { " and more" } else { "" };
-        Ok(Some(format!("still holds {}{more}", named.join(", "))))
-    }
-
-    /// What no record tells of, in a folder that is to go.
-    fn strangers(&self, max_depth: Option<usize>) -> io::Result<Vec<Found>> {
-        let is_folder = |entry: &Option<Entry>| entry.as_ref().is_some_and(Entry::is_folder);
-        let Some(place) = self.place.as_ref().filter(|_| is_folder(&self.now) && !is_folder(&self.step.old))
-        else {
-            return Ok(Vec::new());
-        };
-        // In a dry run, the steps before this one have not emptied it.
-        let going = self.step.emptied_of.iter().filter(|_| self.cx.test());
-        let going: HashSet<PathBuf> = going.map(|name| place.path().join(name.path())).collect();
-        let mut below = place.walk(max_depth)?;
-        below.retain(|it| !it.path.ancestors().any(|path| going.contains(path)));
-        Ok(below)
-    }
-
-    /// Such as the key that a command of the run has made in a folder of the run's.
-    fn has_only_strangers_of_the_run(&self, now: &Entry) -> io::Result<bool> {
-        let is_ours = self.step.latest().is_some_and(|made| made.inode == now.inode);
-        Ok(is_ours
-            && self.span.has_written(self.cx, now.inode.0, self.strangers(None)?.iter().map(|it| &it.stat)))
-    }
-
-    /// Whether a later command or package of the run was the last to write the file.
-    fn is_of_the_run(&self) -> bool {
-        let stat = self.place.as_ref().and_then(|place| place.stat().ok()).filter(|it| !it.is_dir());
-        stat.is_some_and(|it| self.span.has_written(self.cx, it.device, [&it]))
     }
 
     /// Whether the time that is there is the run's doing.
@@ -283,7 +235,7 @@ impl<'a> Undoing<'a> {
     fn act(&self, change: impl FnOnce(&Place) -> io::Result<()>) -> io::Result<()> {
         match &self.place {
             _ if self.cx.test() => Ok(()),
-            Some(place) => change(place),
+            Some(place) => place.in_writable_folder(change),
             None => Err(io::Error::other(
                 "its folder is gone, or a symlink has taken the place of one on the way",
             )),
