@@ -102,7 +102,7 @@ fn undo_to(tree: &Tree, wanted: &std::collections::BTreeMap<std::path::PathBuf, 
 
 #[test]
 fn an_undo_leaves_the_folder_as_it_was_and_its_undo_as_the_run_did() {
-    for seed in seeds(1020..1032).chain([3005]) {
+    for seed in seeds(1020..1032).chain([3005, 22014]) {
         let (tree, _) = scene(seed);
         let before = tree.picture();
         tree.apply(&[]).state("s0");

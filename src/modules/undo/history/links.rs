@@ -50,7 +50,12 @@ pub(super) fn find_twins(all: &mut [History]) {
         group.sort_by_key(|&it| !all[it].step.still_has_old_file());
         let twins: Vec<Name> = group.iter().take(MAX_TWINS).map(|&it| all[it].step.path.clone()).collect();
         let keepers = group.iter().copied().take(MAX_TWINS).filter(|&it| all[it].step.still_has_old_file());
-        let keepers: Vec<usize> = keepers.chain(by_inode.get(&key).copied()).collect();
+        let mut keepers: Vec<usize> = keepers.collect();
+        if let Some(&place) = by_inode.get(&key) {
+            // Only a step by name knows of the changes that were made once the file had no other.
+            all[place].after.extend(&keepers);
+            keepers.push(place);
+        }
         for &place in group.iter().filter(|_| names > 1) {
             let History { step, after, .. } = &mut all[place];
             // The file is put right under the names that it still has, and then gets its others back.
