@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,8 +31,17 @@ pub struct Binary {
     /// SHA-256, in hex.
     pub hash: String,
     path: PathBuf,
+    /// Less its extension.
     cached: PathBuf,
-    packed: Mutex<Option<Arc<[u8]>>>,
+    /// For hosts without `zstd`, and with it.
+    packed: Mutex<[Option<Packed>; 2]>,
+}
+
+#[derive(Clone)]
+pub struct Packed {
+    /// The program that unpacks it with `-dc`.
+    pub unpacker: &'static str,
+    pub bytes: Arc<[u8]>,
 }
 
 /// As the files of a release are named.
@@ -87,7 +97,7 @@ impl Binaries {
             );
         };
         let hash = self.hash(&name, &path)?;
-        let cached = self.cache.join(&hash).with_extension("gz");
+        let cached = self.cache.join(&hash);
         let binary = Arc::new(Binary { hash, path, cached, packed: Mutex::default() });
         known.insert(kind.to_owned(), binary.clone());
         Ok(binary)
@@ -106,26 +116,51 @@ impl Binaries {
 }
 
 impl Binary {
-    /// In the format of gzip, which even BusyBox reads.
-    pub fn packed(&self) -> Result<Arc<[u8]>> {
-        let mut packed = lock(&self.packed);
-        if let Some(bytes) = &*packed {
-            return Ok(bytes.clone());
+    /// Where both machines have `zstd`, a host unpacks it six times as fast. Even BusyBox has `gzip`.
+    pub fn packed(&self, host_has_zstd: bool) -> Result<Packed> {
+        let mut known = lock(&self.packed);
+        let slot = &mut known[usize::from(host_has_zstd)];
+        if let Some(packed) = slot {
+            return Ok(packed.clone());
         }
-        let pack = |_| -> io::Result<Vec<u8>> {
-            let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-            io::copy(&mut File::open(&self.path)?, &mut encoder)?;
-            encoder.finish().inspect(|bytes| remember(&self.cached, bytes))
+        let by_zstd = host_has_zstd.then(|| self.cached_or("zst", zstd).ok()).flatten();
+        let packed = match by_zstd {
+            Some(bytes) => Packed { unpacker: "zstd", bytes },
+            None => {
+                let bytes = self.cached_or("gz", gzip);
+                Packed {
+                    unpacker: "gzip",
+                    bytes: bytes.with_context(|| format!("cannot read {}", self.path.display()))?,
+                }
+            }
         };
-        let bytes = fs::read(&self.cached).or_else(pack);
-        let bytes = bytes.with_context(|| format!("cannot read {}", self.path.display()))?;
-        Ok(packed.insert(bytes.into()).clone())
+        Ok(slot.insert(packed).clone())
+    }
+
+    fn cached_or(&self, extension: &str, pack: fn(File) -> io::Result<Vec<u8>>) -> io::Result<Arc<[u8]>> {
+        let cached = self.cached.with_extension(extension);
+        let make = |_| pack(File::open(&self.path)?).inspect(|bytes| remember(&cached, bytes));
+        fs::read(&cached).or_else(make).map(Arc::from)
     }
 
     /// Has the next run compress it anew, in case it is the cache that is damaged.
     pub fn distrust(&self) {
-        let _ = fs::remove_file(&self.cached);
+        ["zst", "gz"]
+            .into_iter()
+            .for_each(|extension| drop(fs::remove_file(self.cached.with_extension(extension))));
     }
+}
+
+fn gzip(mut binary: File) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    io::copy(&mut binary, &mut encoder)?;
+    encoder.finish()
+}
+
+/// The crate that reads this format writes it only at a level that is larger than gzip.
+fn zstd(binary: File) -> io::Result<Vec<u8>> {
+    let output = Command::new("zstd").args(["-6", "-c"]).stdin(binary).output()?;
+    if output.status.success() { Ok(output.stdout) } else { Err(io::Error::other("zstd failed")) }
 }
 
 /// Without the cache, the next run is only slower.

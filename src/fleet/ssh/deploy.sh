@@ -24,10 +24,10 @@ done
 [ "$part" ] || refuse "No folder can hold saltern: $causes"
 trap 'rm -f "$part"; exit 1' HUP INT TERM PIPE
 # A shell may read ahead, so the size comes only when it is asked for, and the binary only after that.
-say measure
-read -r size || refuse "The controller has gone"
+say measure "$(command -v zstd)"
+read -r size unpacker || refuse "The controller has gone"
 say send
-cause=$({ head -c "$size" | gzip -dc >"$part"; } 2>&1) || refuse "Cannot unpack saltern in $folder: $cause"
+cause=$({ head -c "$size" | "$unpacker" -dc >"$part"; } 2>&1) || refuse "Cannot unpack saltern in $folder: $cause"
 sum=$({ openssl dgst -sha256 <"$part" || sha256sum <"$part" || shasum -a 256 <"$part"; } 2>/dev/null) ||
     refuse "The host needs sha256sum, shasum or openssl to check saltern"
 case $sum in *"$hash"*) ;; *) refuse "The binary that arrived has the wrong SHA-256, and was not run" ;; esac

@@ -11,7 +11,7 @@ use lang::error::{Context, Error, Result};
 use lang::json::Exact;
 use lang::{bail, digest};
 
-use super::binaries::{self, Binaries, Binary};
+use super::binaries::{self, Binaries, Binary, Packed};
 use super::command::{Process, Tail};
 use super::roster::Host;
 use super::talk::{self, FromHost, LONGEST_LINE, Terms};
@@ -247,7 +247,7 @@ impl Talk {
         }
         let mut binary = connection.off_the_clock(|| binaries.for_kind(&binaries::own_kind()))?;
         say(script::start(&self.mark, host, &binary.hash, station).as_bytes());
-        let mut otherwise = NO_SHELL;
+        let (mut otherwise, mut packed) = (NO_SHELL, Arc::default());
         // Each step comes once at most, so that a host can't keep a login going for ever.
         let mut steps = ["lacks", "measure", "send", "starting", "hello"].into_iter();
         loop {
@@ -259,12 +259,13 @@ impl Talk {
                     say(script::deploy(&binary.hash).as_bytes());
                 }
                 Some("measure") => {
-                    let size = connection.off_the_clock(|| binary.packed())?.len();
-                    tracing::info!("{}: sending saltern, {} KiB", host.id, size >> 10);
-                    say(format!("{size}\n").as_bytes());
+                    let Packed { unpacker, bytes } =
+                        connection.off_the_clock(|| binary.packed(!rest.is_empty()))?;
+                    tracing::info!("{}: sending saltern, {} KiB by {unpacker}", host.id, bytes.len() >> 10);
+                    say(format!("{} {unpacker}\n", bytes.len()).as_bytes());
+                    packed = bytes;
                 }
                 Some("send") => {
-                    let packed = binary.packed()?;
                     packed
                         .chunks(64 << 10)
                         .take_while(|chunk| say(chunk))
@@ -280,7 +281,8 @@ impl Talk {
 }
 
 fn suspect(binary: &Binary, error: &Error) {
-    if ["SHA-256", "gzip"].iter().any(|word| error.message.contains(word)) && !error.message.contains("space")
+    if ["SHA-256", "gzip", "zstd"].iter().any(|word| error.message.contains(word))
+        && !error.message.contains("space")
     {
         binary.distrust();
     }

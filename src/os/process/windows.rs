@@ -110,6 +110,12 @@ pub fn descends_from(ancestor: u32) -> bool {
         .any(|pid| pid == ancestor)
 }
 
+/// Keeps the console's Ctrl-C from a command.
+pub fn shield(command: &mut std::process::Command) {
+    use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
+    std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -121,10 +127,4 @@ mod tests {
         assert_eq!([on_event(CTRL_LOGOFF_EVENT), on_event(CTRL_C_EVENT)], [1, 1]);
         assert_eq!(signals.try_iter().collect::<Vec<_>>(), [Signal::Interrupt]);
     }
-}
-
-/// Keeps the console's Ctrl-C from a command.
-pub fn shield(command: &mut std::process::Command) {
-    use windows_sys::Win32::System::Threading::CREATE_NEW_PROCESS_GROUP;
-    std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
 }

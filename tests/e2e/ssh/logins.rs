@@ -74,12 +74,33 @@ fn the_binary_is_sent_when_the_host_lacks_it_or_has_a_damaged_one() {
 }
 
 #[test]
+fn the_binary_goes_by_zstd_only_if_both_machines_can() {
+    need(&["/usr/bin/zstd"]);
+    let mut fleet = with_small_binary();
+    fleet.add("", &binary_in_run());
+    fleet.set(0, json!({"thin_dir": "@ROOT@/thin"}));
+    fleet.file("bin/zstd", "#!/bin/sh\nexit 1\n");
+    fs::set_permissions(fleet.path("bin/zstd"), Permissions::from_mode(0o755)).unwrap();
+    // A binary of its own, of which no other test has left a copy in the cache.
+    let binary = format!("etc/binaries/saltern-{}-linux", std::env::consts::ARCH);
+    fleet.file(&binary, &(fleet.read(&binary) + "\n# @ROOT@\n"));
+    for (path, unpacker) in [("@ROOT@/bin:/usr/bin", "by gzip"), ("/usr/bin", "by zstd")] {
+        let mut command = fleet.ssh_command(&["-l", "info", "--wipe", "*", "test.ping"]);
+        crate::fixture::Run::from(command.env("PATH", fleet.expand(path)).output().unwrap())
+            .exits(0)
+            .says(unpacker);
+    }
+}
+
+#[test]
 fn a_binary_with_the_wrong_hash_is_not_run() {
     let mut fleet = Fleet::new(0);
     let script = fleet.expand("#!/bin/sh\ntouch @ROOT@/work/ran\n");
     fleet.file(&format!("etc/binaries/saltern-{}-linux", std::env::consts::ARCH), &script);
-    fleet.file("bin/gzip", "#!/bin/sh\n/bin/gzip -dc; echo '# altered'\n");
-    fs::set_permissions(fleet.path("bin/gzip"), Permissions::from_mode(0o755)).unwrap();
+    for unpacker in ["bin/gzip", "bin/zstd"] {
+        fleet.file(unpacker, &format!("#!/bin/sh\n/usr/{unpacker} -dc; echo '# altered'\n"));
+        fs::set_permissions(fleet.path(unpacker), Permissions::from_mode(0o755)).unwrap();
+    }
     fleet.add("", "");
     fleet.set(0, json!({"set_path": "@ROOT@/bin:$PATH", "thin_dir": "@ROOT@/thin"}));
     fleet.ssh(&["*", "test.ping"]).exits(20).says("has the wrong SHA-256, and was not run");
