@@ -4,9 +4,11 @@ mod distribution;
 mod hardware;
 mod virtualization;
 
+use std::ffi::CStr;
 use std::fs;
 use std::io::Read;
 use std::net::{Ipv4Addr, Ipv6Addr};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use lang::map;
@@ -108,12 +110,28 @@ fn systemd(probe: &Probe) -> Map {
     let multiarch = format!("/usr/lib/{}-linux-gnu/systemd", probe.text("cpuarch"));
     let folders = ["/usr/lib/systemd", "/usr/lib64/systemd", "/lib/systemd", &multiarch];
     let found = folders.into_iter().flat_map(entries).find_map(|path| {
-        let version = path.file_name()?.to_str()?.strip_prefix("libsystemd-shared-")?.split(['.', '-']).next()?;
-        let library = fs::read(&path).ok()?;
-        let features = library.split(|&byte| byte == 0).find(|it| it.starts_with(b"+PAM ") || it.starts_with(b"-PAM "));
-        Some(map! { "version" => version, "features" => String::from_utf8_lossy(features.unwrap_or_default()) })
+        let version =
+            path.file_name()?.to_str()?.strip_prefix("libsystemd-shared-")?.split(['.', '-']).next()?;
+        let features = systemd_features(&fs::File::open(&path).ok()?);
+        Some(map! { "version" => version, "features" => features.unwrap_or_default() })
     });
     found.map(|systemd| ("systemd", systemd)).into_iter().collect()
+}
+
+/// The text that begins `+PAM` or `-PAM`. Holding the library's megabytes whole would cost more than all other grains.
+fn systemd_features(library: &fs::File) -> Option<String> {
+    const LONGEST: usize = 4 << 10;
+    let mut window = vec![0; 64 << 10];
+    for start in (0..).step_by(window.len() - LONGEST) {
+        let length = library.read_at(&mut window, start).ok().filter(|length| *length > 0)?;
+        let window = &window[..length];
+        let mut places = memchr::memmem::find_iter(window, b"PAM ");
+        let place = places.find(|&place| matches!(window[..place], [.., 0, b'+' | b'-']));
+        if let Some(text) = place.and_then(|place| CStr::from_bytes_until_nul(&window[place - 1..]).ok()) {
+            return Some(text.to_string_lossy().into_owned());
+        }
+    }
+    None
 }
 
 /// Trees take the grain's presence to mean that the tools are installed.
@@ -171,4 +189,22 @@ fn gateways(_: &Probe) -> Map {
         route => route.is_some().into(),
     };
     map! { "ip_gw" => v4.or(v6).is_some(), "ip4_gw" => shown(v4), "ip6_gw" => shown(v6) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    #[test]
+    fn systemds_features_are_found_wherever_they_lie() {
+        let features = |before: usize, text: &str| {
+            let mut library = tempfile::tempfile().unwrap();
+            write!(library, "{}\0no +PAM here\0{text}\0", "x".repeat(before)).unwrap();
+            super::systemd_features(&library)
+        };
+        for before in [0, 200_000].into_iter().chain(61_410..61_440).chain(65_500..65_540) {
+            assert_eq!(features(before, "-PAM +AUDIT").as_deref(), Some("-PAM +AUDIT"), "{before}");
+        }
+        assert_eq!(features(70_000, "PAM"), None);
+    }
 }
