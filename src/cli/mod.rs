@@ -6,6 +6,7 @@ mod check;
 mod console;
 mod daemon;
 mod doctor;
+mod flags;
 mod fleet;
 mod history;
 mod invoke;
@@ -26,9 +27,10 @@ use std::cell::Cell;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use arguments::{Command, CommandLine, Daemon, Flags};
+use arguments::{Command, CommandLine, Daemon};
 use clap::{CommandFactory, Parser};
 use console::Console;
+use flags::Flags;
 use lang::error::{Context, Result};
 use lang::value::Map;
 

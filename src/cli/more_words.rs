@@ -8,7 +8,8 @@ use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::{Map, Value};
 
-use super::arguments::{Flags, Invocation, is_fleet_call};
+use super::arguments::{Invocation, is_fleet_call};
+use super::flags::Flags;
 use super::fleet::ssh::SshCall;
 use super::nats::SaltCall;
 

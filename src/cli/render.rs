@@ -6,7 +6,7 @@ use lang::error::Result;
 use lang::text::printable;
 use lang::value::Value;
 
-use super::arguments::Flags;
+use super::flags::Flags;
 use super::present::Screen;
 use super::{Setup, check, console, invoke, selection};
 use crate::job::{Call, Returned};

@@ -6,7 +6,7 @@ use lang::bail;
 use lang::error::{Context, Result};
 use lang::value::{Map, Value};
 
-use super::arguments::Flags;
+use super::flags::Flags;
 use crate::config::{Config, Role};
 use crate::job::{Args, Call, Kind};
 use crate::tree::fileserver::{self, Roots};

@@ -15,7 +15,7 @@ use lang::value::{Map, Value};
 use lang::{bail, json, map};
 
 use super::Setup;
-use super::arguments::Flags;
+use super::flags::Flags;
 use super::present::{self, Screen};
 use crate::config::{self, Role};
 use crate::fleet::Office;
