@@ -36,7 +36,9 @@ pub fn from_words(
         jid: salt_flags.chosen_jid(&setup.opts)?,
         metadata: salt_flags.metadata(&setup.opts, &function, &arguments),
     };
-    invoke(setup, Call { kind, function, args: salt_flags.arguments(&arguments) }, extras)
+    let call = Call { kind, function, args: salt_flags.arguments(&arguments) };
+    super::fleet::jobs::fetch_for(setup, &call)?;
+    invoke(setup, call, extras)
 }
 
 /// What `--jid` and `--metadata` ask for.

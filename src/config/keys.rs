@@ -172,6 +172,8 @@ declare_keys! {
         _fleet_instance as "fleet_instance": Option<String>;
         fleet_reconnect_max: Duration = 4;
         fleet_answer_timeout: Duration = 60;
+        /// How much longer than `timeout` a host may be silent once it has a job.
+        gather_job_timeout: Duration = 10;
         mine_enabled: bool = true;
 
         // The mine. A host's pillar goes between these two.

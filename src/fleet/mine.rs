@@ -1,6 +1,6 @@
 //! What hosts share with each other. Where the way has no place to keep it, it is gathered once for a run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use lang::error::Result;
@@ -32,16 +32,21 @@ impl Fleet {
         if !self.way.has_lasting_mine() && reader.is_none_or(|(_, jid)| jid != *lock(&self.gathered.jid)) {
             self.gather(&hosts);
         }
-        let may_read = |readers: &Target| match reader {
-            Some((host, _)) => {
-                self.select_among(vec![host.to_owned()], readers).map(|meant| !meant.is_empty())
+        // Many hosts name the same readers, and a match may take a worker and the reader's pillar.
+        let mut verdicts = HashMap::new();
+        let mut may_read = |readers: Target| -> Result<bool> {
+            let Some((host, _)) = reader else { return Ok(true) };
+            if let Some(verdict) = verdicts.get(&readers) {
+                return Ok(*verdict);
             }
-            None => Ok(true),
+            let verdict = !self.select_among(vec![host.to_owned()], &readers)?.is_empty();
+            verdicts.insert(readers, verdict);
+            Ok(verdict)
         };
         let mut found = Map::new();
         for (host, shared) in hosts.iter().zip(self.way.shared(&hosts, name)?) {
             if let Some(Shared { value, readers }) = shared
-                && readers.as_ref().map_or(Ok(true), may_read)?
+                && readers.map_or(Ok(true), &mut may_read)?
             {
                 found.insert(host, value.0);
             }

@@ -64,7 +64,7 @@ pub struct Listed {
 }
 
 /// Which hosts are meant.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Target {
     /// Salt's `tgt_type`.
     pub kind: String,

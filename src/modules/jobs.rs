@@ -4,7 +4,7 @@ use lang::error::ErrorKind;
 use lang::pattern;
 
 use crate::function::prelude::*;
-use crate::job::journal::{self, Job, Status};
+use crate::job::journal::{self, Job, Part, Status};
 
 pub fn register(module: &mut Module) {
     module.runner("list_jobs", list_jobs, "Describes the jobs that are kept, by job id.").unsupported(&[
@@ -38,7 +38,7 @@ fn describe(job: &Job) -> Map {
     map! {
         "Function" => format!("{}{}", if header.runner { "runner." } else { "" }, header.function),
         "Arguments" => job.argument_list(),
-        "Target" => &header.minion,
+        "Target" => header.fleet.as_ref().map_or(&header.minion, |spread| &spread.target),
         "Target-type" => "list",
         "User" => &header.user,
         "StartTime" => journal::start_time(&header.jid),
@@ -67,13 +67,21 @@ fn list_jobs(cx: &Cx, Search { search_function, search_target }: Search) -> Resu
         .collect())
 }
 
+/// The hosts on which a fleet's job has begun and is over.
+fn returned(job: &Job) -> impl Iterator<Item = (&String, &Part)> {
+    let is_over = |part: &Part| !part.is_awaited() && (part.job.end.is_some() || !part.job.states.is_empty());
+    job.hosts.iter().filter(move |(_, part)| is_over(part))
+}
+
 fn lookup_jid(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
     // Callers poll until a minion has returned, so a job that is unknown or has not ended gives nothing.
     let job = match journal::find(cx.opts(), &jid) {
         Err(error) if error.kind == ErrorKind::Unavailable => return Ok(Map::new()),
         found => found?,
     };
-    Ok(if job.status() == Status::Running {
+    Ok(if job.header.fleet.is_some() {
+        returned(&job).map(|(host, part)| (host, part.value())).collect()
+    } else if job.status() == Status::Running {
         Map::new()
     } else {
         map! { &job.header.minion => job.value() }
@@ -82,9 +90,17 @@ fn lookup_jid(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
 
 fn list_job(cx: &Cx, Lookup { jid }: Lookup) -> Result<Map> {
     let job = journal::find(cx.opts(), &jid)?;
-    let result = map! { "return" => job.value(), "retcode" => job.end.as_ref().map(|end| end.retcode), "success" => job.status() == Status::Succeeded };
+    let (minions, results): (Vec<&String>, Map) = if job.header.fleet.is_some() {
+        let result = |part: &Part| {
+            map! { "return" => part.value(), "retcode" => part.retcode(), "success" => part.retcode() == 0 }
+        };
+        (job.hosts.keys().collect(), returned(&job).map(|(host, part)| (host, result(part))).collect())
+    } else {
+        let result = map! { "return" => job.value(), "retcode" => job.end.as_ref().map(|end| end.retcode), "success" => job.status() == Status::Succeeded };
+        (vec![&job.header.minion], map! { &job.header.minion => result })
+    };
     let mut described = describe(&job);
-    described.extend(map! { "jid" => &job.header.jid, "Minions" => vec![&job.header.minion], "Result" => map! { &job.header.minion => result } });
+    described.extend(map! { "jid" => &job.header.jid, "Minions" => minions, "Result" => results });
     Ok(described)
 }
 

@@ -13,9 +13,9 @@ use crate::cli::present::Screen;
 use crate::cli::{Setup, console, history};
 use crate::config::Role;
 use crate::fleet::{Errand, some_of};
-use crate::job::Call;
 use crate::job::event::Spread;
 use crate::job::journal::{self, Job, Part};
+use crate::job::{Call, Kind};
 use crate::supervise::{Brake, Earlier};
 
 /// The flags that chose a job's hosts, logins and tree hold again; those about its output and its failure do not.
@@ -47,6 +47,19 @@ pub fn dispatch(setup: &Setup, outline: &Job, command: Jobs) -> Result<i32> {
         _ => show(setup, &fetched(setup, jid)?)?,
     }
     Ok(0)
+}
+
+/// The runners that look a job up read only its journal, which lacks what its hosts have done since its controller left.
+pub fn fetch_for(setup: &Setup, Call { kind, function, args }: &Call) -> Result<()> {
+    if *kind == Kind::Runner
+        && matches!(&**function, "jobs.lookup_jid" | "jobs.list_job")
+        && let Some(jid) = args.positional.first().or(args.keywords.get("jid"))
+        && let Ok(outline) = journal::outline(&setup.opts, &jid.text())
+        && outline.header.fleet.is_some()
+    {
+        fetched(&setup_after(setup, &outline)?, &outline.header.jid)?;
+    }
+    Ok(())
 }
 
 fn spread(job: &Job) -> Result<&Spread> {

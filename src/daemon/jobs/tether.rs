@@ -45,6 +45,15 @@ pub fn order(generation: &Generation, job: &Job) -> Result<(Order, Option<Arc<Te
 /// Tells the job's controller, if it has one, and whoever listens to the fleet.
 pub fn report_end(generation: &Generation, Relay { job, tether, .. }: &Relay, end: &JobEnd) {
     let Returned { jid, value, retcode } = &end.returned;
+    match (tether.get(), &job.origin, value) {
+        (Some(tether), ..) => tether.finish(&generation.supervisor, end.returned.clone().into()),
+        (None, Origin::Fleet(commission), Err(error)) => {
+            let reports = host::refusal(jid, &commission.assignment.call(), error.clone());
+            reports.into_iter().for_each(|report| commission.uplink.report(report));
+        }
+        _ => {}
+    }
+    // Last, as on a slow link the controller would hear nothing while this copy of the result is under way.
     if let Some(member) = &generation.member {
         let shown = value.as_ref().map(|value| end.public_value.as_ref().unwrap_or(value).clone());
         let value = Plain(shown.unwrap_or_else(|error| Value::from(error.to_string())));
@@ -53,13 +62,5 @@ pub fn report_end(generation: &Generation, Relay { job, tether, .. }: &Relay, en
         if !matches!(&job.origin, Origin::Fleet(commission) if commission.assignment.is_secret) {
             member.announce(&Happening::Returned { jid, function, value, retcode: *retcode });
         }
-    }
-    match (tether.get(), &job.origin, value) {
-        (Some(tether), ..) => tether.finish(&generation.supervisor, end.returned.clone().into()),
-        (None, Origin::Fleet(commission), Err(error)) => {
-            let reports = host::refusal(jid, &commission.assignment.call(), error.clone());
-            reports.into_iter().for_each(|report| commission.uplink.report(report));
-        }
-        _ => {}
     }
 }

@@ -132,6 +132,19 @@ fn a_job_is_cancelled_by_a_signal_or_by_its_id() {
 }
 
 #[test]
+fn salts_runners_look_up_a_job_that_was_sent_off() {
+    let fleet = Fleet::new();
+    let (host, _off) = (fleet.join("a"), fleet.enroll("off"));
+    let jid = fleet.send_off(&["--ttl", "1h", "*", "cmd.run", "echo brine"]);
+    host.wait_to_deliver(&jid);
+    let run = |function| fleet.tree.saltern(&["run", "--out", "json", function, &jid]).exits(0).json();
+    assert_eq!(run("jobs.lookup_jid"), json!({"a": "brine"}));
+    let job = run("jobs.list_job");
+    assert_eq!((&job["Target"], &job["Minions"]), (&json!("*"), &json!(["a", "off"])));
+    assert_eq!(job["Result"], json!({"a": {"return": "brine", "retcode": 0, "success": true}}));
+}
+
+#[test]
 fn a_fleet_can_use_servers_that_run_already() {
     let (theirs, ours) = (Fleet::new(), Fleet { tree: Tree::new(), sites: Vec::new(), brokers: Vec::new() });
     let authority: serde_json::Value =

@@ -1,5 +1,11 @@
 //! Whatever is killed, no accepted job and no result is lost, and nothing runs twice.
 
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+use std::time::Duration;
+
+use nix::sys::signal::{SIGCONT, SIGSTOP};
 use serde_json::{Value, json};
 
 use super::{Fleet, results};
@@ -120,6 +126,59 @@ fn a_job_waits_for_its_host_and_runs_once() {
 }
 
 #[test]
+fn waiting_jobs_run_one_after_the_other() {
+    let fleet = Fleet::new();
+    let mut host = fleet.enroll("a");
+    let jids = [&gate("first"), COUNT].map(|it| fleet.send_off(&["--ttl", "1h", "a", "cmd.run", it]));
+    host.start();
+    fleet.tree.wait_at_gate("first");
+    fleet.salt(&["a", "cmd.run", "echo later"]).exits(0);
+    assert!(!fleet.tree.path("work/count").exists());
+    fleet.tree.open_gates();
+    host.wait_to_deliver(&jids[1]);
+    assert_eq!(fleet.tree.read("work/count"), "ran\n");
+}
+
+/// Returns an address that leads to `target`, for one connection, which sends at most 400 KB a second.
+fn slow_link_to(target: &str) -> String {
+    let (listener, target) = (TcpListener::bind("127.0.0.1:0").unwrap(), target.to_owned());
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        let (near, far) = (listener.accept().unwrap().0, TcpStream::connect(target).unwrap());
+        thread::scope(|scope| {
+            scope.spawn(|| std::io::copy(&mut &far, &mut &near));
+            let mut bytes = [0; 40_000];
+            while let Ok(count @ 1..) = (&near).read(&mut bytes)
+                && (&far).write_all(&bytes[..count]).is_ok()
+            {
+                thread::sleep(Duration::from_nanos(count as u64 * 2500));
+            }
+        });
+    });
+    address
+}
+
+#[test]
+fn neither_a_suspended_call_nor_a_slow_link_makes_a_host_absent() {
+    let fleet = Fleet::new();
+    let (mut host, broker) = (fleet.enroll("a"), &fleet.sites[0].0);
+    let papers = host.tree.read("etc/fleet/host.json").replace(broker, &slow_link_to(broker));
+    host.tree.file("etc/fleet/host.json", &papers);
+    host.start();
+    fleet.wait_for("a");
+    fleet.tree.config("gather_job_timeout: 1").file("work/page", &"x".repeat(1_200_000));
+    let call = fleet.start(&["-t", "4", "a", "cmd.run", &format!("{}; cat @ROOT@/work/page", gate("wait"))]);
+    fleet.tree.wait_at_gate("wait");
+    wait_until("the call knows that the job runs", || fleet.tree.job("last")["hosts"]["a"] == "running");
+    // Each of the two outlasts the 5 s for which the host may be silent.
+    call.signal(SIGSTOP);
+    thread::sleep(Duration::from_millis(5500));
+    call.signal(SIGCONT);
+    fleet.tree.open_gates();
+    assert_eq!(call.finish().exits(0).json()["a"].as_str().unwrap().len(), 1_200_000);
+}
+
+#[test]
 fn a_job_that_its_daemon_left_is_reported_and_not_repeated() {
     let fleet = with_gated_tree(Fleet::new());
     let (mut host, _server) = (fleet.enroll("a"), fleet.serve());
@@ -159,9 +218,9 @@ fn a_waiting_job_outlasts_a_daemon_that_stops_before_its_turn() {
 fn a_host_that_hangs_is_named() {
     let fleet = Fleet::new();
     let (host, _server) = (fleet.join("a"), fleet.serve());
-    host.daemon.as_ref().unwrap().signal(nix::sys::signal::SIGSTOP);
+    host.daemon.as_ref().unwrap().signal(SIGSTOP);
     fleet.salt(&["-t", "0.3", "a", "cmd.run", COUNT]).exits(1).says("Minion did not return. [No response]");
-    host.daemon.as_ref().unwrap().signal(nix::sys::signal::SIGCONT);
+    host.daemon.as_ref().unwrap().signal(SIGCONT);
     assert_eq!(fleet.outcome(&fleet.tree.last_jid())["hosts"]["a"], "succeeded");
     assert_eq!(fleet.tree.read("work/count"), "ran\n");
 }

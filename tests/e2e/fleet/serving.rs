@@ -54,6 +54,24 @@ fn hosts_read_each_others_mine() {
 }
 
 #[test]
+fn readers_that_many_hosts_name_are_matched_once() {
+    let fleet = Fleet::new();
+    let pillar = "{% do salt['cmd.run']('echo >> @ROOT@/work/renders', python_shell=True) %}\ntier: front";
+    fleet.tree.file("pillar/top.sls", "base: {web: [own]}").file("pillar/own.sls", pillar);
+    let (_server, web) = (fleet.serve(), fleet.enroll("web"));
+    let renders_for = |target: &str, expected: Value| {
+        fleet.tree.file("work/renders", "");
+        assert_eq!(web.tree.call(&["mine.get", target, "test.ping"]).exits(0).value(), expected);
+        fleet.tree.read("work/renders").len()
+    };
+    for id in ["a", "b"] {
+        let send = ["mine.send", "test.ping", "allow_tgt=tier:front", "allow_tgt_type=pillar"];
+        fleet.enroll(id).tree.call(&send).exits(0);
+    }
+    assert_eq!(renders_for("*", json!({"a": true, "b": true})), renders_for("a", json!({"a": true})));
+}
+
+#[test]
 fn events_reach_the_controller() {
     let fleet = Fleet::new();
     let (host, _server, events) =

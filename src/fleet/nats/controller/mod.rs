@@ -7,7 +7,7 @@ mod shelf;
 mod trip;
 mod waiting;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ struct Post {
     /// Held while the roll is read for want of any.
     first_reading: tokio::sync::Mutex<()>,
     /// By host and job: who waits for tidings.
-    listeners: Mutex<HashMap<(String, String), UnboundedSender<Signal>>>,
+    listeners: Mutex<BTreeMap<(String, String), UnboundedSender<Signal>>>,
 }
 
 impl Broker {
@@ -190,6 +190,13 @@ impl Post {
         }
     }
 
+    /// Only a whole message says which job it is about.
+    fn signal_arrival(&self, host: &str) {
+        let listeners = lock(&self.listeners);
+        let own = listeners.range((host.to_owned(), String::new())..).take_while(|((id, _), _)| id == host);
+        own.for_each(|(_, listener)| drop(listener.send(Signal::Arriving)));
+    }
+
     /// If the host is not connected, its listener gets a bounce.
     async fn send(&self, address: &Address, order: &Order) -> Result<()> {
         let sealed = self.secret.for_host(address).seal(purpose::ORDER, order)?;
@@ -201,7 +208,10 @@ impl Post {
         let mut parts = Assembler::new(MOST_HEARD as usize);
         while let Some(message) = tidings.next().await {
             let Some(address) = Address::of_sender(&message.subject) else { continue };
-            let Some(sealed) = parts.add(&message.subject, &message.payload) else { continue };
+            let Some(sealed) = parts.add(&message.subject, &message.payload) else {
+                self.signal_arrival(&address.id());
+                continue;
+            };
             match self.secret.for_host(&address).open(purpose::TIDINGS, &sealed) {
                 Ok(Tidings { jid, standing }) => {
                     self.signal(address.id(), jid, Signal::Told(standing, sealed.len()))

@@ -27,8 +27,8 @@ const NO_RESPONSE: &str = "Minion did not return. [No response]";
 const AFTER_BOUNCE: Duration = Duration::from_millis(500);
 const AFTER_SILENCE: Duration = Duration::from_secs(2);
 
-/// How much longer than the timeout a host may be silent once it has the job, as with Salt's `gather_job_timeout`.
-const LENIENCY: Duration = Duration::from_secs(10);
+/// A timer that is so late shows that this process was suspended, or has more to do than it can.
+const LATE: Duration = Duration::from_millis(500);
 
 /// How long a broker may be away before the hosts are given up.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(60);
@@ -39,6 +39,8 @@ const CLOCKS_DIFFER: Duration = Duration::from_secs(86400);
 pub enum Signal {
     /// With its size in bytes.
     Told(Standing, usize),
+    /// A part of a long message has come.
+    Arriving,
     Bounced,
     Stop(String, bool),
 }
@@ -114,7 +116,12 @@ impl Trip {
     async fn travel(mut self, mut signals: UnboundedReceiver<Signal>) -> Result<News> {
         let mut last_up = Instant::now();
         loop {
-            let end = match timeout_at(self.next_order.min(self.deadline()), signals.recv()).await {
+            let due = self.next_order.min(self.deadline()).max(Instant::now());
+            let signal = timeout_at(due, signals.recv()).await;
+            let lateness = Some(due.elapsed()).filter(|late| *late > LATE);
+            // A host is not to blame for the time in which nobody asked it, or read its answer.
+            self.last_sign += lateness.unwrap_or_default();
+            let end = match signal {
                 Ok(signal) => self.take(signal.context("the job is followed twice")?).await?,
                 Err(_) if !self.post.link.is_up() => {
                     // The host is not to blame for this silence.
@@ -139,7 +146,8 @@ impl Trip {
     }
 
     fn deadline(&self) -> Instant {
-        self.last_sign + self.patience + if self.is_taken { LENIENCY } else { Duration::ZERO }
+        let leniency = self.visit.fleet.office.opts.gather_job_timeout;
+        self.last_sign + self.patience + if self.is_taken { leniency } else { Duration::ZERO }
     }
 
     async fn repeat(&mut self) -> Result<()> {
@@ -167,6 +175,10 @@ impl Trip {
                 (self.order.job, self.order.stop, self.next_order) =
                     (None, Some((reason, at_once)), Instant::now());
             }
+            // To ask now would only put a second copy behind the first.
+            Signal::Arriving if self.order.job.is_none() && self.order.stop.is_none() => self.note_sign(),
+            // It may be of another job, and the host may lack this order.
+            Signal::Arriving => self.last_sign = Instant::now(),
             Signal::Bounced => {
                 self.maybe_delivered = self.maybe_delivered.saturating_sub(1);
                 self.leave_waiting().await?;
@@ -188,11 +200,15 @@ impl Trip {
                         false,
                     )));
                 }
-                (self.last_sign, self.next_order) = (Instant::now(), Instant::now() + AFTER_SILENCE);
+                self.note_sign();
                 return self.hear(standing).await;
             }
         }
         Ok(None)
+    }
+
+    fn note_sign(&mut self) {
+        (self.last_sign, self.next_order) = (Instant::now(), Instant::now() + AFTER_SILENCE);
     }
 
     async fn hear(&mut self, standing: Standing) -> Result<Option<News>> {

@@ -26,6 +26,14 @@ const RECENT: usize = 16;
 /// How often a state run that has waited looks for a controller.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
+/// How often a job that has waited looks whether the one before it has ended.
+const TURN_EVERY: Duration = Duration::from_millis(100);
+
+/// Rather than let such a job be lost, those up to it begin without waiting for each other.
+fn is_about_to_expire(order: &Order) -> bool {
+    order.job.as_ref().is_some_and(|job| (0.0..2.0).contains(&(job.expires - now())))
+}
+
 pub fn hello() -> Hello {
     Hello { version: env!("CARGO_PKG_VERSION").into() }
 }
@@ -54,8 +62,9 @@ impl Member {
     /// They keep their order. A state run can do nothing without a controller, and so goes on waiting for one.
     async fn take_waiting(self: Arc<Self>, mut waiting: Subscriber, workshop: Arc<dyn Workshop>) {
         let (mut parts, mut held) = (Assembler::new(MOST_HEARD as usize), VecDeque::<Order>::new());
+        let (mut pause, mut ahead) = (LOOK_EVERY, Vec::<(String, bool)>::new());
         loop {
-            let patience = if held.is_empty() { Duration::from_secs(86400) } else { LOOK_EVERY };
+            let patience = if held.is_empty() { Duration::from_secs(86400) } else { pause };
             if let Ok(message) = tokio::time::timeout(patience, waiting.next()).await {
                 let Some(message) = message else { return };
                 let Some(order) = self.read(&mut parts, &message) else { continue };
@@ -65,14 +74,20 @@ impl Member {
                 }
             }
             while let Some(order) = held.pop_front() {
-                let needs_tree =
-                    |job: &Job| job.expires > now() && runs_states(Kind::Execution, &job.assignment.function);
-                if order.job.as_deref().is_some_and(needs_tree)
-                    && !self.ledger.has(&order.jid)
-                    && !self.finds_server().await
+                if let Some(job) =
+                    order.job.as_ref().filter(|job| job.expires > now() && !self.ledger.has(&order.jid))
                 {
-                    held.push_front(order);
-                    break;
+                    let is_run = runs_states(Kind::Execution, &job.assignment.function);
+                    ahead.retain(|(jid, _)| lock(&self.running).contains_key(jid));
+                    // State runs take turns in the daemon's queue. All else would run side by side.
+                    let is_early = ahead.iter().any(|(_, was_run)| !(is_run && *was_run))
+                        && !held.iter().chain([&order]).any(is_about_to_expire);
+                    if is_early || (is_run && !self.finds_server().await) {
+                        pause = if is_early { TURN_EVERY } else { LOOK_EVERY };
+                        held.push_front(order);
+                        break;
+                    }
+                    ahead.push((order.jid.clone(), is_run));
                 }
                 let jid = order.jid.clone();
                 self.obey(order, &*workshop).await;
