@@ -11,7 +11,7 @@ hen:\n  test.nop:\n    - require: [egg]
 egg:\n  test.nop:\n    - require: [hen]
 @ROOT@/work/f:\n  file.managed:\n    - source: salt://missing.conf\n    - mdoe: 644
 typo:\n  file.manged: []
-remote:\n  salt.state:\n    - tgt: '*'\n    - ssh: True",
+remote:\n  salt.state:\n    - tgt: '*'\n    - ret: mysql",
     );
     tree.file("salt/broken.sls", "a: test.nop\n{{ no_such_variable }}").config("beacons: {load: []}");
     let run = tree.saltern(&["check", "main"]).exits(1);

@@ -40,10 +40,18 @@ impl Trial {
                     .map(|_| self.now.wall.format("%a %H:%M").to_string()),
             );
             let left = (end - self.now.wall).to_std().unwrap();
-            let wait = self.timetable.patience(self.now).map_or(left, |wait| wait.min(left));
+            let wait = self.patience().map_or(left, |wait| wait.min(left));
             self.now = Now { wall: self.now.wall + wait, steady: self.now.steady + wait };
         }
         runs
+    }
+
+    /// Under Wine each sum of times asks its server for the zone, so there the clock is not checked every minute.
+    fn patience(&self) -> Option<Duration> {
+        let (usual, now) = (self.timetable.patience(self.now)?, self.now);
+        let next = || self.timetable.slots.iter().filter_map(|slot| slot.next_run(now)).min();
+        let is_far = |next: Time| next - now.wall > TimeDelta::hours(1);
+        Some(if cfg!(windows) && next().is_some_and(is_far) { 30 * CLOCK_CHECK } else { usual })
     }
 
     fn set_clock(&mut self, minutes: i64) -> &mut Self {
