@@ -17,6 +17,7 @@ mod shared_lists;
 mod state_result;
 mod state_run;
 pub mod undo;
+pub mod versioned;
 
 pub use call::{Args, Call, Environment, Kind, Returned};
 pub use effect::Effect;

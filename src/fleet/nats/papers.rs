@@ -1,6 +1,5 @@
 //! The files in `fleet/` of a config folder, by which a controller or a host belongs to a fleet.
 
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use lang::bail;
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::seal::Key;
 use super::subject::Address;
 use crate::config::Opts;
+use crate::job::versioned;
 use crate::os::private;
 
 const VERSION: u32 = 1;
@@ -71,7 +71,7 @@ pub trait Paper: Serialize + DeserializeOwned {
     }
 
     fn write(&self, config: &Path) -> Result<()> {
-        write(&Self::path(config), &as_json(Self::NAME, self)?)
+        write_json(&Self::path(config), Self::NAME, self)
     }
 }
 
@@ -101,46 +101,24 @@ impl Host {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    format: String,
-    version: u32,
-    #[serde(flatten)]
-    contents: T,
-}
-
 /// In the format `saltern-fleet-NAME`.
-pub fn as_json(name: &str, contents: &impl Serialize) -> Result<Vec<u8>> {
-    let versioned = Versioned { format: format!("saltern-fleet-{name}"), version: VERSION, contents };
-    serde_json::to_string_pretty(&versioned).map(|json| (json + "\n").into()).context("cannot write JSON")
+pub fn write_json(path: &Path, name: &str, contents: &impl Serialize) -> Result<()> {
+    make_folder_of(path)?;
+    versioned::write(path, format!("saltern-fleet-{name}"), VERSION, contents)
 }
 
-/// Reads what [`as_json`] made, if the file is there.
+/// Reads what [`write_json`] made, if the file is there.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Any {}
-    if path.try_exists().is_ok_and(|exists| !exists) {
-        return Ok(None);
-    }
-    let (text, failed) = (lang::text::read(path)?, || format!("cannot read {}", path.display()));
-    let Versioned::<Any> { version, .. } = serde_json::from_str(&text).with_context(failed)?;
-    if version > VERSION {
-        bail!("{}: its format has version {version}, and needs a newer saltern", failed());
-    }
-    serde_json::from_str(&text).map(Some).with_context(failed)
+    versioned::read(path, VERSION)
 }
 
 /// Returns once the file, which is for this user alone, would survive a power cut.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let (draft, folder) = (path.with_extension("draft"), path.parent().unwrap_or(path));
-        std::fs::create_dir_all(folder)?;
-        let mut file = private::create(&draft)?;
-        file.write_all(bytes)?;
-        file.sync_all()?;
-        drop(file);
-        std::fs::rename(draft, path)?;
-        private::sync_folder(folder)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    make_folder_of(path)?;
+    private::replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn make_folder_of(path: &Path) -> Result<()> {
+    let made = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    made.with_context(|| format!("cannot write {}", path.display()))
 }

@@ -5,7 +5,7 @@
 mod os;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 pub use os::{folder, is_foreign, is_in_use, mark_in_use, new_folder, sync_folder};
@@ -23,6 +23,17 @@ pub fn create_new(path: &Path) -> io::Result<File> {
 /// Makes a file, or empties it.
 pub fn create(path: &Path) -> io::Result<File> {
     os::options().write(true).create(true).truncate(true).open(path)
+}
+
+/// Makes or replaces a file in one step, and returns once that would survive a power cut.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = path.with_extension("draft");
+    let mut file = create(&draft)?;
+    file.write_all(bytes)?;
+    file.sync_all()?;
+    drop(file);
+    std::fs::rename(draft, path)?;
+    sync_folder(path.parent().unwrap_or(path))
 }
 
 /// Opens a file for reading and for writing over what it has, and makes it if it is missing.

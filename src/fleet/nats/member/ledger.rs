@@ -33,7 +33,7 @@ impl Ledger {
 
     pub fn take(&self, jid: &str, expires: f64) -> Result<()> {
         private::folder(&self.0).with_context(|| format!("cannot make {}", self.0.display()))?;
-        papers::write(&self.path(jid, "taken"), &papers::as_json("job", &Taken { expires })?)
+        papers::write_json(&self.path(jid, "taken"), "job", &Taken { expires })
     }
 
     /// For a job that has not begun, and never will unless it comes again.
