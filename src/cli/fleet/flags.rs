@@ -5,51 +5,22 @@ use std::time::Duration;
 use clap::Args;
 use lang::error::{Context, Result};
 
+use super::aim::Aim;
 use crate::cli::salt_flags;
 use crate::config::Opts;
-use crate::job::remote::{Pace, Portion, Target};
+use crate::job::remote::{Pace, Portion};
 use crate::job::{Call, Kind};
 
 #[derive(Args, Clone, Default)]
 pub struct FleetCall {
-    /// The hosts: a glob of their ids, unless a flag says otherwise
-    pub target: Option<String>,
+    #[command(flatten)]
+    pub aim: Aim,
     /// Such as state.apply
     pub function: Option<String>,
     /// Values and KEY=VALUE pairs, typed as YAML
     #[arg(allow_negative_numbers = true)]
     pub arguments: Vec<String>,
 
-    /// The target is a list of ids, joined by commas
-    #[arg(short = 'L', long, group = "kind")]
-    list: bool,
-    /// The target is a regular expression for ids
-    #[arg(short = 'E', long, group = "kind")]
-    pcre: bool,
-    /// The target is a group of the config's nodegroups
-    #[arg(short = 'N', long, group = "kind")]
-    nodegroup: bool,
-    /// The target is GRAIN:GLOB, by the grains last seen
-    #[arg(short = 'G', long, group = "kind")]
-    grain: bool,
-    /// The target is GRAIN:REGEX
-    #[arg(short = 'P', long, group = "kind")]
-    grain_pcre: bool,
-    /// The target is KEY:GLOB, of the pillar
-    #[arg(short = 'I', long, group = "kind")]
-    pillar: bool,
-    /// The target is KEY:REGEX, of the pillar
-    #[arg(short = 'J', long, group = "kind")]
-    pillar_pcre: bool,
-    /// The target is an address or a network
-    #[arg(short = 'S', long, group = "kind")]
-    ipcidr: bool,
-    /// The target is others, joined by and, or and not
-    #[arg(short = 'C', long, group = "kind")]
-    compound: bool,
-    /// What parts the keys in a target [default: ":"]
-    #[arg(long, value_name = "TEXT")]
-    delimiter: Option<String>,
     /// Only so many of the hosts, chosen at random
     #[arg(long, value_name = "N")]
     pub subset: Option<usize>,
@@ -99,29 +70,6 @@ pub fn seconds(text: &str) -> Result<Duration, &'static str> {
 }
 
 impl FleetCall {
-    pub fn target(&self) -> Result<Target> {
-        let kinds = [
-            (self.list, "list"),
-            (self.pcre, "pcre"),
-            (self.nodegroup, "nodegroup"),
-            (self.grain, "grain"),
-            (self.grain_pcre, "grain_pcre"),
-            (self.pillar, "pillar"),
-            (self.pillar_pcre, "pillar_pcre"),
-            (self.ipcidr, "ipcidr"),
-            (self.compound, "compound"),
-        ];
-        let mut expression = self.target.clone().context("no target is given; '*' means every host")?;
-        if self.list && !expression.contains(',') {
-            expression = expression.split_whitespace().collect::<Vec<_>>().join(",");
-        }
-        Ok(Target {
-            kind: kinds.into_iter().find(|(is_set, _)| *is_set).map_or("glob", |(_, kind)| kind).to_owned(),
-            expression,
-            delimiter: self.delimiter.clone().filter(|it| !it.is_empty()).unwrap_or(":".into()),
-        })
-    }
-
     pub fn call(&self) -> Result<Call> {
         let function = self.function.clone().context("no function is given, such as test.ping")?;
         Ok(Call {

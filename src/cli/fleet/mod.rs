@@ -1,5 +1,6 @@
 //! A job on many hosts, from the command line, whichever way reaches them.
 
+pub mod aim;
 pub mod flags;
 pub mod jobs;
 pub mod ssh;
@@ -56,7 +57,7 @@ pub fn jid(setup: &Setup, words: &FleetCall) -> Result<String> {
 
 /// The hosts that the command line means.
 pub fn hosts(fleet: &Fleet, words: &FleetCall) -> Result<Vec<String>> {
-    let mut hosts = fleet.select(&words.target()?)?;
+    let mut hosts = fleet.select(&words.aim.target()?)?;
     words.subset.into_iter().for_each(|count| crate::fleet::keep_subset(&mut hosts, count));
     Ok(hosts)
 }
@@ -68,7 +69,7 @@ pub fn errand(
     call: Call,
     hosts: Vec<String>,
 ) -> Result<Errand> {
-    Ok(Errand { jid, pace: words.pace(&setup.opts), ..Errand::new(call, &words.target()?.expression, hosts) })
+    Ok(Errand { jid, pace: words.pace(&setup.opts), ..Errand::new(call, &words.aim.target()?.expression, hosts) })
 }
 
 /// Runs a job, prints each host's result, closes the fleet and returns the exit status.
@@ -124,7 +125,7 @@ pub fn run(setup: &Setup, fleet: &Arc<Fleet>, errand: Errand, manner: Manner) ->
     })
 }
 
-fn outputter(function: &str) -> &'static str {
+pub fn outputter(function: &str) -> &'static str {
     state_run(Kind::Execution, function).map_or("nested", |run| run.outputter)
 }
 

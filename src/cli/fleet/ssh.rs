@@ -149,7 +149,7 @@ impl SshCall {
             path.transpose().context("a path is empty")
         };
         let target = self
-            .words
+            .words.aim
             .target()
             .ok()
             .filter(|it| it.kind == "glob" && !lang::pattern::is_glob(&it.expression));
@@ -219,7 +219,7 @@ pub fn dispatch(setup: &Setup, command: &SshCall) -> Result<i32> {
         let listed = map! { roster.file.clone() => roster.addresses().collect::<Map>() };
         return Screen::open(setup, &[])?.data("nested", &listed.into()).map(|()| 0);
     }
-    words.target()?;
+    words.aim.target()?;
     let call = (!words.preview_target).then(|| command.call()).transpose()?;
     let fleet = super::open(setup, Route::Ssh, &jid)?;
     let hosts = hosts(setup, &fleet, words)?;

@@ -23,7 +23,7 @@ pub fn list(setup: &Setup, search: &Search) -> Result<()> {
     let (screen, found) = (Screen::open(setup, &[])?, newest_first(setup, search));
     let Some(format) = screen.format() else {
         let mut rows: Vec<String> = found.map(|found| row(&found)).collect();
-        rows.push(columns(["JID", "STATUS", "TIME", "STATES", "CHANGED", "FAILED", "STARTED BY", "CALL"]));
+        rows.push(heading());
         rows.reverse();
         return screen.text(&rows.concat());
     };
@@ -48,12 +48,14 @@ fn newest_first(setup: &Setup, search: &Search) -> impl Iterator<Item = Found> {
         None => Some((job, None)),
         Some(sought) => Some(sought.changers(&job)).filter(|it| !it.is_empty()).map(|it| (job, Some(it))),
     };
-    let went_wrong =
-        |job: &Job| matches!(job.status(), Status::Failed | Status::Cancelled | Status::Interrupted);
     merged
         .filter(move |job| !search.failed || went_wrong(job))
         .filter_map(with_states)
         .take(search.last.unwrap_or(usize::MAX))
+}
+
+pub fn went_wrong(job: &Job) -> bool {
+    matches!(job.status(), Status::Failed | Status::Cancelled | Status::Interrupted)
 }
 
 fn record((job, changers): &Found) -> Map {
@@ -119,6 +121,10 @@ fn is_dry(job: &Job) -> bool {
             .is_some_and(|run| run.is_dry || call.args.keywords.flag("test"))
     };
     job.summary.shape.map_or_else(asks_for_it, |_| job.summary.test)
+}
+
+pub fn heading() -> String {
+    columns(["JID", "STATUS", "TIME", "STATES", "CHANGED", "FAILED", "STARTED BY", "CALL"])
 }
 
 pub fn line(job: &Job) -> String {

@@ -8,6 +8,7 @@ use lang::bail;
 use lang::error::Result;
 
 use crate::cli::arguments::span;
+use crate::cli::fleet::aim::Aim;
 use crate::cli::fleet::flags::{FleetCall, seconds};
 use crate::fleet::nats::Endpoint;
 use crate::job::remote::Portion;
@@ -36,6 +37,8 @@ pub enum Command {
     /// Call an execution function on the hosts of a target, as salt does
     #[command(infer_long_args = true)]
     Call(Box<SaltCall>),
+    /// List the jobs that hosts have run by their schedules, or show the results of one
+    Returns(Returns),
     /// Serve files, pillar and the mine to hosts, in the foreground
     Serve,
 }
@@ -70,6 +73,20 @@ pub struct Init {
     /// On how many of its servers to keep each message [default: 3]
     #[arg(long, value_name = "N", conflicts_with = "listen", value_parser = clap::value_parser!(u8).range(1..=5))]
     pub replicas: Option<u8>,
+}
+
+#[derive(Args)]
+pub struct Returns {
+    #[command(flatten)]
+    pub aim: Aim,
+    /// The job to show; "last" is each host's newest
+    pub jid: Option<String>,
+    /// Only each host's newest N
+    #[arg(long, value_name = "N", conflicts_with = "jid")]
+    pub last: Option<usize>,
+    /// Of those, only the ones that failed or were cancelled
+    #[arg(long)]
+    pub failed: bool,
 }
 
 #[derive(Args)]

@@ -26,12 +26,12 @@ pub fn call(setup: &Setup, mut salt: SaltCall) -> Result<i32> {
     if salt.doc {
         // A single word is what to document.
         let words = &mut salt.words;
-        let subject = words.function.replace("sys.doc".into()).or_else(|| words.target.take());
+        let subject = words.function.replace("sys.doc".into()).or_else(|| words.aim.target.take());
         words.arguments.splice(..0, subject);
-        words.target.get_or_insert_with(|| "*".into());
+        words.aim.target.get_or_insert_with(|| "*".into());
     }
     let (words, jid) = (&salt.words, fleet::jid(setup, &salt.words)?);
-    let (target, call) = (words.target()?, (!words.preview_target).then(|| words.call()).transpose()?);
+    let (target, call) = (words.aim.target()?, (!words.preview_target).then(|| words.call()).transpose()?);
     let fleet = fleet::open(setup, Route::Broker, &jid)?;
     let mut hosts = fleet::hosts(&fleet, words)?;
     if hosts.is_empty() {

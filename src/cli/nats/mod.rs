@@ -2,6 +2,7 @@
 
 mod arguments;
 mod call;
+mod returns;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -42,6 +43,7 @@ pub fn dispatch(
         Command::Revoke { host } => nats::revoke(&setup.opts, &host)?,
         Command::Hosts { timeout } => hosts(setup, timeout)?,
         Command::Call(words) => return call::call(setup, *words),
+        Command::Returns(wanted) => returns::returns(setup, &wanted)?,
         Command::Serve => serve(setup)?,
     }
     Ok(0)

@@ -10,6 +10,7 @@ use crate::daemon::subscribers::Subscribers;
 use crate::job::Returned;
 use crate::modules::built_in::runs_states;
 use crate::supervise::{Handle, Inbox, Secrets, Upkeep};
+use crate::tools::schedule::Publicity;
 
 /// Why a job was accepted, which decides what is kept of it.
 #[derive(Clone)]
@@ -19,6 +20,7 @@ pub enum Origin {
     /// It is due again after a restart, so it is not stored.
     Scheduled {
         entry: String,
+        publicity: Publicity,
         /// For an entry of the pillar: those that came up when it was rendered.
         pillar_secrets: Option<Arc<Secrets>>,
     },

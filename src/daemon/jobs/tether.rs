@@ -11,9 +11,10 @@ use super::relay::Relay;
 use crate::daemon::generation::Generation;
 use crate::fleet::host::{self, Tether};
 use crate::fleet::nats::{BRIEFLY, Happening};
-use crate::job::Returned;
+use crate::job::{Returned, journal};
 use crate::job::event::Starter;
 use crate::supervise::{JobEnd, Order};
+use crate::tools::schedule::Publicity;
 
 pub fn order(generation: &Generation, job: &Job) -> Result<(Order, Option<Arc<Tether>>)> {
     if let Origin::Fleet(commission) = &job.origin {
@@ -53,14 +54,24 @@ pub fn report_end(generation: &Generation, Relay { job, tether, .. }: &Relay, en
         }
         _ => {}
     }
+    let Some(member) = &generation.member else { return };
+    let publicity = match &job.origin {
+        Origin::Scheduled { publicity, .. } => *publicity,
+        // The result of a `no_log` state's job is for its controller alone.
+        Origin::Fleet(commission) if commission.assignment.is_secret => Publicity::None,
+        _ => Publicity::Passing,
+    };
+    if publicity == Publicity::Kept
+        && generation.opts.job_cache
+        && let Err(error) = journal::find(&generation.opts, jid).and_then(|job| member.return_scheduled(&job))
+    {
+        tracing::warn!("job {jid} is not returned to the fleet: {error}");
+    }
     // Last, as on a slow link the controller would hear nothing while this copy of the result is under way.
-    if let Some(member) = &generation.member {
+    if publicity != Publicity::None {
         let shown = value.as_ref().map(|value| end.public_value.as_ref().unwrap_or(value).clone());
         let value = Plain(shown.unwrap_or_else(|error| Value::from(error.to_string())));
         let (jid, function) = (jid.clone(), job.submission.function.clone());
-        // That of a `no_log` state's job is for its controller alone.
-        if !matches!(&job.origin, Origin::Fleet(commission) if commission.assignment.is_secret) {
-            member.announce(&Happening::Returned { jid, function, value, retcode: *retcode });
-        }
+        member.announce(&Happening::Returned { jid, function, value, retcode: *retcode });
     }
 }

@@ -106,7 +106,8 @@ impl Scheduler {
             item.context("the daemon has no such entry; 'schedule.reload' has it read the schedule again")?;
         let rendered = self.from_pillar.as_ref().filter(|_| source == Source::Pillar);
         let pillar_secrets = rendered.map(|rendered| rendered.secrets.clone());
-        let (entry, origin) = (entry?, Origin::Scheduled { entry: name.to_owned(), pillar_secrets });
+        let entry = entry?;
+        let origin = Origin::Scheduled { entry: name.to_owned(), publicity: entry.publicity, pillar_secrets };
         if self.jobs.count_scheduled(name) >= entry.max_running {
             bail!("'maxrunning' of it have not ended");
         }

@@ -29,6 +29,7 @@ pub mod purpose {
     pub const HELLO: &str = "hello";
     pub const GRAINS: &str = "grains";
     pub const MINE: &str = "mine";
+    pub const SCHEDULED: &str = "scheduled";
     pub const EVENT: &str = "event";
 }
 

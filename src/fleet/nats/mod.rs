@@ -16,6 +16,7 @@ mod streams;
 mod subject;
 #[cfg(test)]
 mod tests;
+mod transcript;
 
 pub use controller::{Broker, Contact, Server, is_absence};
 pub use member::{BRIEFLY, Member, Workshop};

@@ -11,6 +11,7 @@ use async_nats::{HeaderMap, Message, Request, StatusCode};
 use lang::bail;
 use lang::error::{Context, Result};
 use serde_json::{Value as Json, json};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
@@ -25,12 +26,19 @@ pub const ROLL: &str = "SALTERN_ROLL";
 pub const HELLOS: &str = "SALTERN_HELLOS";
 pub const GRAINS: &str = "SALTERN_GRAINS";
 pub const RETURNS: &str = "SALTERN_RETURNS";
+pub const SCHEDULED: &str = "SALTERN_SCHEDULED";
 pub const MINE: &str = "SALTERN_MINE";
 pub const JOBS: &str = "SALTERN_JOBS";
 pub const FILES: &str = "SALTERN_FILES";
 
 /// How many parts of results are kept for each host. A further one displaces that host's oldest.
 pub const RETURN_PARTS: usize = 64;
+
+/// How many scheduled jobs are kept for each host.
+pub const SCHEDULED_JOBS: usize = 32;
+
+/// For requests under way. A server queues only so many for its API, from all of its clients, and drops the rest.
+static TURNS: Semaphore = Semaphore::const_new(128);
 
 /// Long enough for a cluster to elect a leader twice.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -55,8 +63,7 @@ pub fn sequence(message: &Message) -> u64 {
     header(message, "Nats-Sequence").and_then(|text| text.parse().ok()).unwrap_or_default()
 }
 
-/// The roll is the last, so that where it is, all are.
-fn definitions(replicas: usize) -> [Json; 7] {
+fn definitions(replicas: usize) -> [Json; 8] {
     let stream = |name: &str, subject: &str, kept: Duration| {
         json!({
             "name": name, "description": FORMAT, "subjects": [subject], "storage": "file", "num_replicas": replicas,
@@ -78,6 +85,7 @@ fn definitions(replicas: usize) -> [Json; 7] {
         of_hosts(HELLOS, "hello", for_ever, 1),
         of_hosts(GRAINS, "grains", for_ever, 1),
         of_hosts(RETURNS, "return", RESULTS_KEPT, RETURN_PARTS),
+        of_hosts(SCHEDULED, "scheduled", RESULTS_KEPT, SCHEDULED_JOBS),
         stream(MINE, "saltern.mine.*", for_ever),
         stream(JOBS, "saltern.job.>", LONGEST_TTL),
         stream(FILES, "saltern.file.>", Duration::from_secs(86400)),
@@ -91,6 +99,7 @@ pub struct Streams(pub Link);
 impl Streams {
     /// Asks until the servers have a leader to answer. Each request here may be made twice.
     async fn request(&self, subject: &str, headers: HeaderMap, body: &[u8]) -> Result<Message> {
+        let _turn = TURNS.acquire().await;
         let deadline = Instant::now() + PATIENCE;
         loop {
             let request = Request::new().headers(headers.clone()).payload(body.to_vec().into());
@@ -116,9 +125,11 @@ impl Streams {
         response(&reply, &[NO_SUCH_STREAM, NO_SUCH_CONSUMER])
     }
 
+    /// Makes those that are missing, as some are in a fleet that an earlier release has set up.
     pub async fn create(&self, replicas: usize) -> Result<()> {
-        if self.call(&format!("STREAM.INFO.{ROLL}"), Json::Null).await?.is_none() {
-            for stream in definitions(replicas) {
+        let present = self.call("STREAM.NAMES", Json::Null).await?.unwrap_or_default();
+        for stream in definitions(replicas) {
+            if !present["streams"].as_array().is_some_and(|names| names.contains(&stream["name"])) {
                 let name = stream["name"].as_str().unwrap_or_default().to_owned();
                 let made = self.call(&format!("STREAM.CREATE.{name}"), stream).await;
                 made.with_context(|| format!("cannot create the stream {name}"))?;

@@ -11,7 +11,7 @@
 //! | `up.HOST.ask.SESSION` | A question for it, or with `any` for whichever serves | |
 //! | `up.HOST.event`, `event` | For `saltern events` | |
 //! | `up.HOST.done.JID` | The job need wait no longer | |
-//! | `up.HOST.hello`, `.grains`, `.return` | What the host says of itself, and its results | Yes |
+//! | `up.HOST.hello`, `.grains`, `.return`, `.scheduled` | What the host says of itself, its results, and its own jobs | Yes |
 //! | `roll.host.HOST`, `roll.left.HOST`, `roll.revoked.KEY` | Who belongs to the fleet, and who no longer does | Yes |
 //! | `job.HOST.JID.PART`, `mine.HOST`, `file.DIGEST.OFFSET.PART` | What controllers store | Yes |
 

@@ -67,6 +67,13 @@ impl Job {
         Self { header, arguments: arguments.without_pillar(), is_queued: true, ..Self::default() }
     }
 
+    /// One that another machine has told of.
+    pub fn from_events(events: Vec<Event>) -> Self {
+        let mut job = Self::default();
+        events.into_iter().for_each(|event| job.absorb(event, |_| true));
+        job
+    }
+
     /// Its arguments with their inline pillar, if that has been kept.
     pub fn whole_arguments(&self) -> Arguments {
         super::retry::read(&self.path).unwrap_or_else(|| self.arguments.clone())

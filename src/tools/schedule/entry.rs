@@ -18,8 +18,8 @@ pub const TIME_FORMAT: &str = "%Y-%m-%dT%H:%M:%S";
 const UNSUPPORTED: &[&str] =
     &["returner", "return_config", "return_kwargs", "dry_run", "run_explicit", "skip_explicit"];
 
-/// How a job is named and reported to a master, and what Salt's minion leaves in a saved entry.
-const WITHOUT_EFFECT: &[&str] = &["name", "jid_include", "return_job", "metadata", "run"];
+/// How a job is named and labelled for a master, and what Salt's minion leaves in a saved entry.
+const WITHOUT_EFFECT: &[&str] = &["name", "jid_include", "metadata", "run"];
 
 /// How many of an entry's times may lie outside its window, one opening after another, before it is given up.
 const MOST_MISSES: usize = 10_000;
@@ -50,6 +50,7 @@ arguments! {
         maxrunning: usize = 1,
         run_on_start: Option<bool>,
         enabled: bool = true,
+        return_job: Value = true,
     }
 }
 
@@ -63,8 +64,19 @@ pub struct Entry {
     pub max_running: usize,
     pub run_on_start: bool,
     pub is_enabled: bool,
+    pub publicity: Publicity,
     /// About keys that mean nothing.
     pub warnings: Vec<String>,
+}
+
+/// What a fleet learns of an entry's jobs: its `return_job`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Publicity {
+    None,
+    /// An event tells of each.
+    Passing,
+    /// The broker keeps them, too.
+    Kept,
 }
 
 #[derive(Clone)]
@@ -122,6 +134,11 @@ impl Entry {
             // Otherwise a machine that restarts daily would never run a weekly job.
             run_on_start: it.run_on_start.unwrap_or(is_interval),
             is_enabled: it.enabled,
+            publicity: match it.return_job {
+                off if !off.is_truthy() => Publicity::None,
+                word if word.as_str() == Some("nocache") => Publicity::Passing,
+                _ => Publicity::Kept,
+            },
             warnings: Vec::new(),
         })
     }

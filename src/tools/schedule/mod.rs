@@ -5,7 +5,7 @@ mod entry;
 mod moment;
 mod window;
 
-pub use entry::{Entry, INTERVAL_KEYS, Rhythm, TIME_FORMAT};
+pub use entry::{Entry, INTERVAL_KEYS, Publicity, Rhythm, TIME_FORMAT};
 pub use moment::Time;
 
 use crate::config::Opts;

@@ -2,6 +2,7 @@
 
 mod desk;
 mod facts;
+mod scheduled;
 mod server;
 mod shelf;
 mod trip;
@@ -43,6 +44,8 @@ pub struct Broker {
 struct Post {
     link: Link,
     streams: Streams,
+    /// On how many servers a new stream is kept.
+    replicas: usize,
     secret: Key,
     /// What hosts address this process by.
     session: String,
@@ -150,11 +153,12 @@ impl Way for Broker {
 
 impl Post {
     fn open(opts: &Opts, absence: Absence) -> Result<Arc<Self>> {
-        let Controller { servers, secret, .. } = Controller::read(&opts.config_dir)?;
+        let Controller { servers, secret, replicas } = Controller::read(&opts.config_dir)?;
         let link = Link::open(opts, &servers, "controller", absence)?;
         Ok(Arc::new(Self {
             streams: Streams(link.clone()),
             link,
+            replicas,
             secret,
             session: subject::token()?,
             roll: Mutex::default(),

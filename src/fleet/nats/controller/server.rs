@@ -28,10 +28,12 @@ impl Server {
         let done = post.link.client.queue_subscribe(subject::from_all("done.*"), "serve".into());
         post.link.wait(done).into_iter().for_each(|done| post.link.spawn(post.clone().clear_away(done)));
         post.link.spawn(desk::attend(post.clone(), fleet, true));
-        let link = post.link.clone();
+        let (streams, replicas) = (post.streams.clone(), post.replicas);
         post.link.spawn(async move {
-            link.until_up().await;
-            let _ = link.client.flush().await;
+            streams.0.until_up().await;
+            if let Err(error) = streams.create(replicas).await {
+                tracing::warn!("{error}");
+            }
             tracing::info!("serving the fleet");
         });
         Ok(Self(post))

@@ -1,7 +1,8 @@
-//! The controllers' jobs that a host has taken, in `saltern/fleet` below the cache folder.
+//! The jobs that a host has taken or has to return, in `saltern/fleet` below the cache folder.
 //!
 //! `<jid>.taken` is there before a job begins, and until it has expired, so that it never begins again. Its sealed
-//! outcome is `<jid>.result` until the broker has it, and then `<jid>.stored`.
+//! outcome is `<jid>.result` until the broker has it, and then `<jid>.stored`. A job of the host's own schedule is
+//! `<jid>.scheduled` until the broker has it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::Opts;
 use crate::fleet::nats::message::RESULTS_KEPT;
 use crate::fleet::nats::papers;
+use crate::fleet::nats::streams::SCHEDULED_JOBS;
 use crate::job::event::now;
 use crate::os::private;
 
@@ -31,8 +33,12 @@ impl Ledger {
         self.0.join(format!("{jid}.{stage}"))
     }
 
+    fn make_folder(&self) -> Result<()> {
+        private::folder(&self.0).with_context(|| format!("cannot make {}", self.0.display()))
+    }
+
     pub fn take(&self, jid: &str, expires: f64) -> Result<()> {
-        private::folder(&self.0).with_context(|| format!("cannot make {}", self.0.display()))?;
+        self.make_folder()?;
         papers::write_json(&self.path(jid, "taken"), "job", &Taken { expires })
     }
 
@@ -67,6 +73,24 @@ impl Ledger {
         let mut all = self.at_stage("taken");
         all.retain(|jid| !["result", "stored"].iter().any(|stage| self.path(jid, stage).exists()));
         all
+    }
+
+    /// Those that the broker would drop at once make room.
+    pub fn keep_scheduled(&self, jid: &str, sealed: &[u8]) -> Result<()> {
+        self.make_folder()?;
+        papers::write(&self.path(jid, "scheduled"), sealed)?;
+        self.at_stage("scheduled").iter().rev().skip(SCHEDULED_JOBS).for_each(|jid| self.forget_scheduled(jid));
+        Ok(())
+    }
+
+    /// By id, oldest first.
+    pub fn scheduled(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let read = |jid: String| fs::read(self.path(&jid, "scheduled")).ok().map(|sealed| (jid, sealed));
+        self.at_stage("scheduled").into_iter().filter_map(read)
+    }
+
+    pub fn forget_scheduled(&self, jid: &str) {
+        let _ = fs::remove_file(self.path(jid, "scheduled"));
     }
 
     /// Forgets the jobs that have long expired and are stored.

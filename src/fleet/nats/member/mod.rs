@@ -5,6 +5,7 @@ mod ledger;
 mod line;
 mod orders;
 mod outbox;
+mod scheduled;
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -62,6 +63,9 @@ pub struct Member {
     is_closing: AtomicBool,
     /// There is something new to store.
     outbox: Notify,
+    /// The same for scheduled jobs, with what is held while they are stored.
+    scheduled: Notify,
+    storing_scheduled: tokio::sync::Mutex<()>,
 }
 
 impl Member {
@@ -86,6 +90,8 @@ impl Member {
             has_all_grains: false.into(),
             is_closing: false.into(),
             outbox: Notify::new(),
+            scheduled: Notify::new(),
+            storing_scheduled: Default::default(),
         }))
     }
 
@@ -131,9 +137,8 @@ impl Member {
     /// The same, with the results that the broker lacks and a last sign of life.
     pub fn leave(&self) {
         if self.link.is_up() {
-            let _ = self
-                .link
-                .wait(async { tokio::time::timeout(Duration::from_secs(2), self.store_all(true)).await });
+            let all = async { tokio::join!(self.store_all(true), self.store_scheduled()) };
+            let _ = self.link.wait(async { tokio::time::timeout(Duration::from_secs(2), all).await });
         }
         self.flush();
     }

@@ -51,6 +51,7 @@ impl Member {
         };
         self.link.spawn(self.clone().take_waiting(waiting, workshop.clone()));
         self.link.spawn(self.clone().keep_storing());
+        self.link.spawn(self.clone().keep_returning());
         let mut parts = Assembler::new(MOST_HEARD as usize);
         while let Some(message) = orders.next().await {
             if let Some(order) = self.read(&mut parts, &message) {

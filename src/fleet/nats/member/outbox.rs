@@ -106,7 +106,7 @@ impl Member {
         Ok(())
     }
 
-    async fn store(&self, leaf: &str, message: &[u8]) -> Result<()> {
+    pub(super) async fn store(&self, leaf: &str, message: &[u8]) -> Result<()> {
         if !self.link.is_up() {
             bail!("the broker can't be reached");
         }
