@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::message::{Order, Outcome, purpose};
 use super::papers::{self, Authority, Controller, Host};
+use super::transcript;
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats").join(format!("fleet-{name}"))
@@ -24,4 +25,19 @@ fn version_1_opens() {
     let order = super::parcel::Assembler::new(0).add("", &std::fs::read(sample("order-1.bin")).unwrap());
     let order: Order = secret.for_host(&address).open(purpose::ORDER, &order.unwrap()).unwrap();
     assert_eq!(order.job.unwrap().assignment.function, "cmd.run");
+}
+
+#[test]
+fn a_scheduled_job_of_version_1_opens_and_shrinks_to_its_outline() {
+    let Host { key, .. } = papers::read(&sample("host-1.json")).unwrap().unwrap();
+    let sealed = std::fs::read(sample("scheduled-1.bin")).unwrap();
+    let job = transcript::open(&key, &sealed).unwrap();
+    assert_eq!((&*job.header.function, job.reports().len(), job.summary.failed), ("state.apply", 2, 1));
+
+    let again = |room| transcript::open(&key, &transcript::seal(&key, &job, room)?);
+    assert_eq!(again(2 * sealed.len()).unwrap().value(), job.value());
+    let outline = again(sealed.len() * 4 / 5).unwrap();
+    assert_eq!((outline.status(), &outline.header.jid), (job.status(), &job.header.jid));
+    assert!(outline.value().text().contains("too large for the broker"));
+    assert!(again(100).is_err());
 }

@@ -31,8 +31,10 @@ pub fn seal(key: &Key, job: &Job, room: usize) -> Result<Vec<u8>> {
 }
 
 fn outline(job: &Job) -> Vec<Event> {
-    let excuse =
-        format!("The results are too large for the broker; 'saltern jobs show {}' on the host has them", job.header.jid);
+    let excuse = format!(
+        "The results are too large for the broker; 'saltern jobs show {}' on the host has them",
+        job.header.jid
+    );
     let end = job.end.as_ref().map(|End { time, retcode, stopped, .. }| End {
         time: *time,
         retcode: *retcode,

@@ -2,6 +2,7 @@
 
 mod calls;
 mod faults;
+mod returns;
 mod serving;
 mod trust;
 

@@ -47,7 +47,7 @@ impl Login {
 }
 
 impl Fleet {
-    fn ask_jetstream(&self, operation: &str) -> Value {
+    pub fn ask_jetstream(&self, operation: &str) -> Value {
         let Login { runtime, client, .. } = &Login::new(self, &self.tree, "controller").unwrap();
         let reply = runtime.block_on(client.request(format!("$JS.API.{operation}"), "".into())).unwrap();
         serde_json::from_slice(&reply.payload).unwrap()

@@ -35,7 +35,10 @@ impl Broker {
                 job.inspect_err(|error| tracing::warn!("cannot read a scheduled job of {id}: {error}")).ok()
             };
             // A host sends a job again if its receipt is lost.
-            take(id, &mut stored.iter().rev().filter_map(open).filter(|job| seen.insert(job.header.jid.clone())))?;
+            take(
+                id,
+                &mut stored.iter().rev().filter_map(open).filter(|job| seen.insert(job.header.jid.clone())),
+            )?;
         }
         Ok(())
     }

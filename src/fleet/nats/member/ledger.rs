@@ -79,7 +79,11 @@ impl Ledger {
     pub fn keep_scheduled(&self, jid: &str, sealed: &[u8]) -> Result<()> {
         self.make_folder()?;
         papers::write(&self.path(jid, "scheduled"), sealed)?;
-        self.at_stage("scheduled").iter().rev().skip(SCHEDULED_JOBS).for_each(|jid| self.forget_scheduled(jid));
+        self.at_stage("scheduled")
+            .iter()
+            .rev()
+            .skip(SCHEDULED_JOBS)
+            .for_each(|jid| self.forget_scheduled(jid));
         Ok(())
     }
 

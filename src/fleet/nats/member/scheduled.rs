@@ -28,7 +28,8 @@ impl Member {
             self.link.until_up().await;
             if let Err(error) = self.store_scheduled().await {
                 tracing::info!("the broker has not stored the scheduled jobs yet: {error}");
-                let _ = tokio::time::timeout(pause.mul_f64(random_fraction()), self.scheduled.notified()).await;
+                let _ =
+                    tokio::time::timeout(pause.mul_f64(random_fraction()), self.scheduled.notified()).await;
                 pause = (pause * 2).min(LONGEST_PAUSE);
             } else {
                 pause = Duration::from_secs(2);
