@@ -52,7 +52,9 @@ impl CommandLine {
     }
 }
 
+// Only the command that is given has its arguments built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Apply SLS files by name, an .sls file, a folder with salt/ and pillar/, or else the top file
     Apply(Selection),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -40,9 +40,10 @@ struct Progress {
 
 impl Console {
     pub fn new() -> Self {
-        let bar = Some(ProgressBar::no_length())
-            .filter(|bar| !bar.is_hidden())
-            .map(|bar| bar.with_style(ProgressStyle::with_template("{msg}").expect("the template is sound")));
+        let bar =
+            io::stderr().is_terminal().then(ProgressBar::no_length).filter(|bar| !bar.is_hidden()).map(
+                |bar| bar.with_style(ProgressStyle::with_template("{msg}").expect("the template is sound")),
+            );
         Self(Arc::new(Mutex::new(Progress { bar, ..Progress::default() })))
     }
 

@@ -69,7 +69,11 @@ pub fn errand(
     call: Call,
     hosts: Vec<String>,
 ) -> Result<Errand> {
-    Ok(Errand { jid, pace: words.pace(&setup.opts), ..Errand::new(call, &words.aim.target()?.expression, hosts) })
+    Ok(Errand {
+        jid,
+        pace: words.pace(&setup.opts),
+        ..Errand::new(call, &words.aim.target()?.expression, hosts)
+    })
 }
 
 /// Runs a job, prints each host's result, closes the fleet and returns the exit status.

@@ -149,7 +149,8 @@ impl SshCall {
             path.transpose().context("a path is empty")
         };
         let target = self
-            .words.aim
+            .words
+            .aim
             .target()
             .ok()
             .filter(|it| it.kind == "glob" && !lang::pattern::is_glob(&it.expression));
