@@ -1,5 +1,28 @@
 //! Makes the struct of options, its defaults and its checks from the one list in `keys.rs`.
 
+use lang::error::{Context, Error};
+use lang::value::{Map, Value};
+
+use super::setting::Setting;
+
+/// Keeps the first failure for the end. A return after each key would drop all earlier ones, in code that grows with
+/// the square of their number.
+pub struct Reader<'a> {
+    pub raw: &'a Map,
+    pub failure: Option<Error>,
+}
+
+impl Reader<'_> {
+    #[inline(never)]
+    pub fn read<T: Setting>(&mut self, key: &str, default: Value) -> T {
+        let value = self.raw.get(key).filter(|value| !value.is_null()).unwrap_or(&default);
+        T::read(value).with_context(|| format!("option '{key}'")).unwrap_or_else(|error| {
+            self.failure.get_or_insert(error);
+            T::read(&default).expect("each key accepts its default")
+        })
+    }
+}
+
 macro_rules! first {
     ($first:expr $(, $rest:expr)*) => {
         $first
@@ -25,14 +48,11 @@ macro_rules! declare_keys {
         impl Keys {
             /// A key that is missing or null has its default.
             pub(super) fn read(raw: &Map) -> Result<Self> {
-                #[inline(never)]
-                fn field<T: Setting>(raw: &Map, key: &str, default: Value) -> Result<T> {
-                    let value = raw.get(key).filter(|value| !value.is_null()).unwrap_or(&default);
-                    T::read(value).with_context(|| format!("option '{key}'"))
-                }
-                Ok(Self {$($(
-                    $field: field(raw, first!($($key,)? stringify!($field)), first!($($default.into(),)? Value::Null))?,
-                )*)*})
+                let mut reader = $crate::config::declare::Reader { raw, failure: None };
+                let keys = Self {$($(
+                    $field: reader.read(first!($($key,)? stringify!($field)), first!($($default.into(),)? Value::Null)),
+                )*)*};
+                reader.failure.map_or(Ok(keys), Err)
             }
 
             pub(super) fn listed_defaults() -> Map {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use lang::error::{Context, Result};
+use lang::error::Result;
 use lang::value::{Map, Value};
 use saltern_worker::{Limits, Sandbox};
 use tracing::level_filters::LevelFilter;
