@@ -3,7 +3,7 @@
 use lang::error::{Error, Result};
 use lang::value::{Map, Value};
 
-use super::{Args, FromValue};
+use super::{Args, FromValue, ParameterInfo, Parameters};
 
 /// Builds [`Args`]: `args![path, 3; "follow_symlinks" => false]`.
 #[macro_export]
@@ -34,13 +34,16 @@ macro_rules! arguments {
         }
 
         impl $crate::function::Arguments for $name {
-            const PARAMETERS: &[$crate::function::ParameterInfo] = &[$(
-                $crate::function::ParameterInfo::new::<$type>(
-                    concat!(stringify!($field), $(stringify!($default),)? $($doc),*),
-                    stringify!($field).len(),
-                    concat!($(stringify!($default))?).len(),
-                )
-            ),*];
+            const PARAMETERS: $crate::function::Parameters = $crate::function::Parameters::new(
+                concat!($(stringify!($field), $(stringify!($default),)? $($doc,)*)*),
+                &$crate::function::Span::in_a_row([$(
+                    $crate::function::Span::new::<$type>(
+                        stringify!($field),
+                        concat!($(stringify!($default))?),
+                        concat!($($doc),*),
+                    )
+                ),*]),
+            );
 
             fn bind(binder: &mut $crate::function::Binder) -> lang::error::Result<Self> {
                 Ok(Self { $($field: $crate::arguments!(@take binder, $type $(, $default)?),)* })
@@ -63,93 +66,21 @@ macro_rules! arguments {
 
 /// A struct that [`arguments!`] declared.
 pub trait Arguments: Sized {
-    const PARAMETERS: &[ParameterInfo];
+    const PARAMETERS: Parameters;
 
     fn bind(binder: &mut Binder) -> Result<Self>;
 }
 
-/// One parameter, for binding, `sys.doc` and `check`.
-#[derive(Debug)]
-pub struct ParameterInfo {
-    /// The name, the default as it is written in the source, and the doc, in a row. There are thousands of
-    /// parameters, and every process must relocate each of their pointers as it starts.
-    text: &'static str,
-    name_length: u16,
-    default_length: u16,
-    /// As in Python: one if it collects positional arguments, and two if keywords.
-    pub stars: u8,
-    required: bool,
-}
-
-impl ParameterInfo {
-    pub const fn new<T: Parameter>(text: &'static str, field_length: usize, default_length: usize) -> Self {
-        let raw_mark = if let [b'r', b'#', ..] = text.as_bytes() { 2 } else { 0 };
-        Self {
-            text: text.split_at(raw_mark).1,
-            name_length: (field_length - raw_mark) as u16,
-            default_length: default_length as u16,
-            stars: T::STARS,
-            required: T::REQUIRED && default_length == 0,
-        }
-    }
-
-    pub fn name(&self) -> &'static str {
-        &self.text[..self.name_length.into()]
-    }
-
-    /// Whether it is the one that takes this keyword.
-    pub fn is_named(&self, keyword: &str) -> bool {
-        usize::from(self.name_length) == keyword.len() && self.stars == 0 && self.name() == keyword
-    }
-
-    pub fn is_required(&self) -> bool {
-        self.required
-    }
-
-    fn default(&self) -> &'static str {
-        &self.text[self.name_length.into()..][..self.default_length.into()]
-    }
-
-    /// Reads the default back from its source, which is a literal.
-    pub fn default_value(&self) -> Value {
-        let source = self.default();
-        let literal = match source.strip_suffix("_u64") {
-            Some(digits) => digits.replace('_', ""),
-            None if source.is_empty() => return Value::Null,
-            None => source.to_owned(),
-        };
-        lang::json::load(&literal, "a default").unwrap_or_else(|_| source.into())
-    }
-
-    pub fn doc(&self) -> &'static str {
-        &self.text[(self.name_length + self.default_length).into()..]
-    }
-}
-
-/// As Python would declare it.
-impl std::fmt::Display for ParameterInfo {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}{}", "*".repeat(self.stars.into()), self.name())?;
-        match self.default() {
-            "" if self.required || self.stars > 0 => Ok(()),
-            "" => out.write_str("=None"),
-            "true" => out.write_str("=True"),
-            "false" => out.write_str("=False"),
-            default => write!(out, "={default}"),
-        }
-    }
-}
-
 /// Hands out the arguments of a call, one parameter after another.
 pub struct Binder {
-    parameters: &'static [ParameterInfo],
+    parameters: Parameters,
     next: usize,
     positional: std::vec::IntoIter<Value>,
     keywords: Map,
 }
 
 impl Binder {
-    pub(super) fn new(parameters: &'static [ParameterInfo], args: Args) -> Self {
+    pub(super) fn new(parameters: Parameters, args: Args) -> Self {
         Self { parameters, next: 0, positional: args.positional.into_iter(), keywords: args.keywords }
     }
 
@@ -161,13 +92,13 @@ impl Binder {
     }
 
     /// The parameter that was bound last, and so the one that an error is about.
-    pub(super) fn latest(&self) -> &'static ParameterInfo {
-        &self.parameters[self.next.saturating_sub(1)]
+    pub(super) fn latest(&self) -> ParameterInfo {
+        self.parameters.at(self.next.saturating_sub(1))
     }
 
     fn advance(&mut self) -> &'static str {
         self.next += 1;
-        self.parameters[self.next - 1].name()
+        self.parameters.at(self.next - 1).name()
     }
 
     fn next_value(&mut self) -> Result<(&'static str, Option<Value>)> {
@@ -239,7 +170,7 @@ impl Parameter for Keywords {
 
     fn take(binder: &mut Binder) -> Result<Self> {
         binder.advance();
-        let named = |key: &Value| binder.parameters.iter().any(|it| it.stars == 0 && key == it.name());
+        let named = |key: &Value| binder.parameters.iter().any(|it| it.stars() == 0 && key == it.name());
         Ok(Self(binder.keywords.iter().filter(|(key, _)| !named(key)).collect()))
     }
 }
@@ -248,7 +179,7 @@ impl Parameter for Keywords {
 pub struct NoArgs;
 
 impl Arguments for NoArgs {
-    const PARAMETERS: &[ParameterInfo] = &[];
+    const PARAMETERS: Parameters = Parameters::new("", &[]);
 
     fn bind(_: &mut Binder) -> Result<Self> {
         Ok(Self)

@@ -4,7 +4,7 @@ use lang::error::Result;
 use lang::value::{Map, Value};
 
 use super::global::{holds_slot, is_slot};
-use super::{Args, Arguments, Binder, Cx, ParameterInfo, Review};
+use super::{Args, Arguments, Binder, Cx, Parameters, Review};
 
 /// Gives nothing for arguments that do not bind, which the state itself reports.
 type Test = Box<dyn Fn(&Cx, &Map) -> Option<Result<()>> + Send + Sync>;
@@ -13,13 +13,13 @@ type Test = Box<dyn Fn(&Cx, &Map) -> Option<Result<()>> + Send + Sync>;
 pub(super) type Bind = fn(&mut Binder) -> Result<()>;
 
 pub(super) struct Check {
-    parameters: &'static [ParameterInfo],
+    parameters: Parameters,
     test: Test,
     /// A run makes it too, before the state's body.
     is_for_runs: bool,
 }
 
-fn binder(parameters: &'static [ParameterInfo], keywords: &Map) -> Binder {
+fn binder(parameters: Parameters, keywords: &Map) -> Binder {
     Binder::new(parameters, Args { positional: Vec::new(), keywords: keywords.clone() })
 }
 
@@ -35,7 +35,7 @@ impl Check {
     }
 
     fn reads(&self, argument: &str) -> bool {
-        self.parameters.iter().any(|it| it.stars == 2 || it.is_named(argument))
+        self.parameters.iter().any(|it| it.stars() == 2 || it.is_named(argument))
     }
 }
 
@@ -43,7 +43,7 @@ impl Check {
 pub(super) fn review(
     cx: &Cx,
     review: &Review,
-    (parameters, bind): (&'static [ParameterInfo], Bind),
+    (parameters, bind): (Parameters, Bind),
     checks: &[Check],
     mut keywords: Map,
 ) {

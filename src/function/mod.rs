@@ -6,17 +6,19 @@ mod context;
 mod facts;
 mod global;
 mod notebook;
+mod parameters;
 mod pillar;
 mod registry;
 pub mod review;
 mod secret;
 
-pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, ParameterInfo, Rest};
+pub use arguments::{Arguments, Binder, Given, Keywords, NoArgs, Parameter, Rest};
 pub use context::{Cx, Frame, Lock, Locks, Runtime};
 pub use facts::{Resource, StateFacts};
 pub use global::{holds_slot, is_global, is_slot, own_arguments};
 pub use lang::value::FromValue;
 pub use notebook::Notebook;
+pub use parameters::{ParameterInfo, Parameters, Span};
 pub use registry::{Function, Module, Secrecy, Systems, Undo, bind_keywords};
 pub use review::Review;
 

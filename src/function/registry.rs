@@ -6,18 +6,29 @@ use lang::error::{Error, Result};
 use lang::value::{Map, Value};
 
 use super::checks::{self, Bind, Check};
-use super::{Args, Arguments, Binder, Cx, Kind, ParameterInfo, Review, StateFacts, StateResult, StateRun};
+use super::{
+    Args, Arguments, Binder, Cx, Kind, ParameterInfo, Parameters, Review, StateFacts, StateResult, StateRun,
+};
 
-type Bound<T> = Box<dyn Fn(&Cx, &mut Binder) -> Result<T> + Send + Sync>;
+/// A function's body with its own types hidden. A closure would bring two more copies of each into the program.
+trait Run<T>: Send + Sync {
+    fn run(&self, cx: &Cx, binder: &mut Binder) -> Result<T>;
+}
+
+impl<A: Arguments, R: Into<T>, T> Run<T> for fn(&Cx, A) -> Result<R> {
+    fn run(&self, cx: &Cx, binder: &mut Binder) -> Result<T> {
+        self(cx, bind(binder)?).map(Into::into)
+    }
+}
 
 enum Body {
-    Value(Bound<Value>),
-    State(Bound<StateResult>, Bind),
+    Value(Box<dyn Run<Value>>),
+    State(Box<dyn Run<StateResult>>, Bind),
 }
 
 /// What a function accepts.
 pub struct Signature {
-    pub parameters: &'static [ParameterInfo],
+    pub parameters: Parameters,
     /// Arguments that Salt acts on and saltern refuses.
     pub unsupported: &'static [&'static str],
     lenient: bool,
@@ -118,8 +129,7 @@ impl Module {
         body: fn(&Cx, A) -> Result<R>,
         doc: &'static str,
     ) -> &mut Function {
-        let body = Body::Value(Box::new(move |cx, binder| body(cx, bind(binder)?).map(Into::into)));
-        self.add(Kind::Execution, name, doc, A::PARAMETERS, body)
+        self.add(Kind::Execution, name, doc, A::PARAMETERS, Body::Value(Box::new(body)))
     }
 
     pub fn runner<A: Arguments + 'static, R: Into<Value> + 'static>(
@@ -141,9 +151,7 @@ impl Module {
         body: fn(&Cx, A) -> Result<StateResult>,
         doc: &'static str,
     ) -> &mut Function {
-        let body = Body::State(Box::new(move |cx, binder| body(cx, bind(binder)?)), |binder| {
-            A::bind(binder).map(drop)
-        });
+        let body = Body::State(Box::new(body), |binder| A::bind(binder).map(drop));
         self.add(Kind::State, name, doc, A::PARAMETERS, body)
     }
 
@@ -159,7 +167,7 @@ impl Module {
         kind: Kind,
         name: &'static str,
         doc: &'static str,
-        parameters: &'static [ParameterInfo],
+        parameters: Parameters,
         body: Body,
     ) -> &mut Function {
         let signature = Signature { parameters, unsupported: &[], lenient: false };
@@ -255,7 +263,7 @@ impl Function {
     /// The text of `sys.doc`: the signature, the doc string, and what the arguments mean.
     pub fn describe(&self, name: &str) -> String {
         let parameters = self.signature.parameters;
-        let listed: Vec<String> = parameters.iter().map(ParameterInfo::to_string).collect();
+        let listed: Vec<String> = parameters.iter().map(|parameter| parameter.to_string()).collect();
         let mut text = format!("{name}({})\n\n{}\n", listed.join(", "), self.doc);
         for parameter in parameters.iter().filter(|parameter| !parameter.doc().is_empty()) {
             text += &format!("\n{}:{}", parameter.name(), parameter.doc());
@@ -271,8 +279,8 @@ impl Function {
 
     pub fn call(&self, cx: &Cx, args: Args) -> Result<Value> {
         match &self.body {
-            Body::Value(body) => body(cx, &mut Binder::new(self.signature.parameters, args)),
-            Body::State(body, _) => self.run_state(cx, body, args).map(|result| result.into_map().into()),
+            Body::Value(body) => body.run(cx, &mut Binder::new(self.signature.parameters, args)),
+            Body::State(body, _) => self.run_state(cx, &**body, args).map(|result| result.into_map().into()),
         }
     }
 
@@ -280,17 +288,17 @@ impl Function {
         let Body::State(body, _) = &self.body else {
             return Err(Error::unavailable(format!("'{}' is not a state", self.name)));
         };
-        self.run_state(cx, body, Args { positional: Vec::new(), keywords })
+        self.run_state(cx, &**body, Args { positional: Vec::new(), keywords })
     }
 
-    fn run_state(&self, cx: &Cx, body: &Bound<StateResult>, args: Args) -> Result<StateResult> {
+    fn run_state(&self, cx: &Cx, body: &dyn Run<StateResult>, args: Args) -> Result<StateResult> {
         let parameters = self.signature.parameters;
         let mut named = Cow::Borrowed(&args.keywords);
         for (parameter, value) in parameters.iter().zip(&args.positional) {
             named.to_mut().insert(parameter.name(), value);
         }
         self.checks.iter().try_for_each(|check| check.before_run(cx, &named))?;
-        body(cx, &mut Binder::new(parameters, args))
+        body.run(cx, &mut Binder::new(parameters, args))
     }
 
     /// Notes all that a state would refuse, without running it.
@@ -312,9 +320,9 @@ impl Signature {
 
     /// In the form of Salt's `sys.argspec`, where what is empty or false is null.
     pub fn argspec(&self) -> Map {
-        let named = || self.parameters.iter().filter(|parameter| parameter.stars == 0);
+        let named = || self.parameters.iter().filter(|parameter| parameter.stars() == 0);
         let defaults = named().skip_while(|it| it.is_required()).map(ParameterInfo::default_value);
-        let has_stars = |stars| self.parameters.iter().any(|parameter| parameter.stars == stars);
+        let has_stars = |stars| self.parameters.iter().any(|parameter| parameter.stars() == stars);
         let parts: [(_, Value); _] = [
             ("args", named().map(ParameterInfo::name).collect()),
             ("defaults", defaults.collect()),
@@ -327,9 +335,9 @@ impl Signature {
     /// Refuses arguments by their number and their names, whatever their values turn out to be.
     pub fn expect_to_fit(&self, function: &str, Args { positional, keywords }: &Args) -> Result<()> {
         self.check(function, keywords)?;
-        let named = || self.parameters.iter().filter(|parameter| parameter.stars == 0);
+        let named = || self.parameters.iter().filter(|parameter| parameter.stars() == 0);
         let spare = positional.len().saturating_sub(named().count());
-        if spare > 0 && !self.parameters.iter().any(|parameter| parameter.stars == 1) {
+        if spare > 0 && !self.parameters.iter().any(|parameter| parameter.stars() == 1) {
             return Err(Error::usage(format!("{function} is given {spare} positional argument(s) too many")));
         }
         match named().skip(positional.len()).find(|it| it.is_required() && !keywords.contains(it.name())) {
@@ -340,7 +348,7 @@ impl Signature {
 
     /// Refuses keywords that can't be honoured, and returns a warning for each that has no effect.
     pub fn check(&self, function: &str, keywords: &Map) -> Result<Vec<String>> {
-        let collects = self.parameters.iter().any(|parameter| parameter.stars == 2);
+        let collects = self.parameters.iter().any(|parameter| parameter.stars() == 2);
         let mut warnings = Vec::new();
         for (key, value) in keywords {
             let key = key.text();

@@ -11,8 +11,8 @@ use super::relay::Relay;
 use crate::daemon::generation::Generation;
 use crate::fleet::host::{self, Tether};
 use crate::fleet::nats::{BRIEFLY, Happening};
-use crate::job::{Returned, journal};
 use crate::job::event::Starter;
+use crate::job::{Returned, journal};
 use crate::supervise::{JobEnd, Order};
 use crate::tools::schedule::Publicity;
 

@@ -126,7 +126,7 @@ fn call(cx: &Cx, mut details: Details) -> Result<Value> {
     let (Kind::State, Some(state)) = (kind, built_in::find(kind, &function)) else {
         return cx.runtime.call(&cx, kind, &function, Args { positional, keywords });
     };
-    let mut parameters = state.signature.parameters.iter().filter(|parameter| parameter.stars == 0);
+    let mut parameters = state.signature.parameters.iter().filter(|parameter| parameter.stars() == 0);
     for value in positional {
         let name = parameters.next().map(|parameter| parameter.name());
         if name.is_none_or(|name| keywords.insert(name, value).is_some()) {

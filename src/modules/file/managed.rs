@@ -9,7 +9,7 @@ use super::ownership::{FileMode, Mode, Ownership};
 use super::placement::{Check, Origin, Placement};
 use super::template::{self, Rendered};
 use crate::function::prelude::*;
-use crate::function::{Arguments, ParameterInfo, is_global};
+use crate::function::{Arguments, Parameters, is_global};
 use crate::modules::win_file::{Rules, Wishes, wishes_of};
 use crate::tools::files::{self, Access, Encoding, FilePath, Links};
 use crate::tree::fileserver;
@@ -327,13 +327,7 @@ pub fn rendered(cx: &Cx, engine: &str, location: &Location, path: &Path, variabl
 }
 
 /// What a source's template sees of its state. An argument that is none of the `known` is a variable too.
-pub fn source_variables(
-    cx: &Cx,
-    path: &Path,
-    ownership: &Ownership,
-    source: &str,
-    known: &[ParameterInfo],
-) -> Map {
+pub fn source_variables(cx: &Cx, path: &Path, ownership: &Ownership, source: &str, known: Parameters) -> Map {
     let Ownership { user, group, mode } = ownership;
     let mut variables = map! {
         "name" => path,
