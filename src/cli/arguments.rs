@@ -31,9 +31,9 @@ impl CommandLine {
                 && !words.iter().any(|word| word == "--daemon" || word == "--async")
     }
 
-    /// The commands that run a job are read by themselves, as clap would first copy every flag to every
-    /// command. Help and complaints are left to the whole.
-    pub fn read_job(words: &[OsString]) -> Option<Self> {
+    /// Reads the given command by itself, as clap would first copy every flag to every command. One that runs a job
+    /// is spared even its own copy. Help and complaints are left to the whole.
+    pub fn read_alone(words: &[OsString]) -> Option<Self> {
         fn alone<T: Args>(words: &[OsString], command: fn(T) -> Command) -> Option<CommandLine> {
             let parser =
                 Flags::augment_args(T::augment_args(clap::Command::new("job"))).args_override_self(true);
@@ -47,7 +47,12 @@ impl CommandLine {
             Some("run") => alone(&words[1..], Command::Run),
             Some("ssh") => alone(&words[1..], Command::Ssh),
             _ if is_fleet_call(words) => alone(&words[2..], |call| Command::Fleet(nats::Command::Call(call))),
-            _ => None,
+            name => {
+                let all = Command::augment_subcommands(clap::Command::new("all"));
+                let parser = Flags::augment_args(clap::Command::new("saltern")).args_override_self(true);
+                let parser = parser.subcommand(all.find_subcommand(name?)?.clone());
+                Self::from_arg_matches_mut(&mut parser.try_get_matches_from(words).ok()?).ok()
+            }
         }
     }
 }

@@ -62,7 +62,7 @@ pub fn main() -> i32 {
         return 1;
     }
     let mut head_start = CommandLine::may_run_here(&words).then(HeadStart::new);
-    let CommandLine { command, flags } = CommandLine::read_job(&words).unwrap_or_else(|| {
+    let CommandLine { command, flags } = CommandLine::read_alone(&words).unwrap_or_else(|| {
         // clap may exit, and would leave the worker behind.
         head_start = None;
         CommandLine::try_parse_from(&words).unwrap_or_else(|error| outcome::exit_for_usage(&error, &words))

@@ -98,6 +98,7 @@ fn serve(opts: &Opts, manager: Manager, orders: Sender<Order>, inbox: Receiver<O
         Listener::bind(&address).with_context(|| format!("cannot listen at {}", address.path().display()))?;
 
     let member = opts.fleet_enabled.then(|| Member::connect(opts, true)).transpose()?;
+    member.iter().for_each(|member| member.return_owed(opts));
     let (folder, flags) = (opts.config_dir.clone(), opts.flags.clone());
     let source = Source { folder, flags, jobs: Arc::default(), member: member.clone() };
     let generation = source.load(None)?;

@@ -84,7 +84,7 @@ pub struct Returns {
     /// Only each host's newest N
     #[arg(long, value_name = "N", conflicts_with = "jid")]
     pub last: Option<usize>,
-    /// Of those, only the ones that failed or were cancelled
+    /// Of those, only the ones that failed, were cancelled or were interrupted
     #[arg(long)]
     pub failed: bool,
 }

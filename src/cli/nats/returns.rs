@@ -34,7 +34,10 @@ fn list(screen: &Screen, broker: &Broker, hosts: &[String], wanted: &Returns) ->
     if screen.format().is_none() {
         screen.text(&format!("{:<width$}  {}", "HOST", history::heading()))?;
     }
+    let mut lacking = Vec::new();
     broker.scheduled(hosts, wanted.last == Some(1), |host, jobs| {
+        let mut jobs = jobs.peekable();
+        lacking.extend(jobs.peek().is_none().then(|| host.to_owned()));
         let jobs = jobs.take(wanted.last.unwrap_or(usize::MAX)).filter(|job| wanted.admits(job));
         if screen.format().is_some() {
             let described: Vec<Value> = jobs.map(|job| history::describe(&job).into()).collect();
@@ -44,6 +47,9 @@ fn list(screen: &Screen, broker: &Broker, hosts: &[String], wanted: &Returns) ->
         let rows: Vec<String> = jobs.map(|job| format!("{host:<width$}  {}", history::line(&job))).collect();
         screen.text(&rows.into_iter().rev().collect::<String>())
     })?;
+    if !lacking.is_empty() {
+        console::complain(&format!("saltern: the broker has no scheduled job of {}", named(&lacking)));
+    }
     screen.format().map_or(Ok(()), |format| screen.data(format, &all.into()))
 }
 
@@ -68,14 +74,17 @@ fn show(screen: &Screen, broker: &Broker, hosts: &[String], jid: &str, wanted: &
         let (usual, has_failed) = (fleet::outputter(&job.header.function), job.status() != Status::Succeeded);
         screen.judged(usual, &map! { host => job.value() }.into(), has_failed)
     })?;
-    let lacking: Vec<&str> = lacking.iter().map(String::as_str).collect();
-    let lack = format!("the broker has no such scheduled job of {}", some_of(&lacking));
+    let lack = format!("the broker has no such scheduled job of {}", named(&lacking));
     if lacking.len() == hosts.len() {
         bail!("{lack}");
     } else if is_last && !lacking.is_empty() {
         console::complain(&format!("saltern: {lack}"));
     }
     format.map_or(Ok(()), |format| screen.data(format, &all.into()))
+}
+
+fn named(hosts: &[String]) -> String {
+    some_of(&hosts.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 impl Returns {

@@ -11,8 +11,8 @@ use super::relay::Relay;
 use crate::daemon::generation::Generation;
 use crate::fleet::host::{self, Tether};
 use crate::fleet::nats::{BRIEFLY, Happening};
+use crate::job::Returned;
 use crate::job::event::Starter;
-use crate::job::{Returned, journal};
 use crate::supervise::{JobEnd, Order};
 use crate::tools::schedule::Publicity;
 
@@ -24,6 +24,9 @@ pub fn order(generation: &Generation, job: &Job) -> Result<(Order, Option<Arc<Te
         return Ok((tether.order(assignment, opts, job.submission.caller()), Some(tether)));
     }
     let mut order = generation.order(&job.jid, &job.submission)?;
+    if let (Some(member), Publicity::Kept) = (&generation.member, publicity(generation, job)) {
+        member.owe(&job.jid);
+    }
     order.always_journal = !matches!(job.origin, Origin::Waiting);
     order.has_secrets = job.origin.is_pillar();
     if let Origin::Scheduled { pillar_secrets: Some(secrets), .. } = &job.origin {
@@ -43,6 +46,19 @@ pub fn order(generation: &Generation, job: &Job) -> Result<(Order, Option<Arc<Te
     Ok((order, tether))
 }
 
+fn publicity(generation: &Generation, job: &Job) -> Publicity {
+    match &job.origin {
+        // What is kept is the journal.
+        Origin::Scheduled { publicity: Publicity::Kept, .. } if !generation.opts.job_cache => {
+            Publicity::Passing
+        }
+        Origin::Scheduled { publicity, .. } => *publicity,
+        // The result of a `no_log` state's job is for its controller alone.
+        Origin::Fleet(commission) if commission.assignment.is_secret => Publicity::None,
+        _ => Publicity::Passing,
+    }
+}
+
 /// Tells the job's controller, if it has one, and whoever listens to the fleet.
 pub fn report_end(generation: &Generation, Relay { job, tether, .. }: &Relay, end: &JobEnd) {
     let Returned { jid, value, retcode } = &end.returned;
@@ -55,17 +71,9 @@ pub fn report_end(generation: &Generation, Relay { job, tether, .. }: &Relay, en
         _ => {}
     }
     let Some(member) = &generation.member else { return };
-    let publicity = match &job.origin {
-        Origin::Scheduled { publicity, .. } => *publicity,
-        // The result of a `no_log` state's job is for its controller alone.
-        Origin::Fleet(commission) if commission.assignment.is_secret => Publicity::None,
-        _ => Publicity::Passing,
-    };
-    if publicity == Publicity::Kept
-        && generation.opts.job_cache
-        && let Err(error) = journal::find(&generation.opts, jid).and_then(|job| member.return_scheduled(&job))
-    {
-        tracing::warn!("job {jid} is not returned to the fleet: {error}");
+    let publicity = publicity(generation, job);
+    if publicity == Publicity::Kept {
+        member.return_scheduled(&generation.opts, jid);
     }
     // Last, as on a slow link the controller would hear nothing while this copy of the result is under way.
     if publicity != Publicity::None {

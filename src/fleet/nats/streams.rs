@@ -5,6 +5,7 @@
 //! acknowledge nothing: each republishes the headers of what it has stored to the host's own `stored`.
 
 use std::collections::HashSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use async_nats::{HeaderMap, Message, Request, StatusCode};
@@ -18,6 +19,7 @@ use super::link::Link;
 use super::message::{LONGEST_TTL, RESULTS_KEPT};
 use super::parcel::{MARGIN, PART};
 use super::subject::{self, Address};
+use crate::os::lock;
 
 /// Each stream's description.
 const FORMAT: &str = "saltern fleet, format 1";
@@ -39,6 +41,7 @@ pub const SCHEDULED_JOBS: usize = 32;
 
 /// For requests under way. A server queues only so many for its API, from all of its clients, and drops the rest.
 static TURNS: Semaphore = Semaphore::const_new(128);
+static LAST_ANSWER: Mutex<Option<Instant>> = Mutex::new(None);
 
 /// Long enough for a cluster to elect a leader twice.
 const PATIENCE: Duration = Duration::from_secs(25);
@@ -99,8 +102,12 @@ pub struct Streams(pub Link);
 impl Streams {
     /// Asks until the servers have a leader to answer. Each request here may be made twice.
     async fn request(&self, subject: &str, headers: HeaderMap, body: &[u8]) -> Result<Message> {
-        let _turn = TURNS.acquire().await;
-        let deadline = Instant::now() + PATIENCE;
+        let (asked, _turn) = (Instant::now(), TURNS.acquire().await);
+        // The wait for a turn counts, as far as nobody was answered in it.
+        let deadline = lock(&LAST_ANSWER).map_or(asked, |answered| answered.max(asked)) + PATIENCE;
+        if Instant::now() > deadline {
+            bail!("JetStream does not answer");
+        }
         loop {
             let request = Request::new().headers(headers.clone()).payload(body.to_vec().into());
             let outcome =
@@ -109,7 +116,11 @@ impl Streams {
                 Err(error) if error.kind() == async_nats::RequestErrorKind::MaxPayloadExceeded => {
                     return Err(error).context("the broker can't store so much at once");
                 }
-                Ok(reply) if !is_unavailable(&reply) || Instant::now() > deadline => return Ok(reply),
+                Ok(reply) if !is_unavailable(&reply) => {
+                    *lock(&LAST_ANSWER) = Some(Instant::now());
+                    return Ok(reply);
+                }
+                Ok(reply) if Instant::now() > deadline => return Ok(reply),
                 Err(error) if Instant::now() > deadline => {
                     return Err(error).context("JetStream does not answer");
                 }

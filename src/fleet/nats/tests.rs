@@ -38,6 +38,7 @@ fn a_scheduled_job_of_version_1_opens_and_shrinks_to_its_outline() {
     assert_eq!(again(2 * sealed.len()).unwrap().value(), job.value());
     let outline = again(sealed.len() * 4 / 5).unwrap();
     assert_eq!((outline.status(), &outline.header.jid), (job.status(), &job.header.jid));
+    assert_eq!((outline.summary.finished, outline.summary.failed), (2, 1));
     assert!(outline.value().text().contains("too large for the broker"));
     assert!(again(100).is_err());
 }

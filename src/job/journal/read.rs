@@ -56,6 +56,8 @@ pub struct Job {
     pub hosts: IndexMap<String, Part>,
     /// Whether it masked secrets in what it reported.
     pub has_secrets: bool,
+    /// Why the results of another machine's job are left out. It stands for its value.
+    pub omission: Option<String>,
     path: PathBuf,
     pub(super) is_live: bool,
     is_queued: bool,
@@ -235,6 +237,7 @@ impl Job {
     /// What the function returned, or as much of that as there is.
     pub fn value(&self) -> Value {
         match (self.summary.shape, &self.end) {
+            _ if let Some(omission) = &self.omission => omission.into(),
             _ if self.header.fleet.is_some() => {
                 Value::Map(self.hosts.iter().map(|(host, part)| (host, part.value())).collect())
             }

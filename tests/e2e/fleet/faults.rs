@@ -255,3 +255,12 @@ fn a_crowd_comes_back_to_a_restarted_broker() {
         fleet.brokers[0] = None;
     }
 }
+
+#[test]
+fn a_job_waits_for_more_hosts_than_may_ask_jetstream_at_once() {
+    let fleet = Fleet::new();
+    let _first = fleet.enroll("first");
+    fleet.add_to_roll(300);
+    fleet.send_off(&["--ttl", "1h", "h*", "test.true"]);
+    assert_eq!(fleet.ask_jetstream("STREAM.INFO.SALTERN_JOBS")["state"]["messages"], 300);
+}

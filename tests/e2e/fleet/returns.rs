@@ -97,7 +97,11 @@ fn an_entry_says_whether_its_jobs_are_returned() {
     }
     fleet.wait_for_returns("a", 2);
     let names = |flags: &[&str]| {
-        let listed = fleet.returns(&[&["-L", "a,b", "--out", "json"], flags].concat()).exits(0).json();
+        let listed = fleet
+            .returns(&[&["-L", "a,b", "--out", "json"], flags].concat())
+            .exits(0)
+            .says("no scheduled job of b")
+            .json();
         assert_eq!(listed["b"], json!([]));
         listed["a"].as_array().unwrap().iter().map(|job| job["started_by"]["name"].clone()).collect::<Value>()
     };
@@ -125,4 +129,28 @@ fn a_fleet_from_before_their_stream_gets_it() {
     host.start();
     wait_until("they have left it", || host.unreturned() == 0);
     assert!(fleet.stored_bytes("SALTERN_SCHEDULED") > 0);
+}
+
+#[test]
+fn jobs_are_returned_in_the_order_of_their_ends_and_after_their_daemons_death() {
+    let mut fleet = Fleet::new();
+    let (mut host, never) = (fleet.enroll("a"), "once: '2999-01-01T00:00:00'");
+    let sls = format!("first: test.nop\nwait: {{cmd.run: [name: '{}']}}", gate("wait"));
+    host.tree.file("salt/main.sls", &sls).config(&format!(
+        "file_client: local\nfile_roots: {{base: [@ROOT@/salt]}}
+schedule: {{long: {{function: state.apply, args: [main], {never}}}, short: {{function: test.ping, {never}}}}}"
+    ));
+    fleet.brokers[0] = None;
+    host.start();
+    host.tree.call(&["schedule.run_job", "long"]).exits(0);
+    host.tree.wait_at_gate("wait");
+    host.tree.call(&["schedule.run_job", "short"]).exits(0);
+    wait_until("the later job has ended", || host.unreturned() == 1);
+    host.daemon.take().unwrap().kill();
+    host.start();
+    fleet.start_broker(0);
+    let statuses: Value = fleet.wait_for_returns("a", 2).iter().map(|job| job["status"].clone()).collect();
+    assert_eq!(statuses, json!(["succeeded", "interrupted"]));
+    let shown = fleet.returns(&["a", "last", "--failed", "--out", "json"]).exits(0).json();
+    assert_eq!(results(&shown["a"]["return"]), json!({"first": true, "wait": false}));
 }

@@ -53,6 +53,16 @@ impl Fleet {
         serde_json::from_slice(&reply.payload).unwrap()
     }
 
+    /// Hosts that have no credentials, and so never come.
+    pub fn add_to_roll(&self, count: usize) {
+        let Login { runtime, client, .. } = &Login::new(self, &self.tree, "controller").unwrap();
+        for place in 0..count {
+            runtime
+                .block_on(client.request(format!("saltern.roll.host.h{place}={place}"), "".into()))
+                .unwrap();
+        }
+    }
+
     pub fn stored_bytes(&self, stream: &str) -> u64 {
         self.ask_jetstream(&format!("STREAM.INFO.{stream}"))["state"]["bytes"].as_u64().unwrap()
     }

@@ -1,8 +1,10 @@
 //! The jobs that a host has taken or has to return, in `saltern/fleet` below the cache folder.
 //!
 //! `<jid>.taken` is there before a job begins, and until it has expired, so that it never begins again. Its sealed
-//! outcome is `<jid>.result` until the broker has it, and then `<jid>.stored`. A job of the host's own schedule is
-//! `<jid>.scheduled` until the broker has it.
+//! outcome is `<jid>.result` until the broker has it, and then `<jid>.stored`.
+//!
+//! A job of the host's own schedule is an empty `<jid>.owed` while it runs. Its transcript is then `<time>.scheduled`,
+//! by the time of its end, until the broker has it.
 
 use std::fs;
 use std::path::PathBuf;
@@ -15,6 +17,7 @@ use crate::fleet::nats::message::RESULTS_KEPT;
 use crate::fleet::nats::papers;
 use crate::fleet::nats::streams::SCHEDULED_JOBS;
 use crate::job::event::now;
+use crate::job::journal;
 use crate::os::private;
 
 #[derive(Serialize, Deserialize)]
@@ -75,26 +78,38 @@ impl Ledger {
         all
     }
 
-    /// Those that the broker would drop at once make room.
+    pub fn owe(&self, jid: &str) -> Result<()> {
+        self.make_folder()?;
+        papers::write(&self.path(jid, "owed"), b"")
+    }
+
+    pub fn owed(&self) -> Vec<String> {
+        self.at_stage("owed")
+    }
+
+    pub fn waive(&self, jid: &str) {
+        let _ = fs::remove_file(self.path(jid, "owed"));
+    }
+
+    /// In one step, so that a job is not owed as well. Those that the broker would drop at once make room.
     pub fn keep_scheduled(&self, jid: &str, sealed: &[u8]) -> Result<()> {
         self.make_folder()?;
-        papers::write(&self.path(jid, "scheduled"), sealed)?;
-        self.at_stage("scheduled")
-            .iter()
-            .rev()
-            .skip(SCHEDULED_JOBS)
-            .for_each(|jid| self.forget_scheduled(jid));
+        let (owed, kept) = (self.path(jid, "owed"), self.path(&journal::new_jid(), "scheduled"));
+        papers::write(&owed, sealed)?;
+        fs::rename(owed, &kept).with_context(|| format!("cannot write {}", kept.display()))?;
+        let all = self.at_stage("scheduled");
+        all.iter().rev().skip(SCHEDULED_JOBS).for_each(|name| self.forget_scheduled(name));
         Ok(())
     }
 
-    /// By id, oldest first.
+    /// With their names, in the order in which they ended.
     pub fn scheduled(&self) -> impl Iterator<Item = (String, Vec<u8>)> {
-        let read = |jid: String| fs::read(self.path(&jid, "scheduled")).ok().map(|sealed| (jid, sealed));
+        let read = |name: String| fs::read(self.path(&name, "scheduled")).ok().map(|sealed| (name, sealed));
         self.at_stage("scheduled").into_iter().filter_map(read)
     }
 
-    pub fn forget_scheduled(&self, jid: &str) {
-        let _ = fs::remove_file(self.path(jid, "scheduled"));
+    pub fn forget_scheduled(&self, name: &str) {
+        let _ = fs::remove_file(self.path(name, "scheduled"));
     }
 
     /// Forgets the jobs that have long expired and are stored.

@@ -6,19 +6,38 @@ use std::time::Duration;
 use lang::error::Result;
 
 use super::Member;
+use crate::config::Opts;
 use crate::fleet::nats::transcript;
-use crate::job::journal::Job;
+use crate::job::journal;
 use crate::os::random_fraction;
 
 /// The stream is missing until a controller of this release has made it, which may take long.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
 impl Member {
-    pub fn return_scheduled(&self, job: &Job) -> Result<()> {
-        let sealed = transcript::seal(&self.key, job, self.link.part_size())?;
-        self.ledger.keep_scheduled(&job.header.jid, &sealed)?;
-        self.scheduled.notify_one();
-        Ok(())
+    /// Notes a job that is about to begin, so that it is returned even if this process dies.
+    pub fn owe(&self, jid: &str) {
+        if let Err(error) = self.ledger.owe(jid) {
+            tracing::warn!("job {jid} is not returned to the fleet if the daemon dies: {error}");
+        }
+    }
+
+    /// Returns the jobs that an earlier daemon left. None of this one's may have begun.
+    pub fn return_owed(&self, opts: &Opts) {
+        self.ledger.owed().iter().for_each(|jid| self.return_scheduled(opts, jid));
+    }
+
+    /// As far as its journal goes.
+    pub fn return_scheduled(&self, opts: &Opts, jid: &str) {
+        let sealed =
+            journal::find(opts, jid).and_then(|job| transcript::seal(&self.key, &job, self.link.part_size()));
+        match sealed.and_then(|sealed| self.ledger.keep_scheduled(jid, &sealed)) {
+            Ok(()) => self.scheduled.notify_one(),
+            Err(error) => {
+                tracing::warn!("job {jid} is not returned to the fleet: {error}");
+                self.ledger.waive(jid);
+            }
+        }
     }
 
     /// Apart from the outbox, so that it holds up no controller's results.
@@ -40,9 +59,9 @@ impl Member {
 
     pub(super) async fn store_scheduled(&self) -> Result<()> {
         let _turn = self.storing_scheduled.lock().await;
-        for (jid, sealed) in self.ledger.scheduled() {
+        for (name, sealed) in self.ledger.scheduled() {
             self.store("scheduled", &sealed).await?;
-            self.ledger.forget_scheduled(&jid);
+            self.ledger.forget_scheduled(&name);
         }
         Ok(())
     }
