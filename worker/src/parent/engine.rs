@@ -197,7 +197,8 @@ pub struct State<O> {
 
 pub struct Engine<O> {
     pub settings: Settings,
-    pub listener: Mutex<Arc<Listener>>,
+    /// A closed pool has none.
+    pub listener: Mutex<Option<Arc<Listener>>>,
     pub socket_dir: Option<PathBuf>,
     pub this: Weak<Self>,
     state: Mutex<State<O>>,
@@ -229,7 +230,7 @@ impl<O: Output> Engine<O> {
             (Arc::new(Listener::temporary(socket_dir)?), Condvar::new(), Condvar::new());
         let engine = Arc::new_cyclic(|this| Self {
             settings,
-            listener: Mutex::new(listener.clone()),
+            listener: Mutex::new(Some(listener.clone())),
             socket_dir: socket_dir.map(Path::to_owned),
             this: this.clone(),
             state,
@@ -434,18 +435,19 @@ impl<O: Output> Engine<O> {
         state.epoch += began.elapsed();
     }
 
+    pub fn close(&self) {
+        self.feed(Input::Shutdown);
+        self.stop_listening();
+    }
+
     pub fn shut_down(&self) {
+        self.close();
         let mut state = self.lock();
-        self.step(&mut state, Input::Shutdown);
         state.head_start = HeadStart::default();
         // A worker that is stuck in the kernel can't be killed, and must not hold us for ever.
         let patience = self.settings.limits.grace + Duration::from_secs(3);
         let waited = self.worker_gone.wait_timeout_while(state, patience, |state| !state.workers.is_empty());
         waited.unwrap_or_else(PoisonError::into_inner).0.closed = true;
         self.alarm_moved.notify_one();
-        let listener = lock(&self.listener);
-        listener.close();
-        // The threads may hold the listener a moment longer than this process lives.
-        listener.address().clear();
     }
 }

@@ -100,10 +100,10 @@ impl<W: Worker> Pool<W> {
         Status { workers, queued, started, crashed }
     }
 
-    /// Cancels all jobs, present and future, and sends the workers away. Dropping the pool does the same, and
-    /// waits until they have gone.
+    /// Cancels all jobs, present and future, sends the workers away and removes the pool's socket. Dropping the
+    /// pool does the same, and waits until the workers have gone.
     pub fn close(&self) {
-        self.engine.feed(Input::Shutdown);
+        self.engine.close();
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
-use saltern_ipc::{Hello, Token};
+use saltern_ipc::{Address, Hello, Token};
 
 use super::engine::{Engine, Output};
 use super::newcomer::{self, HeadStart};
@@ -80,18 +80,17 @@ impl<O: Output> Engine<O> {
     }
 
     fn spawn(&self, worker: WorkerId, mut head_start: HeadStart, reading: Sender<()>) -> io::Result<Child> {
-        self.keep_listening()?;
-        let token = Token::random()?;
+        let (pool, token) = (self.keep_listening()?, Token::random()?);
         let enclosure = self.lock().workers.get(&worker).and_then(|process| process.enclosure.clone());
         let walls = enclosure.map(|enclosure| enclosure.walls().clone()).unwrap_or_default();
-        let (mut child, output) = head_start.take().map_or_else(|| self.spawn_within(&walls), Ok)?;
+        let (mut child, output) = head_start.take().map_or_else(|| self.spawn_within(&walls, &pool), Ok)?;
         let (pid, mut orders) = (child.id(), child.stdin.take());
 
         let mut state = self.lock();
         state.started += 1;
         let process = state.workers.get_mut(&worker).expect("only this thread removes its worker");
         if process.doomed
-            || orders.as_mut().is_none_or(|orders| self.invite(worker, token, walls, orders).is_err())
+            || orders.as_mut().is_none_or(|orders| self.invite(worker, &pool, token, walls, orders).is_err())
         {
             let _ = child.kill();
         }
@@ -112,21 +111,22 @@ impl<O: Output> Engine<O> {
         Ok(child)
     }
 
-    fn spawn_within(&self, walls: &Walls) -> io::Result<(Child, PipeReader)> {
-        let (mut command, pool) = (child::self_command()?, lock(&self.listener).address().path().to_owned());
-        child::confine::prepare(&mut command, walls, &pool).map_err(io::Error::other)?;
+    fn spawn_within(&self, walls: &Walls, pool: &Address) -> io::Result<(Child, PipeReader)> {
+        let mut command = child::self_command()?;
+        child::confine::prepare(&mut command, walls, pool.path()).map_err(io::Error::other)?;
         newcomer::spawn(command, &self.settings.arguments)
     }
 
     fn invite(
         &self,
         worker: WorkerId,
+        pool: &Address,
         token: Token,
         walls: Walls,
         mut orders: impl Write,
     ) -> Result<(), saltern_ipc::Error> {
         let invitation = Invitation {
-            address: lock(&self.listener).address().path().into(),
+            address: pool.path().into(),
             worker,
             grace: self.settings.limits.grace,
             log_level: self.settings.log_level,

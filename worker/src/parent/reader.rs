@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use saltern_ipc::{Error, Hello, Listener};
+use saltern_ipc::{Address, Error, Hello, Listener};
 use tracing::Level;
 
 use super::enclosure::Enclosure;
@@ -27,15 +27,24 @@ impl<O: Output> Engine<O> {
     }
 
     /// Listens anew if the socket is gone, as it is once a job or a cleaner has emptied the temporary folder.
-    pub(super) fn keep_listening(&self) -> io::Result<()> {
-        let mut current = lock(&self.listener);
+    pub(super) fn keep_listening(&self) -> io::Result<Address> {
+        let mut listener = lock(&self.listener);
+        let current = listener.as_mut().ok_or_else(|| io::Error::other("the pool is closed"))?;
         // A Windows pipe can't be removed, and a look at it would count as a connection.
         if cfg!(unix) && !current.address().path().exists() {
             let fresh = Arc::new(Listener::temporary(self.socket_dir.as_deref())?);
             self.start_accepting(fresh.clone())?;
-            std::mem::replace(&mut *current, fresh).close();
+            std::mem::replace(current, fresh).close();
         }
-        Ok(())
+        Ok(current.address().clone())
+    }
+
+    pub(super) fn stop_listening(&self) {
+        if let Some(listener) = lock(&self.listener).take() {
+            listener.close();
+            // The thread that accepts may hold the listener a moment longer than this process lives.
+            listener.address().clear();
+        }
     }
 
     fn accept(&self, listener: &Listener) {

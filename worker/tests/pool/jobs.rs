@@ -159,6 +159,24 @@ fn a_closed_pool_runs_nothing() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_closed_pool_has_no_socket_even_before_it_is_dropped() {
+    let folder = tempfile::tempdir().unwrap();
+    let sockets = || folder.path().read_dir().unwrap().count();
+    for has_ready_worker in [true, false] {
+        let pool = builder().socket_dir(folder.path()).warm(1).start(&1).unwrap();
+        if has_ready_worker {
+            run(&pool, Task::Context).unwrap();
+        }
+        assert_eq!(sockets(), 1);
+        pool.close();
+        assert_eq!(sockets(), 0);
+        drop(pool);
+        assert_eq!(sockets(), 0, "a worker that was starting has made another");
+    }
+}
+
+#[test]
 fn a_job_learns_that_its_answer_is_too_large() {
     let (pool, (sender, events)) = (builder().start(&1).unwrap(), std::sync::mpsc::channel());
     pool.job(&Task::AskTooMuch).submit_to(&sender, |event| event);
