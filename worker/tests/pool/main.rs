@@ -8,12 +8,11 @@ mod trees;
 #[cfg(unix)]
 mod unix;
 mod vigil;
+mod witness;
 
 use std::hint::black_box;
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -169,34 +168,14 @@ fn parent_of_echo() {
     helper("echo", port).status().unwrap();
 }
 
-/// A process, known by its connection: that works on every system, and is not fooled by a zombie.
-struct Witness(TcpStream);
+/// Only keeps a broken test from hanging.
+const PATIENCE: Duration = Duration::from_secs(60);
 
-impl Witness {
-    /// A port, and the processes that report to it.
-    fn listen() -> (u16, Receiver<Self>) {
-        let (listener, (sender, witnesses)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
-        let port = listener.local_addr().unwrap().port();
-        thread::spawn(move || listener.incoming().flatten().try_for_each(|stream| sender.send(Self(stream))));
-        (port, witnesses)
-    }
-
-    fn is_alive(&self) -> bool {
-        (&self.0).write_all(b"?").and_then(|()| (&self.0).read_exact(&mut [0])).is_ok()
-    }
-
-    #[track_caller]
-    fn dies(&self) {
-        wait_until("the process is gone", || !self.is_alive());
-    }
-}
-
-/// The limit only keeps a broken test from hanging.
 #[track_caller]
 fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
         thread::sleep(Duration::from_millis(5));
     }
 }

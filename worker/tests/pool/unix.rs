@@ -7,7 +7,8 @@ use std::time::Duration;
 use nix::sys::signal::SIGSTOP;
 use saltern_worker::JobError;
 
-use crate::{Task, Witness, builder, run, signal};
+use crate::witness::Witnesses;
+use crate::{Task, builder, run, signal};
 
 const LINUX: bool = cfg!(all(target_os = "linux", not(feature = "portable")));
 
@@ -42,10 +43,10 @@ fn a_stopped_worker_misses_its_heartbeat_even_with_a_large_job_on_its_way() {
 
 #[test]
 fn a_tree_is_ended_though_it_ignores_term_or_leaves_the_session() {
-    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witness::listen());
+    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witnesses::listen());
     for prefix in ["trap '' TERM;"].into_iter().chain(LINUX.then_some("trap '' TERM; setsid")) {
         let job = pool.submit(&Task::Shell(format!("{prefix} {}; true", echo_script(port))));
-        let stubborn = witnesses.recv().unwrap();
+        let stubborn = witnesses.next();
         job.ticket().cancel();
         stubborn.dies();
         assert!(matches!(job.wait(), Err(JobError::Cancelled { .. })));
@@ -55,13 +56,13 @@ fn a_tree_is_ended_though_it_ignores_term_or_leaves_the_session() {
 #[test]
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 fn a_detached_process_ends_with_its_own_job_and_with_no_later_one() {
-    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witness::listen());
+    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witnesses::listen());
     let detach = format!("(env -i setsid {} >/dev/null 2>&1 &)", echo_script(port));
     run(&pool, Task::Shell(detach.clone())).unwrap();
-    let service = witnesses.recv().unwrap();
+    let service = witnesses.next();
     for end in [saltern_worker::Ticket::cancel, saltern_worker::Ticket::kill] {
         let job = pool.submit(&Task::Shell(format!("{detach}; sleep 600")));
-        let detached = witnesses.recv().unwrap();
+        let detached = witnesses.next();
         end(job.ticket());
         detached.dies();
     }
@@ -71,12 +72,11 @@ fn a_detached_process_ends_with_its_own_job_and_with_no_later_one() {
 
 #[test]
 fn suspending_stops_a_jobs_processes_for_the_while() {
-    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witness::listen());
+    let (pool, (port, witnesses)) = (builder().start(&1).unwrap(), Witnesses::listen());
     pool.submit(&Task::Spawn { port, leave: false });
-    let running = witnesses.recv().unwrap();
-    running.0.set_read_timeout(Some(Duration::from_millis(100))).unwrap();
-    pool.suspend(|| crate::wait_until("it stops answering", || !running.is_alive()));
-    running.0.set_read_timeout(None).unwrap();
+    let running = witnesses.next();
+    let is_silent = || !running.answers_within(Duration::from_millis(100));
+    pool.suspend(|| crate::wait_until("it stops answering", is_silent));
     assert!(running.is_alive());
 }
 
