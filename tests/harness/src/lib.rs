@@ -12,15 +12,20 @@
 //! }
 //! ```
 //!
-//! A test returns nothing, and may be marked `#[ignore = "reason"]`. What it prints is not captured.
+//! A test returns nothing, and may be marked `#[ignore = "reason"]`. What it prints is not captured. One
+//! that hangs fails after ten minutes, so that the run ends and names it.
 
 use std::panic::resume_unwind;
 use std::process::ExitCode;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 pub use harness_attribute::test;
 #[doc(hidden)]
 pub use inventory;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+const LONGEST_TEST: Duration = Duration::from_secs(600);
 
 /// Ends the running test, which is reported as ignored for this reason. Call it on the test's own thread.
 pub fn skip(reason: impl ToString) -> ! {
@@ -80,7 +85,14 @@ impl Test {
 
     /// On a thread with the test's name, which a panic prints beside its place.
     fn run(&self) -> Result<Completion, Failed> {
-        let thread = std::thread::Builder::new().name(self.name().into()).spawn(self.function)?;
+        let ((running, ended), function) = (mpsc::channel::<()>(), self.function);
+        let thread = std::thread::Builder::new().name(self.name().into()).spawn(move || {
+            let _until_it_ends = running;
+            function();
+        })?;
+        if ended.recv_timeout(LONGEST_TEST) == Err(RecvTimeoutError::Timeout) {
+            return Err(format!("still running after {LONGEST_TEST:?}").into());
+        }
         match thread.join().map_err(|payload| payload.downcast::<Skipped>()) {
             Ok(()) => Ok(Completion::Completed),
             Err(Ok(skipped)) => Ok(Completion::ignored_with(skipped.0)),
