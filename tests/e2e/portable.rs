@@ -5,10 +5,12 @@ use std::process::Command;
 use crate::background::assert_has;
 use crate::fixture::{SALTERN, Tree, wait_until};
 
-/// A state whose command has a tree of its own, and a journal that tells whether it lives.
+/// A state whose command has a tree of its own, and a journal that tells whether it lives. Such a tree is killed
+/// whole, and leaves its pool's socket in `TMPDIR`.
 fn endless(extra: &str) -> Tree {
     Tree::with_main(&format!(
-        "endless:\n  cmd.run:\n    - name: '\"{SALTERN}\" -c \"@ROOT@/etc\" run test.sleep 600'\n{extra}\nafter: test.nop"
+        "endless:\n  cmd.run:\n    - name: '\"{SALTERN}\" -c \"@ROOT@/etc\" run test.sleep 600'
+    - env: {{TMPDIR: '@ROOT@'}}\n{extra}\nafter: test.nop"
     ))
 }
 

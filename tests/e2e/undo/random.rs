@@ -119,7 +119,9 @@ fn so_does_one_after_a_kill_at_any_moment() {
     for seed in seeds(100..116) {
         let (tree, mut random) = scene(seed);
         let (before, enough) = (tree.picture(), random.u64(1..6000));
-        let mut run = tree.command(&["apply", "main", "--out", "quiet"]).spawn().unwrap();
+        // No process will be left to remove the pool's socket.
+        let mut command = tree.command(&["apply", "main", "--out", "quiet"]);
+        let mut run = command.env("TMPDIR", tree.root()).spawn().unwrap();
         let logged = || {
             let entries = fs::read_dir(tree.path(CACHE).join("jobs")).into_iter().flatten().flatten();
             let mut logs = entries.filter(|it| it.path().extension().is_some_and(|it| it == "undo"));
