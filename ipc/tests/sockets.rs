@@ -4,6 +4,7 @@
 extern crate harness;
 
 use std::io::{ErrorKind, Read};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use saltern_ipc::{Address, Listener, Stream, read_frame, receive, send, write_frame};
@@ -62,6 +63,28 @@ fn closing_wakes_accept_and_does_not_wait_for_it() {
     let unattended = Listener::temporary(None).unwrap();
     let _waiting = Stream::connect(unattended.address()).unwrap();
     unattended.close();
+}
+
+#[test]
+fn closing_wakes_accept_however_the_two_meet() {
+    for round in 0..1000 {
+        let (listener, is_accepting) = (Listener::temporary(None).unwrap(), AtomicBool::new(false));
+        if round % 2 == 1 {
+            // On Windows, a client that has come and gone keeps the pipe busy.
+            drop(Stream::connect(listener.address()).unwrap());
+        }
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                is_accepting.store(true, Ordering::SeqCst);
+                let error = std::iter::repeat_with(|| listener.accept()).find_map(Result::err);
+                assert_eq!(error.unwrap().kind(), ErrorKind::NotConnected);
+            });
+            while !is_accepting.load(Ordering::SeqCst) {
+                thread::yield_now();
+            }
+            listener.close();
+        });
+    }
 }
 
 #[test]

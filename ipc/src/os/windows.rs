@@ -48,8 +48,41 @@ pub(crate) fn is_shortage(error: &io::Error) -> bool {
     error.kind() == ErrorKind::OutOfMemory
 }
 
+/// The calls that block on a pipe, which another thread may have to end.
+#[derive(Debug, Default)]
+struct Calls {
+    ended: AtomicBool,
+    under_way: AtomicUsize,
+}
+
+impl Calls {
+    fn are_ended(&self) -> bool {
+        self.ended.load(Ordering::SeqCst)
+    }
+
+    /// `None` if the end came first, or cut it short.
+    fn make<T>(&self, call: impl FnOnce() -> io::Result<T>) -> Option<io::Result<T>> {
+        self.under_way.fetch_add(1, Ordering::SeqCst);
+        let outcome = (!self.are_ended()).then(call);
+        self.under_way.fetch_sub(1, Ordering::SeqCst);
+        outcome.filter(|outcome| outcome.is_ok() || !self.are_ended())
+    }
+
+    /// A call that has been counted may not have reached the system yet, so one interruption is not enough.
+    /// `interrupt` returns whether another could help.
+    fn end(&self, interrupt: impl Fn() -> bool) {
+        self.ended.store(true, Ordering::SeqCst);
+        while self.under_way.load(Ordering::SeqCst) > 0 && interrupt() {
+            std::thread::yield_now();
+        }
+    }
+}
+
 #[derive(Debug)]
-pub(crate) struct Listener(PipeListener<Bytes, Bytes>);
+pub(crate) struct Listener {
+    pipe: PipeListener<Bytes, Bytes>,
+    accepts: Calls,
+}
 
 impl Listener {
     pub(crate) fn fixed(path: &Path) -> io::Result<Self> {
@@ -70,16 +103,17 @@ impl Listener {
         options.security_descriptor = Some(SecurityDescriptor::deserialize(&access)?);
         options.input_buffer_size_hint = BUFFER;
         options.output_buffer_size_hint = BUFFER;
-        options.create_duplex().map(Self)
+        Ok(Self { pipe: options.create_duplex()?, accepts: Calls::default() })
     }
 
     /// The security descriptor has turned strangers away already.
     pub(crate) fn accept(&self) -> io::Result<Option<Stream>> {
-        self.0.accept().map(|pipe| Some(Stream::new(pipe)))
+        self.accepts.make(|| self.pipe.accept().map(Stream::new)).transpose()
     }
 
+    /// A knock that is over before `accept` waits is passed over as a dead client.
     pub(crate) fn wake(&self, path: &Path) {
-        knock(path);
+        self.accepts.end(|| knock(path));
     }
 }
 
@@ -94,35 +128,24 @@ fn knock(path: &Path) -> bool {
 #[derive(Debug)]
 pub(crate) struct Stream {
     pipe: DuplexPipeStream<Bytes>,
-    ended: AtomicBool,
-    /// Reads and writes under way, which a shutdown must cancel.
-    transfers: AtomicUsize,
+    transfers: Calls,
 }
 
 impl Stream {
     fn new(pipe: DuplexPipeStream<Bytes>) -> Self {
-        Self { pipe, ended: AtomicBool::new(false), transfers: AtomicUsize::new(0) }
-    }
-
-    /// `None` if a shutdown came first, or cut it short.
-    fn transfer(&self, act: impl FnOnce() -> io::Result<usize>) -> Option<io::Result<usize>> {
-        let ended = || self.ended.load(Ordering::SeqCst);
-        self.transfers.fetch_add(1, Ordering::SeqCst);
-        let outcome = (!ended()).then(act);
-        self.transfers.fetch_sub(1, Ordering::SeqCst);
-        outcome.filter(|outcome| outcome.is_ok() || !ended())
+        Self { pipe, transfers: Calls::default() }
     }
 }
 
 impl Read for &Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.transfer(|| (&self.pipe).read(buffer)).unwrap_or(Ok(0))
+        self.transfers.make(|| (&self.pipe).read(buffer)).unwrap_or(Ok(0))
     }
 }
 
 impl Write for &Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.transfer(|| (&self.pipe).write(bytes)).unwrap_or_else(|| Err(ErrorKind::BrokenPipe.into()))
+        self.transfers.make(|| (&self.pipe).write(bytes)).unwrap_or_else(|| Err(ErrorKind::BrokenPipe.into()))
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -141,17 +164,15 @@ pub(crate) fn connect(path: &Path) -> io::Result<Stream> {
 }
 
 pub(crate) fn shutdown(stream: &Stream) {
-    stream.ended.store(true, Ordering::SeqCst);
     let handle = stream.pipe.as_handle().as_raw_handle();
+    stream.transfers.end(|| {
+        // SAFETY: the handle stays open while `stream` is borrowed, and null stands for every request.
+        unsafe { CancelIoEx(handle, null_mut()) };
+        true
+    });
     if stream.pipe.is_server() {
         // SAFETY: the handle stays open while `stream` is borrowed.
         unsafe { DisconnectNamedPipe(handle) };
-    }
-    // A transfer that has been counted may not have reached the system yet, so one cancel is not enough.
-    while stream.transfers.load(Ordering::SeqCst) > 0 {
-        // SAFETY: as above, and null stands for every request.
-        unsafe { CancelIoEx(handle, null_mut()) };
-        std::thread::yield_now();
     }
     stream.pipe.assume_flushed();
 }
@@ -161,7 +182,7 @@ fn unread(stream: &Stream) -> Option<u32> {
     let (handle, mut count) = (stream.pipe.as_handle().as_raw_handle(), 0);
     // SAFETY: the handle stays open while `stream` is borrowed, and only the count is asked for.
     let status = unsafe { PeekNamedPipe(handle, null_mut(), 0, null_mut(), &mut count, null_mut()) };
-    (status != 0 && !stream.ended.load(Ordering::SeqCst)).then_some(count)
+    (status != 0 && !stream.transfers.are_ended()).then_some(count)
 }
 
 pub(crate) fn is_closed(stream: &Stream) -> bool {
